@@ -1,0 +1,1 @@
+"""Speed, memory and accuracy beside the peer libraries. See docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""The peers' side of each benchmark. These modules run in .venv-peers."""

@@ -1,0 +1,33 @@
+"""Reject inference, scorecards, sampling, adaptation and overdue prediction for credit risk.
+
+Names load on first use, so importing the package costs nothing and never imports Dagster or DuckDB.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC_NAMES = {
+    "errors": ["InputError"],
+    "methods.adaptation": ["DistributionAdaptation"],
+    "methods.binning": ["AutoBinner", "AutoGrouper", "bin_table"],
+    "methods.dataset": ["DatasetSpec"],
+    "methods.inference": ["RejectInferrer", "compare_inferrers", "reject_inferrer"],
+    "methods.overdue": ["OverduePredictor", "overdue_prediction_report"],
+    "methods.sampling": ["SampleBalancer", "SampleSplitter", "scan_seeds", "stratified_sample"],
+    "methods.scorecard": ["Scorecard"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

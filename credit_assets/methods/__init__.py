@@ -1,0 +1,1 @@
+"""The statistics. Frames in, frames out: no files, Dagster or DuckDB."""

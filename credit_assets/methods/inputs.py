@@ -1,0 +1,85 @@
+"""Checks and conversions that every method applies to what it is given."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from credit_assets.errors import InputError, suggestion
+
+Floats = NDArray[np.float64]
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """Any numeric column as float64 with NaN for missing. It may share the input's memory."""
+    column = values if isinstance(values, pd.Series) else pd.Series(np.asarray(values))
+    try:
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}' must hold numbers: {error}") from None
+
+
+def as_bad_flags(values: ArrayLike, name: str = "y") -> Floats:
+    """Outcomes as 1.0 (bad) and 0.0 (good). A missing outcome is an error, never a good."""
+    flags = as_floats(values, name)
+    if missing := int(np.isnan(flags).sum()):
+        raise InputError(f"'{name}' is missing in {missing:,} rows. Drop the unlabelled rows.")
+    other = flags[(flags != 0) & (flags != 1)]
+    if other.size:
+        raise InputError(f"'{name}' must be 1 for bad and 0 for good, but holds {other[0]:g}.")
+    return flags
+
+
+def as_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight") -> Floats:
+    """One finite, non-negative weight per row; all ones when none are given."""
+    if values is None:
+        return np.ones(rows)
+    if np.asarray(values).shape != (rows,):
+        raise InputError(f"'{name}' must hold one weight for each of the {rows:,} rows.")
+    weights = as_floats(values, name)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError(f"'{name}' must be finite and not negative in every row.")
+    if rows and not weights.any():
+        raise InputError(f"'{name}' is zero in every row: at least one weight must be above zero.")
+    return weights
+
+
+def require_columns(frame: pd.DataFrame, columns: Iterable[object], what: str = "The data") -> None:
+    for column in columns:
+        if column not in frame.columns:
+            raise InputError(f"{what} has no column '{column}'. {suggestion(column, frame)}")
+
+
+def one_of(
+    value: object, allowed: Iterable[str], name: str, aliases: Mapping[str, str] | None = None
+) -> str:
+    """The allowed name that `value` means, whatever its letter case."""
+    options = list(allowed)
+    spelled = str(value).strip().lower()
+    chosen = (aliases or {}).get(spelled, spelled)
+    if chosen not in options:
+        raise InputError(f"{name} can't be {value!r}. Allowed: {', '.join(options)}.")
+    return chosen
+
+
+def in_range(
+    value: object,
+    name: str,
+    low: float = -np.inf,
+    high: float = np.inf,
+    *,
+    brackets: str = "[]",
+    whole: bool = False,
+) -> None:
+    """Refuse a parameter outside the interval; `brackets` such as "(]" say which ends count."""
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = float(value)
+        above = number >= low if brackets[0] == "[" else number > low
+        below = number <= high if brackets[1] == "]" else number < high
+        if above and below and np.isfinite(number):
+            return
+    kind = "a whole number" if whole else "a number"
+    interval = f"{brackets[0]}{low:g}, {high:g}{brackets[1] if np.isfinite(high) else ')'}"
+    raise InputError(f"{name} must be {kind} in {interval}, not {value!r}.")

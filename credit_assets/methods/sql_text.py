@@ -1,0 +1,9 @@
+"""Quoting that keeps users' text as text in SQL."""
+
+
+def identifier(name: object) -> str:
+    return '"' + str(name).replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

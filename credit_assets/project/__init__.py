@@ -1,0 +1,1 @@
+"""A project folder: its settings, its paths, and the simulated lender that can fill one."""

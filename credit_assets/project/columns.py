@@ -1,0 +1,60 @@
+"""The names of the warehouse's own columns in the application tables.
+
+Features keep the user's spelling and share those tables. So the columns that carry a role start
+with an underscore, which leaves names such as `amount` free for features.
+"""
+
+ID = "application_id"
+VINTAGE = "vintage"
+DECISION = "decision"  # approved, rejected or other
+
+DATE = "_date"
+SPLIT_KEY = "_split_key"  # the customer, else the id without its occurrence number
+CUSTOMER = "_customer"
+AMOUNT = "_amount"
+SAMPLING_WEIGHT = "_weight"  # never null
+OLD_SCORE = "_old_score"
+RANDOM_APPROVAL = "_random_approval"  # this flag and the next two are never null
+KNOCK_OUT = "_knock_out"
+EXCLUDED = "_excluded"
+OUTCOME = "_outcome"  # bad, good, or null while pending
+BOOKED = "_booked"  # the first of the month of booking
+
+# Added on the way to training.
+SAMPLE = "sample"  # ins, oos, oot, recent or excluded
+BAD = "bad"
+WEIGHT = "weight"
+INFERRED = "inferred"
+
+# Every application table holds all of these, null where the role is not set.
+SQL_TYPES = {
+    ID: "VARCHAR",
+    VINTAGE: "DATE",
+    DECISION: "VARCHAR",
+    DATE: "DATE",
+    SPLIT_KEY: "VARCHAR",
+    CUSTOMER: "VARCHAR",
+    AMOUNT: "DOUBLE",
+    SAMPLING_WEIGHT: "DOUBLE",
+    OLD_SCORE: "DOUBLE",
+    RANDOM_APPROVAL: "BOOLEAN",
+    KNOCK_OUT: "BOOLEAN",
+    EXCLUDED: "BOOLEAN",
+    OUTCOME: "VARCHAR",
+    BOOKED: "DATE",
+}
+RESERVED = frozenset({*SQL_TYPES, SAMPLE, BAD, WEIGHT, INFERRED, "points", "pd"})
+
+
+def dpd_at(mob: int) -> str:
+    """The column for days past due at `mob`, when the application files carry them."""
+    return f"_dpd_mob{mob}"
+
+
+def name_key(name: object) -> str:
+    """What two spellings of one column share: case, padding and `_` for a space don't count.
+
+    >>> name_key(" Amount  Requested ") == name_key("amount_requested")
+    True
+    """
+    return "_".join(str(name).casefold().split())

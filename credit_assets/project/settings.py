@@ -1,0 +1,384 @@
+"""credit.yaml as typed settings."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from datetime import date
+from itertools import combinations, pairwise
+from typing import Annotated, Any, Literal, NamedTuple, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from credit_assets import __version__
+from credit_assets.errors import suggestion
+from credit_assets.project.columns import RESERVED, name_key
+from credit_assets.project.months import month_range, parse_month
+
+
+def _text(value: object) -> object:
+    return str(value) if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple | dict) else [value]
+
+
+def _short_for(key: str) -> Callable[[object], object]:
+    return lambda value: {key: value} if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Numbers = Annotated[list[float], BeforeValidator(_listed)]
+Month = Annotated[date, BeforeValidator(parse_month)]
+Count = Annotated[int, Field(ge=0)]
+Trend = bool | Literal["auto", "increasing", "decreasing", "peak", "valley"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and cls.model_config.get("extra") == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in known:
+                    raise UnknownKeyError(key, known)
+        return given
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: object, known: list[str]) -> None:
+        super().__init__(f"unknown key. {suggestion(key, known)}")
+        self.key = key
+
+
+class Vintages(Section):
+    first: Month
+    last: Month | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if not self.months:
+            raise ValueError("`first` must not be later than `last`, or than the current month")
+        return self
+
+    @property
+    def months(self) -> list[date]:
+        return month_range(self.first, self.last or parse_month(date.today()))
+
+
+class Source(Section):
+    """Files that share a layout. `files` are glob patterns, relative to the project folder."""
+
+    files: Texts = Field(min_length=1)
+    rename: dict[Text, Text] = {}
+    constants: dict[Text, Text] = Field(default={}, alias="set")
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    sheet: Text | None = None
+
+
+class Columns(Section):
+    """Which of the user's columns plays each role."""
+
+    id: Text | None = None
+    date: Text
+    decision: Text
+    customer: Text | None = None
+    amount: Text | None = None
+    weight: Text | None = None
+    old_score: Text | None = None
+    random_approval: Text | None = None
+    knock_out: Text | None = None
+    outcome: Text | None = None
+    booked: Text | None = None
+    dpd: Text | None = None
+    mob: Text | None = None
+    snapshot: Text | None = None
+    status: Text | None = None
+
+
+def _refuse_shared_values(**lists: list[str]) -> None:
+    for (name, values), (other_name, others) in combinations(lists.items(), 2):
+        shared = {v.strip().casefold() for v in values} & {v.strip().casefold() for v in others}
+        if shared:
+            raise ValueError(f"'{min(shared)}' is listed under both `{name}` and `{other_name}`")
+
+
+class Decisions(Section):
+    approved: Texts = ["approved"]
+    rejected: Texts = ["rejected"]
+    other: Texts = ["withdrawn"]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _let_listed_values_beat_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        taken = {str(v).strip().casefold() for vs in given.values() for v in _listed(vs)}  # type: ignore[attr-defined]
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        return {name: [v for v in vs if v not in taken] for name, vs in defaults.items()} | given
+
+    @model_validator(mode="after")
+    def _check_distinct(self) -> Self:
+        _refuse_shared_values(approved=self.approved, rejected=self.rejected, other=self.other)
+        return self
+
+
+class Feature(Section):
+    type: Literal["number", "category"]
+    min: float | None = None
+    max: float | None = None
+    special: Numbers = []
+    monotonic: Trend | None = None
+    cuts: Numbers | None = None
+    groups: dict[Text, Texts] | list[Texts] | None = None
+    keep: bool = False
+
+    @model_validator(mode="after")
+    def _check_options(self) -> Self:
+        for_numbers = {"min", "max", "special", "monotonic", "cuts"}
+        misplaced = self.model_fields_set & ({"groups"} if self.type == "number" else for_numbers)
+        if misplaced:
+            raise ValueError(f"`{min(misplaced)}` does not apply to a {self.type}")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` must not be above `max`")
+        if any(lower >= upper for lower, upper in pairwise(self.cuts or [])):
+            raise ValueError("`cuts` must increase")
+        return self
+
+
+class Label(NamedTuple):
+    """Bad by `mob` months on book at `dpd` days past due. The outcome label has neither."""
+
+    name: str
+    mob: int | None = None
+    dpd: int | None = None
+
+
+class Labels(Section):
+    mob: Annotated[list[Count] | dict[Text, Count], BeforeValidator(_listed)] = []
+    dpd: Annotated[list[Count], BeforeValidator(_listed)] = []
+    target: str | None = None
+    operator: Literal[">", ">=", "<", "<="] = ">"
+    drop_grey: bool = False
+    written_off: Texts = []
+    bad: Texts = []
+    good: Texts = []
+    pending: Texts = []
+    mature_through: Month | None = None
+
+    @model_validator(mode="after")
+    def _check_one_kind(self) -> Self:
+        from_dpd, from_outcome = bool(self.mob and self.dpd), bool(self.bad and self.good)
+        if from_dpd == from_outcome or (from_outcome and (self.mob or self.dpd)):
+            raise ValueError("give either `mob` and `dpd`, or `bad` and `good`")
+        if self.target is not None and self.target not in self.names:
+            raise ValueError(
+                f"`target` '{self.target}' is not a label. Choose from: {', '.join(self.names)}"
+            )
+        _refuse_shared_values(bad=self.bad, good=self.good, pending=self.pending)
+        return self
+
+    @property
+    def from_outcome(self) -> bool:
+        return bool(self.bad)
+
+    @property
+    def dpd_columns(self) -> dict[str, int]:
+        """The application files' DPD columns, with the MOB that each reports on."""
+        return self.mob if isinstance(self.mob, dict) else {}
+
+    @property
+    def mobs(self) -> list[int]:
+        return sorted(set(self.dpd_columns.values() or self.mob))  # type: ignore[arg-type]
+
+    @property
+    def all(self) -> list[Label]:
+        if self.from_outcome:
+            return [Label("bad")]
+        thresholds = sorted(set(self.dpd))
+        return [Label(f"mob{mob}_dpd{dpd}", mob, dpd) for mob in self.mobs for dpd in thresholds]
+
+    @property
+    def names(self) -> list[str]:
+        return [label.name for label in self.all]
+
+    @property
+    def target_label(self) -> Label:
+        """The label to train on: by default the longest window at the highest threshold."""
+        return self.all[self.names.index(self.target) if self.target else -1]
+
+
+class Split(Section):
+    ins_share: float = Field(default=0.7, gt=0, le=1)
+    seed: Count = 3000
+    oot_vintages: Count | None = None
+    start: Month | None = Field(default=None, alias="from")
+
+
+class Method(Section):
+    """A method's name; every other key is its parameter, and the method checks it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: Annotated[str, BeforeValidator(lambda name: str(name).strip().lower())] = "auto"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class Adaptation(Method):
+    target: Literal["recent", "oot"] = "recent"
+
+
+class ScorecardOptions(Section):
+    points: float = 600
+    odds: float = Field(default=50, gt=0)
+    pdo: float = Field(default=20, gt=0)
+    max_bins: int = Field(default=5, ge=2)
+    min_bin_size: float = Field(default=0.05, ge=0, le=0.5)
+    monotonic: Trend = "auto"
+    min_iv: float = Field(default=0.02, ge=0)
+    max_correlation: float | None = Field(default=None, gt=0, le=1)
+    bins_from: Text | None = None
+
+
+class Overdue(Section):
+    feature: Text = "points"
+    method: str | None = None
+    max_n_bins: int | None = Field(default=None, ge=2)
+    min_bin_size: float = Field(default=0.05, ge=0, le=0.5)
+    missing_separate: bool = True
+    rules: Numbers | None = None
+    coefficients: Literal["auto"] | float | list[float] | dict[Text, float] | None = None
+
+
+class SeedScan(Section):
+    first: Count = 3000
+    count: int = Field(default=50, ge=1, le=10_000)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.first, self.first + self.count)
+
+
+class Schedules(Section):
+    refresh: str = "0 6 * * *"
+    retrain: str = "0 7 1 */3 *"
+    timezone: str = "UTC"
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"'{name}' is not a time zone such as Europe/Berlin") from None
+        return name
+
+
+Sources = Annotated[
+    list[Annotated[Source, BeforeValidator(_short_for("files"))]],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+]
+
+
+class Settings(Section):
+    vintages: Vintages
+    as_of: Month | None = None
+    applications: Sources = Field(min_length=1)
+    performance: Sources = []
+    columns: Columns
+    decisions: Decisions = Decisions()
+    exclude: dict[Text, Texts] = {}
+    features: dict[Text, Annotated[Feature, BeforeValidator(_short_for("type"))]] = Field(
+        min_length=1
+    )
+    labels: Labels
+    split: Split = Split()
+    reject_inference: Annotated[Method, BeforeValidator(_short_for("method"))] = Method()
+    balance: Annotated[Method, BeforeValidator(_short_for("method"))] = Method(method="none")
+    adaptation: Annotated[Adaptation, BeforeValidator(_short_for("method"))] = Adaptation()
+    scorecard: ScorecardOptions = ScorecardOptions()
+    overdue: Overdue = Overdue()
+    seed_scan: SeedScan = SeedScan()
+    schedules: Schedules = Schedules()
+
+    @model_validator(mode="after")
+    def _check_features(self) -> Self:
+        columns = self.columns
+        outcomes = [columns.outcome, columns.decision, columns.id, *self.labels.dpd_columns]
+        give_aways = {name_key(name) for name in outcomes if name}
+        seen: dict[str, str] = {}
+        for name in self.features:
+            key = name_key(name)
+            if key in give_aways:
+                raise ValueError(
+                    f"features: '{name}' is the id, the decision or an outcome, so it can't be "
+                    "a feature. Remove it from `features`"
+                )
+            if key in RESERVED or key.startswith("_dpd_mob"):
+                raise ValueError(
+                    f"features: the tables use the name '{name}' themselves. Give the column "
+                    f"another name with `rename: {{{name}: applicant_{name}}}` under `applications`"
+                )
+            if seen.setdefault(key, name) != name:
+                raise ValueError(f"features: '{seen[key]}' and '{name}' name the same column")
+        if self.overdue_feature not in ("points", *self.features):
+            known = suggestion(self.overdue.feature, ["points", *self.features])
+            raise ValueError(f"overdue.feature: '{self.overdue.feature}' is not a feature. {known}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_label_sources(self) -> Self:
+        columns = self.columns
+        if self.labels.from_outcome and not columns.outcome:
+            raise ValueError("`labels.bad` needs `columns.outcome`, the column with those values")
+        if self.labels.written_off and not columns.status:
+            raise ValueError("`labels.written_off` needs `columns.status`")
+        if columns.mob and columns.snapshot:
+            raise ValueError("columns: give either `mob` or `snapshot`, not both")
+        if self.performance and not columns.id:
+            raise ValueError("performance files need `columns.id`, which joins them to their loans")
+        if self.performance and not (columns.dpd and (columns.mob or columns.snapshot)):
+            raise ValueError(
+                "performance files need `columns.dpd`, and `columns.mob` or `columns.snapshot`"
+            )
+        return self
+
+    @property
+    def overdue_feature(self) -> str:
+        """`overdue.feature`, spelled as the tables spell it."""
+        spellings = {name_key(name): name for name in ("points", *self.features)}
+        return spellings.get(name_key(self.overdue.feature), self.overdue.feature)
+
+    def features_of(self, kind: Literal["number", "category"]) -> list[str]:
+        return [name for name, feature in self.features.items() if feature.type == kind]
+
+    @property
+    def special_values(self) -> dict[str, list[float]]:
+        return {name: feature.special for name, feature in self.features.items() if feature.special}
+
+    def digest(self, *sections: str) -> str:
+        """A short hash of the named sections, or of all, and of the release that reads them."""
+        content = self.model_dump(mode="json", include=set(sections) or None)
+        return short_hash(__version__, content)
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Tables stored as Parquet behind a DuckDB catalog, and the SQL model runner."""

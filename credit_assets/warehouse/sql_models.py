@@ -1,0 +1,82 @@
+"""The SQL models in dbt_like_sql/: Jinja templates whose `ref()` calls give the lineage."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from importlib.util import find_spec
+from itertools import takewhile
+from pathlib import Path
+
+import jinja2
+
+from credit_assets.errors import InputError
+from credit_assets.methods.sql_text import identifier, literal
+from credit_assets.project.folder import Project
+from credit_assets.warehouse.store import Warehouse
+
+FOLDER = "dbt_like_sql"
+
+
+@dataclass(frozen=True)
+class SqlModel:
+    path: Path
+    sql: str
+    refs: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def description(self) -> str:
+        """The comment at the top of the file."""
+        comment = takewhile(lambda line: line.startswith("--"), self.sql.splitlines())
+        return " ".join(line.removeprefix("--").strip() for line in comment)
+
+    def write(self, warehouse: Warehouse, as_of: date, target: Path) -> None:
+        """Run the model into a Parquet file. It can read `getvariable('as_of')`."""
+        import duckdb
+
+        with warehouse.connection(self.refs) as connection:
+            connection.execute("SET VARIABLE as_of = ?", [as_of])
+            try:
+                connection.sql(self.sql).write_parquet(str(target), use_tmp_file=False)
+            except (duckdb.ProgrammingError, duckdb.DataError) as error:
+                raise InputError(f"The SQL model {self.path} failed: {error}") from None
+
+
+def sql_models(project: Project) -> dict[str, SqlModel]:
+    """The package's models, and those in the project's own dbt_like_sql/, which win by name."""
+    shipped = find_spec(FOLDER)
+    places = (shipped and shipped.submodule_search_locations) or []
+    folders = [project.root / FOLDER, *map(Path, places)]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"identifier": identifier, "literal": literal}
+    templates.globals["settings"] = project.settings
+    models = {}
+    for folder in reversed(folders):
+        for path in sorted(folder.glob("**/[!.]*.sql")):
+            models[path.stem] = _render(path, path.relative_to(folder).as_posix(), templates)
+    return models
+
+
+def _render(path: Path, template: str, templates: jinja2.Environment) -> SqlModel:
+    if not re.fullmatch(r"[A-Za-z]\w*", path.stem, re.ASCII):
+        raise InputError(f"Rename {path}: a model's name holds only letters, digits and `_`.")
+    refs: dict[str, None] = {}
+
+    def ref(name: str) -> str:
+        refs[name] = None
+        return identifier(name)
+
+    try:
+        sql = templates.get_template(template).render(ref=ref)
+    except jinja2.TemplateError as error:
+        line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        raise InputError(f"The SQL model {path}{line}: {error.message}") from None
+    return SqlModel(path, sql.strip(), tuple(refs))

@@ -1,0 +1,154 @@
+"""One stored table: a folder with one Parquet file, or with one for each partition."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from credit_assets.errors import InputError
+from credit_assets.project.folder import replacing, write_text
+
+_NOTES_KEY = b"credit_assets"
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A stage's rows, and what it has to say about them, as JSON values.
+
+    The notes `messages` (what was skipped or assumed) and `warnings` (what needs attention) are
+    lists of sentences, which the summary, the report and the UI show.
+    """
+
+    rows: pd.DataFrame | pa.Table
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+# Rows, a finished Parquet file, or a function that writes one at the path it is given.
+Content = Staged | pd.DataFrame | pa.Table | Path | Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A handle that reads nothing until asked, and then only the columns asked for."""
+
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def path(self, partition: str | None = None) -> Path:
+        return self.folder / f"{partition or 'all'}.parquet"
+
+    def paths(self) -> list[Path]:
+        return sorted(self.folder.glob("*.parquet"))
+
+    def partitions(self) -> list[str]:
+        return [path.stem for path in self.paths()]
+
+    def exists(self) -> bool:
+        return bool(self.paths())
+
+    def arrow(
+        self,
+        columns: Sequence[str] | None = None,
+        partition: str | None = None,
+        categories: Sequence[str] = (),
+    ) -> pa.Table:
+        paths = [self.path(partition)] if partition else self.paths() or [self.path()]
+        parts = []
+        for path in paths:
+            with self._reading(path), pq.ParquetFile(path, read_dictionary=categories) as file:
+                parts.append(file.read(columns))
+        return pa.concat_tables(parts)
+
+    def frame(
+        self,
+        columns: Sequence[str] | None = None,
+        partition: str | None = None,
+        categories: Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """The rows in stored order. Dates are datetime64; `categories` load as categoricals."""
+        return to_frame(self.arrow(columns, partition, categories))
+
+    def footer(self, partition: str | None = None) -> pq.FileMetaData:
+        with self._reading(self.path(partition)):
+            return pq.read_metadata(self.path(partition))
+
+    def notes(self, partition: str | None = None) -> dict[str, Any]:
+        return json.loads((self.footer(partition).metadata or {}).get(_NOTES_KEY, "{}"))
+
+    def stamp(self, partition: str | None = None) -> str | None:
+        """The digest of what this partition was built from; None unless it is there and whole."""
+        path = self.path(partition)
+        try:
+            stamp, size = path.with_suffix(".stamp").read_text().split()
+            return stamp if path.stat().st_size == int(size) else None
+        except (OSError, ValueError):
+            return None
+
+    def write(self, content: Content, partition: str | None = None, stamp: str = "-") -> None:
+        path = self.path(partition)
+        with replacing(path) as temporary:
+            if isinstance(content, Path):
+                shutil.copyfile(content, temporary)
+            elif callable(content):
+                content(temporary)
+            else:
+                _write_rows(content if isinstance(content, Staged) else Staged(content), temporary)
+            # A kill from here on leaves no stamp, so the next run rebuilds this partition.
+            path.with_suffix(".stamp").unlink(missing_ok=True)
+        write_text(path.with_suffix(".stamp"), f"{stamp} {path.stat().st_size}")
+
+    def drop(self, partition: str | None = None) -> None:
+        self.path(partition).with_suffix(".stamp").unlink(missing_ok=True)
+        self.path(partition).unlink(missing_ok=True)
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        shown = f"{self.name}/{path.name}"
+        try:
+            yield
+        except FileNotFoundError:
+            raise InputError(f"{shown} is not built yet. Use `credit-assets run`.") from None
+        except (pa.ArrowInvalid, OSError) as error:
+            raise InputError(
+                f"{path} is damaged ({error}). Delete it; `credit-assets run` then rebuilds it."
+            ) from None
+
+
+def to_frame(rows: pa.Table) -> pd.DataFrame:
+    return rows.to_pandas(date_as_object=False, ignore_metadata=True, split_blocks=True)
+
+
+def _write_rows(staged: Staged, path: Path) -> None:
+    rows = staged.rows
+    if isinstance(rows, pd.DataFrame):
+        rows = pa.Table.from_pandas(rows, preserve_index=False)
+    rows = rows.cast(pa.schema([_as_stored(column) for column in rows.schema]))
+    # A dictionary pays for text with few values; for ids and measurements it only costs time.
+    repetitive = [c.name for c in rows.schema if not pa.types.is_floating(c.type)]
+    with pq.ParquetWriter(
+        path,
+        rows.schema,
+        use_dictionary=[name for name in repetitive if name != "application_id"],
+        write_statistics=["vintage"],
+        store_schema=False,
+    ) as writer:
+        writer.write_table(rows, row_group_size=250_000)
+        writer.add_key_value_metadata({_NOTES_KEY: json.dumps(staged.notes, default=str)})
+
+
+def _as_stored(column: pa.Field) -> pa.Field:
+    """pandas has no type for dates, nor one for text in a column that is all null."""
+    if pa.types.is_timestamp(column.type) and column.type.tz is None:
+        return column.with_type(pa.date32())
+    values = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return column.with_type(pa.string()) if pa.types.is_null(values) else column
