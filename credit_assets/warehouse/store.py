@@ -73,7 +73,7 @@ class Warehouse:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
         words = set(re.findall(r"\w+", sql))
         with self.connection(name for name in self.names() if name in words) as connection:
-            return to_frame(connection.execute(sql, parameters).to_arrow_table())
+            return to_frame(connection.sql(sql, params=parameters or None).to_arrow_table())
 
     def publish_catalog(self) -> None:
         """Swap in a new catalog. Whoever holds the old one open keeps it, and blocks nobody."""

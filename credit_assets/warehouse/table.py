@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -31,7 +31,7 @@ class Staged:
 
 
 # Rows, a finished Parquet file, or a function that writes one at the path it is given.
-Content = Staged | pd.DataFrame | pa.Table | Path | Callable[[Path], None]
+Content: TypeAlias = Staged | pd.DataFrame | pa.Table | Path | Callable[[Path], None]
 
 
 @dataclass(frozen=True)
