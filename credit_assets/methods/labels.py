@@ -1,0 +1,115 @@
+"""Labels from days past due: 1 for bad, 0 for good, and NaN where the outcome is not known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from credit_assets.methods.inputs import Floats, one_of
+
+Flags = NDArray[np.bool_]
+
+OPERATORS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
+
+# A first MOB is usual if more than this many loans start there for each at the commonest one.
+USUAL_START_RATIO = 0.2
+
+
+@dataclass(frozen=True)
+class BadRule:
+    """A loan is bad when `days past due <operator> dpd`.
+
+    `drop_grey` leaves out loans that were late but not bad: (0, dpd] under `>`, (0, dpd) under
+    `>=`, and none under the other two.
+
+    >>> BadRule(30, drop_grey=True).label(np.array([0, 30, 31, np.nan]))
+    array([ 0., nan,  1., nan])
+    """
+
+    dpd: float
+    operator: str = ">"
+    drop_grey: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "operator", one_of(self.operator, OPERATORS, "The operator"))
+
+    def is_bad(self, days: Floats) -> Flags:
+        return OPERATORS[self.operator](days, self.dpd)
+
+    def is_final(self, worst_days: Floats) -> Flags:
+        """Whether the threshold is passed, so that no later month can change the label."""
+        return worst_days > self.dpd if self.operator in (">", "<=") else worst_days >= self.dpd
+
+    def label(self, days: Floats) -> Floats:
+        bad = self.is_bad(days)
+        unknown = np.isnan(days)
+        if self.drop_grey and self.operator in (">", ">="):
+            unknown |= (days > 0) & ~bad
+        labels = bad.astype(np.float64)
+        labels[unknown] = np.nan
+        return labels
+
+
+@dataclass(frozen=True)
+class LoanHistories:
+    """The span of each loan's performance rows, as they stood at one date.
+
+    `age` is the months on book at that date. The others are NaN for a loan without such a row:
+    its first and last MOB with a known state, its latest DPD, and the MOB of its write-off.
+
+    The first loan below was repaid, the second stops in arrears, and the third is too young:
+
+    >>> loans = LoanHistories(
+    ...     age=np.array([9, 9, 5]),
+    ...     first_mob=np.array([0.0, 0.0, 0.0]),
+    ...     last_mob=np.array([4.0, 4.0, 5.0]),
+    ...     last_dpd=np.array([0.0, 15.0, 60.0]),
+    ...     written_off_mob=np.full(3, np.nan),
+    ... )
+    >>> loans.label(worst_dpd=np.array([0.0, 15.0, 60.0]), mob=6, rule=BadRule(30))
+    array([ 0., nan, nan])
+    """
+
+    age: NDArray[np.integer]
+    first_mob: Floats
+    last_mob: Floats
+    last_dpd: Floats
+    written_off_mob: Floats
+
+    @cached_property
+    def usual_first_mob(self) -> int:
+        """The latest MOB at which a whole history starts: the end of the first run of common ones.
+
+        Loans booked before the files begin have no say, however many they are.
+        """
+        reporting = ~np.isnan(self.first_mob)
+        if not reporting.any():
+            return 0
+        first_mob, age = self.first_mob[reporting].astype(np.int64), self.age[reporting]
+        earliest = first_mob.min()
+        in_full_view = age - earliest <= (age - first_mob).max()
+        starts = np.bincount(first_mob[in_full_view] - earliest)
+        common = np.append(starts > USUAL_START_RATIO * starts.max(), False)
+        return int(earliest + np.argmax(common[:-1] & ~common[1:]))
+
+    @cached_property
+    def starts_late(self) -> Flags:
+        """Loans whose first months are missing, and may hide arrears."""
+        return self.first_mob > self.usual_first_mob
+
+    def booked(self, has_rows: Flags, vintage: ArrayLike) -> Flags:
+        """False for a loan that is old enough to report and never has, though its vintage does."""
+        codes, _ = pd.factorize(np.asarray(vintage))
+        vintage_reports = np.bincount(codes, weights=has_rows) > 0
+        return has_rows | ~vintage_reports[codes] | (self.age < self.usual_first_mob)
+
+    def label(self, worst_dpd: Floats, mob: int, rule: BadRule) -> Floats:
+        """The label at `mob`, given each loan's worst DPD up to and including that month."""
+        worst_dpd = np.where(self.written_off_mob <= mob, np.inf, worst_dpd)
+        stops_in_arrears = (self.last_mob < mob) & (self.last_dpd > 0)
+        labels = rule.label(worst_dpd)
+        lost = stops_in_arrears & ~rule.is_final(worst_dpd)
+        labels[(self.age < mob) | self.starts_late | lost] = np.nan
+        return labels

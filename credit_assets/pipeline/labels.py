@@ -1,0 +1,103 @@
+"""Each approved loan's labels, and the vintages that are old enough to learn from."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.errors import InputError, suggestion
+from credit_assets.methods.inputs import as_floats
+from credit_assets.methods.labels import BadRule, LoanHistories
+from credit_assets.project.columns import ID, VINTAGE
+from credit_assets.project.settings import Label, Settings
+
+MAX_PENDING_SHARE = 0.1
+# A vintage has collapsed when it holds under this share of the loans of the busiest stretch before.
+COLLAPSED_SHARE = 0.5
+STRETCH_MONTHS = 6
+# Below this many loans a month, halving is ordinary chance.
+MIN_LOANS_TO_COLLAPSE = 20
+
+
+def bad_rule(label: Label, settings: Settings) -> BadRule:
+    assert label.dpd is not None, "the outcome label has no threshold"
+    return BadRule(label.dpd, settings.labels.operator, settings.labels.drop_grey)
+
+
+def loan_histories(outcomes: pd.DataFrame, as_of: date) -> LoanHistories:
+    """`outcomes` is the table `loan_outcomes`."""
+    # Converting days to months is slow, and there are few distinct ones.
+    codes, months = pd.factorize(outcomes["booking_month"])
+    ages = np.datetime64(as_of, "M") - np.asarray(months, dtype="datetime64[M]")
+    spans = ("first_mob", "last_mob", "last_dpd", "written_off_mob")
+    return LoanHistories(
+        ages.astype(np.int32)[codes], *(as_floats(outcomes[name], name) for name in spans)
+    )
+
+
+def loan_labels(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> pd.DataFrame:
+    """For each row of `loan_outcomes`: `booked`, `age`, and 1, 0 or NaN for every label."""
+    histories = loan_histories(outcomes, as_of)
+    booked = histories.booked(outcomes["has_performance"].to_numpy(bool), outcomes[VINTAGE])
+    labels = {}
+    for label in settings.labels.all:
+        if label.mob is None:
+            outcome = outcomes["outcome"]
+            known = outcome.notna().to_numpy() & (histories.age >= 0)
+            labels[label.name] = np.where(known, outcome.isin(["bad"]), np.nan)
+            continue
+        worst_dpd = as_floats(outcomes[f"worst_dpd_mob{label.mob}"], label.name)
+        rule = bad_rule(label, settings)
+        if settings.labels.dpd_columns:
+            labels[label.name] = np.where(histories.age < label.mob, np.nan, rule.label(worst_dpd))
+        else:
+            labels[label.name] = histories.label(worst_dpd, label.mob, rule)
+    keys = {ID: outcomes[ID], VINTAGE: outcomes[VINTAGE]}
+    return pd.DataFrame(keys | {"booked": booked, "age": histories.age} | labels, copy=False)
+
+
+def mature_vintages(
+    labels: pd.DataFrame, settings: Settings, as_of: date, label: str | Label | None = None
+) -> list[date]:
+    """The vintages in which at most a tenth of the booked loans still wait for `label`.
+
+    With an outcome column, `labels.mature_through` replaces that rule; with days past due it can
+    only shorten the list. A vintage without approved loans is never listed.
+    """
+    name, mob, _ = _find_label(label, settings)
+    through = settings.labels.mature_through
+    pending = labels[name].isna() if mob is None else labels["age"] < mob
+    booked = labels["booked"]
+    counts = pd.DataFrame({"pending": pending & booked, "loans": booked})
+    counts = counts.groupby(labels[VINTAGE].to_numpy()).sum()
+    if mob is not None or through is None:
+        counts = counts[counts["pending"] / counts["loans"] <= MAX_PENDING_SHARE]
+    last = min(as_of, through or as_of)
+    return [month for month in pd.DatetimeIndex(counts.index).date if month <= last]
+
+
+def collapsed_vintages(labels: pd.DataFrame, settings: Settings) -> list[date]:
+    """The latest vintages, if they count as mature yet hold far fewer loans than earlier ones.
+
+    That is the mark of files that list finished loans only: their young vintages hold just the
+    early defaults and early repayments, with nothing pending to give them away.
+    """
+    if not settings.labels.from_outcome or labels.empty:
+        return []
+    loans = labels[VINTAGE].value_counts().sort_index()
+    usual = loans.rolling(STRETCH_MONTHS, min_periods=1).median().cummax()
+    thin = (loans < COLLAPSED_SHARE * usual) & (usual >= MIN_LOANS_TO_COLLAPSE)
+    # One month that reaches the mark by chance does not end a collapse; two in a row do.
+    recovered = ~thin & ~thin.shift(fill_value=False)
+    collapsed = (thin & ~recovered[::-1].cummax()[::-1]).cummax()
+    mature = set(mature_vintages(labels, settings, date.max))
+    return [month for month in pd.DatetimeIndex(loans.index[collapsed]).date if month in mature]
+
+
+def _find_label(label: str | Label | None, settings: Settings) -> Label:
+    if not isinstance(label, str):
+        return label or settings.labels.target_label
+    names = settings.labels.names
+    if label not in names:
+        raise InputError(f"'{label}' is not a label. {suggestion(label, names)}")
+    return settings.labels.all[names.index(label)]

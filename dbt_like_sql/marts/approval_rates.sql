@@ -1,0 +1,28 @@
+-- How many applications were approved, rejected or had another decision, such as withdrawn.
+-- The approval rate is the approved share of the approved and rejected, by sampling weight.
+-- One row per vintage that has applications.
+
+{% from "macros.jinja" import exact_sum %}
+with applications as (
+    select vintage, decision, _weight as weight from {{ ref('raw_applications') }}
+),
+
+by_vintage as (
+    select
+        vintage,
+        count(*) as applications,
+        count(*) filter (decision = 'approved') as approved,
+        count(*) filter (decision = 'rejected') as rejected,
+        count(*) filter (decision = 'other') as other,
+        {{ exact_sum("case when decision = 'approved' then weight else 0 end") }} as approved_weight,
+        {{ exact_sum("case when decision = 'rejected' then weight else 0 end") }} as rejected_weight
+    from applications
+    group by vintage
+),
+
+rates as (
+    select *, approved_weight / nullif(approved_weight + rejected_weight, 0) as approval_rate
+    from by_vintage
+)
+
+select * from rates order by vintage
