@@ -1,0 +1,92 @@
+"""Whether predicted rates come true."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from credit_assets.errors import InputError
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights
+from credit_assets.methods.metrics.tally import Tally, as_scores, band_ends, band_starts, ratio
+
+
+def brier(y: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
+    """The weighted mean of (y − predicted)².
+
+    >>> brier([0, 1], [0.5, 1.0])
+    0.125
+    """
+    bad = as_bad_flags(y)
+    weights = as_weights(weight, len(bad), "weight")
+    errors = bad - _as_probabilities(predicted, len(bad))
+    return float(ratio((weights * errors**2).sum(), weights.sum()))
+
+
+def calibration_table(
+    y: ArrayLike,
+    predicted: ArrayLike,
+    weight: ArrayLike | None = None,
+    bands: int | ArrayLike = 10,
+) -> pd.DataFrame:
+    """Predicted against observed bad rates by band, with the Jeffreys test.
+
+    `bands` is how many bands of about equal weight to make, or else each row's band. With D bads
+    among N loans, the true rate follows Beta(D + ½, N − D + ½): `lower` and `upper` hold 95% of it,
+    and `p_value` is its mass below the prediction, so a small one says that risk is understated.
+    With unequal weights, N is the number of equal loans that would fix the rate as closely.
+
+    >>> table = calibration_table([1] * 9 + [0] * 91, [0.04] * 100)
+    >>> table[["predicted_rate", "observed_rate", "p_value"]].round(3)
+       predicted_rate  observed_rate  p_value
+    0            0.04           0.09    0.012
+    """
+    from scipy.special import betainc, betaincinv
+
+    bad = as_bad_flags(y)
+    weights = as_weights(weight, len(bad), "weight")
+    rates = _as_probabilities(predicted, len(bad))
+    names, codes = _bands(Tally.of(bad, rates, weights), bands)
+
+    def total(amounts: Floats | None = None) -> Floats:
+        return np.bincount(codes, amounts, len(names))  # type: ignore[return-value]
+
+    band_weight, bads = total(weights), total(weights * bad)
+    observed = ratio(bads, band_weight)
+    scatter = total((weights * (bad - observed[codes])) ** 2)
+    one_class = (observed == 0) | (observed == 1)
+    loans = band_weight**2 * np.where(
+        one_class, ratio(1, total(weights**2)), ratio(observed * (1 - observed), scatter)
+    )
+    shape = observed * loans + 0.5, (1 - observed) * loans + 0.5
+    expected = ratio(total(weights * rates), band_weight)
+    return pd.DataFrame(
+        {
+            "band": names,
+            "rows": total(),
+            "weight": band_weight,
+            "bads": bads,
+            "predicted_rate": expected,
+            "observed_rate": observed,
+            "lower": np.where(observed == 0, 0, betaincinv(*shape, 0.025)),
+            "upper": np.where(observed == 1, 1, betaincinv(*shape, 0.975)),
+            "p_value": betainc(*shape, expected),
+        }
+    )
+
+
+def _bands(tally: Tally, bands: int | ArrayLike) -> tuple[pd.Index, np.ndarray]:
+    if np.ndim(bands) == 0:
+        starts = band_starts(tally.total(tally.weight), bands)  # type: ignore[arg-type]
+        ends = band_ends(starts, len(tally.values))
+        return pd.RangeIndex(1, len(ends) + 1), np.searchsorted(ends, tally.codes)
+    if np.shape(bands) != tally.bad.shape:
+        raise InputError("'bands' must be a number of bands, or one band for each row.")
+    codes, names = pd.factorize(pd.Series(bands), sort=True, use_na_sentinel=False)
+    return names, codes
+
+
+def _as_probabilities(predicted: ArrayLike, rows: int) -> Floats:
+    rates = as_scores(predicted, rows, "predicted")
+    outside = rates[(rates < 0) | (rates > 1)]
+    if outside.size:
+        raise InputError(f"'predicted' must be a probability of bad, but holds {outside[0]:g}.")
+    return rates
