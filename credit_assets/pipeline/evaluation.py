@@ -1,0 +1,329 @@
+"""How good a trained model is, measured once and kept with it."""
+
+import json
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from credit_assets.methods import metrics
+from credit_assets.methods.inputs import Floats, as_floats
+from credit_assets.methods.metrics.cutoffs import ODDS_BAND
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+
+if TYPE_CHECKING:
+    from credit_assets.pipeline.model import Model
+
+SAMPLES = ("ins", "oos", "oot")
+OBSERVED, WITH_INFERRED = "observed", "with_inferred"
+OLD_SCORE = "old_score"
+WHOLE_SAMPLE = "All"
+_COMPARED_WITH_INS = ("oos", "oot", "recent")
+_EXTRA_METRICS = (
+    *("old_score_auc", "new_customer_rows", "new_customer_auc"),
+    *("new_customer_auc_lower", "new_customer_auc_upper"),
+)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Small tables about one model; docs/reports.md defines their columns. Some may be empty."""
+
+    metrics: pd.DataFrame
+    gains: pd.DataFrame
+    calibration: pd.DataFrame
+    stability: pd.DataFrame
+    rivals: pd.DataFrame
+    cutoffs: pd.DataFrame
+    swaps: pd.DataFrame
+    notes: dict[str, Any]
+
+    def to_json(self) -> str:
+        frames = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "notes"}
+        tables = {
+            name: {
+                "types": frame.dtypes.astype(str).to_dict(),
+                "rows": json.loads(frame.to_json(orient="values", double_precision=15)),
+            }
+            for name, frame in frames.items()
+        }
+        return json.dumps({"tables": tables, "notes": self.notes}, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        saved = json.loads(text)
+        frames = {
+            name: pd.DataFrame(table["rows"], columns=list(table["types"])).astype(table["types"])
+            for name, table in saved["tables"].items()
+        }
+        return cls(**frames, notes=saved["notes"])
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """Labelled rows; `row` is each one's position among the applications."""
+
+    row: NDArray[np.intp]
+    bad: Floats
+    weight: Floats
+    inferred: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def where(self, chosen: NDArray[np.bool_]) -> "_Outcomes":
+        at = np.flatnonzero(chosen)
+        return _Outcomes(self.row[at], self.bad[at], self.weight[at], self.inferred[at])
+
+    def scored(self, score: Floats) -> tuple[Floats, Floats, Floats]:
+        """The arguments of a metric, given every application's score."""
+        return self.bad, score[self.row], self.weight
+
+
+def evaluate(
+    model: "Model",
+    applications: pd.DataFrame,
+    training_set: pd.DataFrame,
+    settings: Settings,
+    incumbent: "Model | None" = None,
+) -> Evaluation:
+    """Measure `model` on each sample; with `incumbent`, measure that on the same loans too."""
+    points = as_floats(model.scorecard.points(applications), "points")
+    risk = -points
+    sample = applications[c.SAMPLE]
+    member = {name: (sample == name).to_numpy() for name in (*SAMPLES, "recent")}
+    outcomes = _outcomes(applications, training_set)
+    labelled = {name: outcomes.where(member[name][outcomes.row]) for name in SAMPLES}
+    labelled = {name: rows for name, rows in labelled.items() if len(rows)}
+    observed = {name: rows.where(~rows.inferred) for name, rows in labelled.items()}
+    observed = {name: rows for name, rows in observed.items() if len(rows)}
+
+    rival_risks = {}
+    if settings.columns.old_score:
+        rival_risks[OLD_SCORE] = _old_risk(applications, outcomes, settings)
+    if incumbent is not None:
+        rival_risks[incumbent.id] = -as_floats(incumbent.scorecard.points(applications), "points")
+    rivals = _rivals(observed, risk, rival_risks)
+
+    table = _metrics(model, applications, points, observed, labelled)
+    table = table.assign(**dict.fromkeys(_EXTRA_METRICS, np.nan))
+    for row in rivals[rivals["rival"] == OLD_SCORE].itertuples():
+        table.loc[_headline(table, row.sample), "old_score_auc"] = row.rival_auc
+    if settings.columns.customer and "oot" in observed:
+        new = _new_customers(observed["oot"], applications, member["ins"] | member["oos"])
+        measured = [len(new), *metrics.auc_interval(*new.scored(risk))]
+        table.loc[_headline(table, "oot"), list(_EXTRA_METRICS[1:])] = measured
+
+    judged_on = [name for name in ("oos", "oot") if name in observed] or ["ins"]
+    judged = outcomes.where(np.any([member[name] for name in judged_on], axis=0)[outcomes.row])
+    knock_out = applications[c.KNOCK_OUT].to_numpy(bool)[judged.row]
+    decisions = (*judged.scored(points), judged.inferred)
+    swaps, swap = pd.DataFrame(), None
+    if judged.inferred.any() and not judged.inferred.all():
+        figures = dict(vars(metrics.swap_set(*decisions, knock_out=knock_out)))
+        swaps = figures.pop("table")
+        swap = {name: value if np.isfinite(value) else None for name, value in figures.items()}
+
+    return Evaluation(
+        metrics=table,
+        gains=_stack({name: _gains(rows, risk) for name, rows in observed.items()}),
+        calibration=_calibration(model, applications, points, observed),
+        stability=_stability(model, applications, points, member),
+        rivals=rivals,
+        cutoffs=metrics.cutoff_table(*decisions, knock_out=knock_out),
+        swaps=swaps,
+        notes={
+            "judged_on": judged_on,
+            "odds_band": list(ODDS_BAND),
+            "swap": swap,
+            "incumbent": incumbent.id if incumbent else None,
+            "messages": [],
+            "warnings": _unmeasured(observed),
+        },
+    )
+
+
+def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcomes:
+    """Observed loans at their sampling weights, whatever weights training gave them."""
+    bad = as_floats(applications[c.BAD], c.BAD)
+    loans = np.flatnonzero(~np.isnan(bad))
+    rejects = np.flatnonzero(training_set[c.INFERRED].to_numpy(bool))
+
+    def joined(of_loans: np.ndarray, column: str) -> np.ndarray:
+        return np.concatenate([of_loans, training_set[column].to_numpy()[rejects]])
+
+    outcomes = _Outcomes(
+        joined(loans, "_row"),
+        joined(bad[loans], c.BAD),
+        joined(applications[c.SAMPLING_WEIGHT].to_numpy(float)[loans], c.WEIGHT),
+        np.arange(len(loans) + len(rejects)) >= len(loans),
+    )
+    return outcomes if outcomes.weight.all() else outcomes.where(outcomes.weight > 0)
+
+
+def _metrics(
+    model: "Model",
+    applications: pd.DataFrame,
+    points: Floats,
+    observed: dict[str, _Outcomes],
+    labelled: dict[str, _Outcomes],
+) -> pd.DataFrame:
+    risk = -points
+    codes, examples = _one_row_per_value(points)
+    probability = model.scorecard.predict_proba(applications.take(examples))[:, 1][codes]
+    with_inferred = {name: rows for name, rows in labelled.items() if rows.inferred.any()}
+    records = []
+    for population, samples in ((OBSERVED, observed), (WITH_INFERRED, with_inferred)):
+        for name, rows in samples.items():
+            area, lower, upper = metrics.auc_interval(*rows.scored(risk))
+            base = samples.get("ins", rows)
+            moved = metrics.stability_index(
+                points[base.row], points[rows.row], base.weight, rows.weight
+            )
+            records.append(
+                {
+                    "model_id": model.id,
+                    "sample": name,
+                    "population": population,
+                    "rows": np.count_nonzero(np.bincount(rows.row)),
+                    "weight": rows.weight.sum(),
+                    "bads": (rows.weight * rows.bad).sum(),
+                    "bad_rate": np.average(rows.bad, weights=rows.weight),
+                    "auc": area,
+                    "auc_lower": lower,
+                    "auc_upper": upper,
+                    "gini": 2 * area - 1,
+                    "gini_lower": 2 * lower - 1,
+                    "gini_upper": 2 * upper - 1,
+                    "ks": metrics.ks(*rows.scored(risk)),
+                    "brier": metrics.brier(*rows.scored(probability)),
+                    "psi": moved,
+                }
+            )
+    return pd.DataFrame(records)
+
+
+def _headline(table: pd.DataFrame, sample: str) -> pd.Series:
+    return (table["sample"] == sample) & (table["population"] == OBSERVED)
+
+
+def _one_row_per_value(values: Floats | pd.Series) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each row's code for its value, and for each code one row that has it."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    examples = np.empty(len(distinct), np.intp)
+    examples[codes] = np.arange(len(codes))
+    return codes, examples
+
+
+def _new_customers(
+    loans: _Outcomes, applications: pd.DataFrame, earlier: NDArray[np.bool_]
+) -> _Outcomes:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    customers = pa.array(applications[c.CUSTOMER], pa.large_string())
+    own = customers.take(loans.row)
+    # Look the many earlier customers up among the few of these, not the other way round.
+    returning = customers.filter(earlier).drop_null()
+    returning = returning.filter(pc.is_in(returning, own))
+    return loans.where(~np.asarray(pc.is_in(own, returning)))
+
+
+def _old_risk(applications: pd.DataFrame, outcomes: _Outcomes, settings: Settings) -> Floats:
+    """The old score, turned so that high is bad, and missing where it holds a special code."""
+    score = as_floats(applications[c.OLD_SCORE], "old_score")
+    for name, codes in settings.special_values.items():
+        if c.name_key(name) == c.name_key(settings.columns.old_score):
+            score = np.where(np.isin(score, codes), np.nan, score)
+    scored = outcomes.where(~outcomes.inferred & ~np.isnan(score[outcomes.row]))
+    return -score if metrics.auc(*scored.scored(score)) < 0.5 else score
+
+
+def _rivals(
+    observed: dict[str, _Outcomes], risk: Floats, rival_risks: dict[str, Floats]
+) -> pd.DataFrame:
+    records = []
+    for rival, rival_risk in rival_risks.items():
+        for name, rows in observed.items():
+            both = rows.where(~np.isnan(rival_risk[rows.row]))
+            bad, ours, weight = both.scored(risk)
+            area = metrics.auc(bad, ours, weight)
+            gain, lower, upper = metrics.auc_difference(bad, ours, rival_risk[both.row], weight)
+            records.append((rival, name, len(both), area, area - gain, gain, lower, upper))
+    columns = ["rival", "sample", "rows", "auc", "rival_auc", "gain", "gain_lower", "gain_upper"]
+    return pd.DataFrame(records, columns=columns)
+
+
+def _gains(rows: _Outcomes, risk: Floats) -> pd.DataFrame:
+    table = metrics.gains_table(*rows.scored(risk))
+    ends = {"max_risk": "min_points", "min_risk": "max_points"}
+    return table.assign(**{end: -table[end] for end in ends}).rename(columns=ends)
+
+
+def _calibration(
+    model: "Model", applications: pd.DataFrame, points: Floats, observed: dict[str, _Outcomes]
+) -> pd.DataFrame:
+    """The overdue table's rates for the target, since `pd` includes the rejects."""
+    feature = model.overdue.feature
+    values = pd.Series(points) if feature == "points" else applications[feature]
+    codes, examples = _one_row_per_value(values)
+    shown = values.take(examples).reset_index(drop=True).sort_values()
+    predicted = model.overdue.predict(shown, np.zeros(len(shown), bool)).to_pandas()
+    predicted = predicted[predicted["label"] == model.target]
+    bin_codes, bins = pd.factorize(predicted["bin"].astype(object).fillna("No bin"))
+    place = np.argsort(shown.index.to_numpy())[codes]
+    rate, band = predicted["predicted_rate"].to_numpy(float)[place], bin_codes[place]
+
+    tables = {}
+    for name, rows in observed.items():
+        by_bin = metrics.calibration_table(*rows.scored(rate), bands=band[rows.row])
+        whole = metrics.calibration_table(*rows.scored(rate), bands=1)
+        named = [by_bin.assign(band=bins[by_bin["band"]]), whole.assign(band=WHOLE_SAMPLE)]
+        tables[name] = pd.concat(named).astype({"band": str})
+    return _stack(tables)
+
+
+def _stability(
+    model: "Model", applications: pd.DataFrame, points: Floats, member: dict[str, NDArray[np.bool_]]
+) -> pd.DataFrame:
+    """Each later sample's applications against those of ins: the PSI, then each feature's CSI."""
+    weight = applications[c.SAMPLING_WEIGHT].to_numpy(float)
+    later = [name for name in _COMPARED_WITH_INS if weight[member[name]].any()]
+    ins = points[member["ins"]], weight[member["ins"]]
+    table = {
+        "points": [
+            metrics.stability_index(ins[0], points[member[name]], ins[1], weight[member[name]])
+            for name in later
+        ]
+    }
+    side = np.select([member[name] for name in ("ins", *later)], range(1, len(later) + 2), 0)
+    sides = len(later) + 2
+    for feature, codes in model.scorecard.bin_codes(applications).items():
+        cell = (codes.to_numpy(np.intp) + 1) * sides + side
+        sums = np.bincount(cell, weight, (cell.max() // sides + 1) * sides).reshape(-1, sides).T
+        table[feature] = [metrics.psi(sums[1], actual) for actual in sums[2:]]
+    return pd.DataFrame(
+        [(feature, *indices) for feature, indices in table.items()], columns=["feature", *later]
+    )
+
+
+def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
+
+
+def _unmeasured(observed: dict[str, _Outcomes]) -> list[str]:
+    warnings = [
+        f"The {name} sample has no {'good' if rows.bad.all() else 'bad'} loan, so its AUC and KS "
+        "can't be measured."
+        for name, rows in observed.items()
+        if rows.bad.all() or not rows.bad.any()
+    ]
+    if set(observed) == {"ins"}:
+        warnings.append(
+            "No labelled loan was held out, so every figure comes from the loans that the model "
+            "was fitted on, and flatters it."
+        )
+    return warnings
