@@ -32,3 +32,17 @@ def real_project(real_data, tmp_path):
         return folder
 
     return copy
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The small lender after one `run`. Shared between tests, so only read it."""
+    from credit_assets_tests.lenders import run_lender
+
+    return run_lender(tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture
+def trained(finished, tmp_path):
+    """A copy of the finished project, to change at will."""
+    return shutil.copytree(finished, tmp_path / "trained")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from credit_assets.project.loading import read_settings
+from credit_assets.project.loading import parse_settings, read_settings_text
 from credit_assets.project.settings import Settings
 
 SETTINGS_FILE = "credit.yaml"
@@ -19,10 +19,12 @@ TEMPORARY_SUFFIX = ".partial"
 class Project:
     root: Path
     settings: Settings
+    settings_text: str = ""
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        return cls(Path(folder).resolve(), read_settings(Path(folder) / SETTINGS_FILE))
+        text = read_settings_text(Path(folder) / SETTINGS_FILE)
+        return cls(Path(folder).resolve(), parse_settings(text), text)
 
     @property
     def warehouse(self) -> Path:

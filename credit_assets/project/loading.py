@@ -14,6 +14,7 @@ from credit_assets.project.settings import Settings, UnknownKeyError
 
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_VALUES = 200_000
+FILL_IN = "FILL_IN"  # what a drafted credit.yaml holds where the user has to decide
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -33,7 +34,7 @@ for _kind, _pattern in {
     _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings_text(path: Path) -> str:
     if not path.is_file():
         raise InputError(
             f"{path} does not exist. Draft one from your files with "
@@ -42,7 +43,7 @@ def read_settings(path: Path) -> Settings:
     if path.stat().st_size > MAX_YAML_BYTES:
         raise InputError(f"{path.name} is over the limit of {MAX_YAML_BYTES:,} bytes.")
     try:
-        return parse_settings(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text. Save it again as UTF-8.") from None
 
@@ -76,7 +77,7 @@ def parse_settings(text: str) -> Settings:
 
 
 def _check_nodes(root: yaml.Node) -> None:
-    """Refuse repeated keys, of which YAML keeps only the last, and aliases that multiply."""
+    """Refuse open questions, repeated keys (YAML keeps the last) and aliases that multiply."""
     waiting = [root]
     for _ in range(MAX_YAML_VALUES):
         if not waiting:
@@ -91,6 +92,12 @@ def _check_nodes(root: yaml.Node) -> None:
                     line = key.start_mark.line + 1
                     raise InputError(f"credit.yaml, line {line}: '{key.value}' is given twice.")
                 seen.add(str(key.value))
+                listed = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                if any(item.value == FILL_IN for item in listed):
+                    raise InputError(
+                        f"credit.yaml, line {key.start_mark.line + 1}, {key.value}: the files did "
+                        f"not settle this. Replace {FILL_IN} as the comment there says."
+                    )
                 waiting.append(value)
     raise InputError(f"credit.yaml holds more than the limit of {MAX_YAML_VALUES:,} values.")
 

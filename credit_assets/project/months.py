@@ -1,7 +1,7 @@
 """Calendar months, held as the date of their first day."""
 
 import re
-from datetime import date
+from datetime import UTC, date, datetime
 
 
 def parse_month(value: object) -> date:
@@ -11,6 +11,11 @@ def parse_month(value: object) -> date:
     if not match:
         raise ValueError(f"must be a month such as 2024-01, not '{value}'")
     return date(int(match[1]), int(match[2]), 1)
+
+
+def current_month() -> date:
+    """In UTC, as Dagster's partitions are."""
+    return parse_month(datetime.now(UTC))
 
 
 def add_months(month: date, count: int) -> date:

@@ -20,7 +20,7 @@ from pydantic import (
 from credit_assets import __version__
 from credit_assets.errors import suggestion
 from credit_assets.project.columns import RESERVED, name_key
-from credit_assets.project.months import month_range, parse_month
+from credit_assets.project.months import current_month, month_range, parse_month
 
 
 def _text(value: object) -> object:
@@ -75,7 +75,7 @@ class Vintages(Section):
 
     @property
     def months(self) -> list[date]:
-        return month_range(self.first, self.last or parse_month(date.today()))
+        return month_range(self.first, self.last or current_month())
 
 
 class Source(Section):
@@ -360,6 +360,10 @@ class Settings(Section):
                 "performance files need `columns.dpd`, and `columns.mob` or `columns.snapshot`"
             )
         return self
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.labels.from_outcome or self.labels.dpd_columns or self.performance)
 
     @property
     def overdue_feature(self) -> str:

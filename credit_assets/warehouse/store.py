@@ -15,6 +15,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.sql_text import identifier, literal
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project, replacing, write_text
+from credit_assets.project.settings import short_hash
 from credit_assets.warehouse.table import Table, to_frame
 
 if TYPE_CHECKING:
@@ -76,11 +77,29 @@ class Warehouse:
             return to_frame(connection.sql(sql, params=parameters or None).to_arrow_table())
 
     def publish_catalog(self) -> None:
-        """Swap in a new catalog. Whoever holds the old one open keeps it, and blocks nobody."""
-        with replacing(self.project.catalog) as temporary, connect(temporary) as connection:
+        """Swap in a new catalog if the tables, their columns or the folder's place have changed.
+
+        Whoever holds the old one open keeps it, and blocks nobody.
+        """
+        catalog, record = self.project.catalog, self.project.state / "catalog"
+        names = self.names()
+        if not names:
+            return
+        files = [path for name in names for path in self[name].paths()]
+        if record.exists() and record.read_text() == _signature([catalog, *files]):
+            return
+        with replacing(catalog) as temporary, connect(temporary) as connection:
             connection.begin()
-            self._create_views(connection, self.names())
+            self._create_views(connection, filter(self._is_readable, names))
             connection.commit()
+        write_text(record, _signature([catalog, *files]))
+
+    def _is_readable(self, name: str) -> bool:
+        table = self[name]
+        try:
+            return all(table.stamp(key) or table.footer(key) for key in table.partitions())
+        except InputError:
+            return False
 
     def _create_views(self, connection: "DuckDBPyConnection", tables: Iterable[str]) -> None:
         for name in tables:
@@ -89,3 +108,8 @@ class Warehouse:
                 f"CREATE VIEW {identifier(name)} AS "
                 f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
             )
+
+
+def _signature(paths: list[Path]) -> str:
+    stats = [(path, path.stat()) for path in paths if path.exists()]
+    return short_hash([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats])

@@ -78,6 +78,9 @@ class Table:
         """The rows in stored order. Dates are datetime64; `categories` load as categoricals."""
         return to_frame(self.arrow(columns, partition, categories))
 
+    def staged(self) -> Staged:
+        return Staged(self.frame(), self.notes())
+
     def footer(self, partition: str | None = None) -> pq.FileMetaData:
         with self._reading(self.path(partition)):
             return pq.read_metadata(self.path(partition))

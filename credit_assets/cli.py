@@ -1,0 +1,72 @@
+"""The `credit-assets` command. Each command imports what it needs, so that `--help` is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from credit_assets import __version__
+from credit_assets.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    command = options.pop("command")
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    from credit_assets import commands
+
+    try:
+        return getattr(commands, command)(**options) or 0
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"error: {error}. Mend that, then run the command again.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Run the command again to finish the work.", file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="credit-assets",
+        description="From a lender's application files to a scorecard and overdue forecasts.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, does: str, in_project: bool = True) -> Callable[..., object]:
+        subparser = commands.add_parser(
+            name, help=does, description=f"{does[0].upper()}{does[1:]}."
+        )
+        if in_project:
+            subparser.add_argument("folder", metavar="DIR", type=Path, help="the project folder")
+        return subparser.add_argument
+
+    command("run", "take in the files, train a model, predict and report")
+    command("refresh", "take in changed files and predict with the model in force; never trains")
+    add = command("promote", "put a trained model in force, a challenger or an earlier one")
+    add("model", metavar="MODEL", help="a model's id, as its folder in models/ is named")
+    command("scan", "refit under many split seeds, to show how much of a result is luck")
+    command("compare", "compare the reject-inference methods on this project's loans")
+    add = command("ui", "start Dagster's web server, the schedules and the inbox sensor")
+    add("-p", "--port", type=int, default=3000, help="on 127.0.0.1 (default: %(default)s)")
+
+    add = command("score", "score a file with a saved model", in_project=False)
+    add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
+    add("file", metavar="FILE", type=Path, help="the applications, in any format the inbox takes")
+    add("-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv or .parquet file")
+    for key in ("encoding", "delimiter", "decimal", "sheet"):
+        add(f"--{key}", help=f"as `{key}` in credit.yaml, if the file needs it")
+
+    add = command("init", "copy your files into a new project and draft its credit.yaml")
+    add("files", metavar="FILE", type=Path, nargs="+", help="application and performance files")
+    add = command("demo", "write a simulated lender's project, and run it")
+    add("--rows", type=int, default=30_000, metavar="N", help="applications (default: %(default)s)")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

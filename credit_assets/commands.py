@@ -1,0 +1,141 @@
+"""What each command does. Dagster and scikit-learn load only when they are sure to be needed."""
+
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from credit_assets.errors import InputError
+from credit_assets.pipeline.run import ProjectRun, open_run
+from credit_assets.project.folder import Project
+
+if TYPE_CHECKING:
+    from credit_assets.assets.launcher import Launcher
+
+
+def run(folder: Path) -> None:
+    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+        if project_run.settings.has_outcomes:
+            launcher.run_all()
+            _print_summary(project_run)
+        else:
+            launcher.refresh()
+            _print_summary(project_run)
+            print("Training was skipped: the labels need `performance` files, and none are listed.")
+
+
+def refresh(folder: Path) -> None:
+    with _opened(folder) as project_run:
+        if project_run.freshness().to_refresh():
+            _refresh_and_summarise(project_run)
+        else:
+            print("Nothing new: every table is up to date.")
+        if changed := project_run.changed_since_training():
+            print(
+                f"credit.yaml has changed since the model in force was trained "
+                f"({', '.join(changed)}). A refresh never trains: `credit-assets run` is needed."
+            )
+
+
+def promote(folder: Path, model: str) -> None:
+    with _opened(folder) as project_run:
+        model_id = project_run.registry.resolve(model)
+        project_run.freshness()  # a fault in the inbox stops us before the log changes
+        project_run.registry.promote(model_id, "promote")
+        _refresh_and_summarise(project_run)
+        print(f"Model {model_id} is in force.")
+
+
+def scan(folder: Path) -> None:
+    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+        from credit_assets.reports.summary import seed_text
+
+        launcher.scan()
+        print(seed_text(project_run.warehouse["seed_summary"].staged()))
+
+
+def compare(folder: Path) -> None:
+    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+        from credit_assets.reports.summary import comparison_text
+
+        launcher.compare()
+        print(comparison_text(project_run.warehouse["inference_comparison"].staged()))
+
+
+def ui(folder: Path, port: int) -> int:
+    from credit_assets.assets.graph import build_definitions
+    from credit_assets.assets.server import HOST, serve
+
+    project = Project.load(folder)
+    build_definitions(project)  # mistakes read better here than in the server's log
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {port} can't be used ({error}). Choose one with --port.") from None
+    print(f"Starting at http://{HOST}:{port} (Ctrl+C stops it)", flush=True)
+    return serve(project, port)
+
+
+def score(model: Path, file: Path, output: Path, **reading: str | None) -> None:
+    from credit_assets.pipeline.score_file import score_file
+
+    given = {key: value for key, value in reading.items() if value is not None}
+    print(score_file(model, file, output, given))
+
+
+def init(folder: Path, files: list[Path]) -> None:
+    from credit_assets.intake.draft import init_project
+
+    print(init_project(folder, files))
+
+
+def demo(folder: Path, rows: int) -> None:
+    from credit_assets.project.simulation import write_project
+
+    _progress(f"Simulating a lender with {rows:,} applications")
+    write_project(folder, rows)
+    run(folder)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[ProjectRun]:
+    with open_run(Project.load(folder), _progress) as project_run:
+        yield project_run
+
+
+@contextmanager
+def _launching(project_run: ProjectRun, trains: bool = False) -> Iterator["Launcher"]:
+    """Whatever mistake can be found before the first table is written is found here."""
+    from credit_assets.assets.launcher import launcher
+    from credit_assets.pipeline.training import check_methods
+
+    if trains:
+        check_methods(project_run)
+    elif model := project_run.registry.in_force():
+        model.check_fits(project_run.settings)
+    project_run.freshness()
+    with launcher(project_run) as opened:
+        yield opened
+
+
+def _refresh_and_summarise(project_run: ProjectRun) -> None:
+    with _launching(project_run) as launcher:
+        launcher.refresh()
+    _print_summary(project_run)
+
+
+def _print_summary(project_run: ProjectRun) -> None:
+    from credit_assets.reports.summary import summary_text
+
+    _progress("")
+    print(summary_text(project_run.warehouse))
+
+
+def _progress(message: str) -> None:
+    """On a terminal each message replaces the last, so that the summary has the screen."""
+    if sys.stderr.isatty():
+        print(f"\033[2K{message[:78]}\r", end="", file=sys.stderr, flush=True)
+    elif message:
+        print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,170 @@
+"""Who goes into which sample. It is settled before anything is fitted, and reads no outcome."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from credit_assets.errors import InputError
+from credit_assets.methods.hashing import hash_keys, seeded_uniform
+from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, mature_vintages
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Staged, to_frame
+
+SAMPLES = pd.CategoricalDtype(["ins", "oos", "oot", "recent", "excluded"])
+_INS, _OOS, _OOT, _RECENT, _EXCLUDED = range(5)
+_OOT_SHARE = 0.2
+_ROLES = (
+    *(c.SPLIT_KEY, c.CUSTOMER, c.AMOUNT, c.SAMPLING_WEIGHT, c.OLD_SCORE),
+    *(c.RANDOM_APPROVAL, c.KNOCK_OUT),
+)
+
+
+def decided_rows(
+    warehouse: Warehouse, columns: list[str], partition: str | None = None
+) -> pd.DataFrame:
+    """The approved applications, then the rejected: the row order of every table made from both."""
+    text = [c.DECISION, *warehouse.project.settings.features_of("category")]
+    categories = [name for name in text if name in columns]
+    tables = (warehouse["approved_applications"], warehouse["rejected_applications"])
+    return to_frame(pa.concat_tables([t.arrow(columns, partition, categories) for t in tables]))
+
+
+def load_applications(warehouse: Warehouse) -> pd.DataFrame:
+    features = warehouse.project.settings.features
+    applications = decided_rows(warehouse, [c.ID, c.VINTAGE, c.DECISION, *_ROLES, *features])
+    assigned = warehouse["sample_assignment"].frame([c.SAMPLE, c.BAD], categories=[c.SAMPLE])
+    applications[c.SAMPLE] = assigned[c.SAMPLE].cat.set_categories(SAMPLES.categories)
+    applications[c.BAD] = assigned[c.BAD]
+    return applications
+
+
+def assign_samples(warehouse: Warehouse, as_of: date) -> Staged:
+    settings = warehouse.project.settings
+    columns = [c.ID, c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.SAMPLING_WEIGHT, c.EXCLUDED]
+    rows = decided_rows(warehouse, columns)
+    labels = loan_labels(warehouse["loan_outcomes"].frame(), settings, as_of)
+    vintage = rows[c.VINTAGE].to_numpy("datetime64[D]")
+    excluded = rows[c.EXCLUDED].to_numpy(bool) | (
+        vintage < np.datetime64(settings.split.start or date.min)
+    )
+
+    loans = slice(len(labels))
+    weights = rows[c.SAMPLING_WEIGHT].to_numpy()[loans] * ~excluded[loans]
+    volume = pd.Series(weights).groupby(vintage[loans]).sum()
+    volume_by_month = {month.date(): total for month, total in volume.items() if total > 0}
+    target = labels[settings.labels.target_label.name].to_numpy(float, na_value=np.nan)
+    labelled = set(np.unique(vintage[loans][~np.isnan(target) & (weights > 0)]).tolist())
+    mature = [month for month in mature_vintages(labels, settings, as_of) if month in labelled]
+    if not mature:
+        raise _nothing_mature(settings, as_of, len(labels))
+    oot = _oot_vintages(mature, volume_by_month, settings.split.oot_vintages)
+    unusable = np.array([month for month in volume_by_month if month not in mature], "M8[D]")
+
+    sample = _draw(hash_keys(rows[c.SPLIT_KEY]), settings.split.seed, settings.split.ins_share)
+    if oot:
+        sample[vintage >= np.datetime64(oot[0])] = _OOT
+    # An old vintage without outcomes can neither be trained on nor stand for today's applicants.
+    sample[np.isin(vintage, unusable)] = _EXCLUDED
+    sample[vintage > np.datetime64(mature[-1])] = _RECENT
+    sample[excluded] = _EXCLUDED
+
+    bad = np.full(len(rows), np.nan)
+    bad[loans] = target
+    bad[sample >= _RECENT] = np.nan
+    assigned = rows[[c.ID, c.VINTAGE, c.DECISION]].assign(
+        **{c.SAMPLE: pd.Categorical.from_codes(sample, dtype=SAMPLES), c.BAD: bad}
+    )
+    collapsed = collapsed_vintages(labels, settings)
+    return Staged(assigned, _notes(sample, mature, oot, collapsed, unusable.tolist()))
+
+
+def resplit(
+    applications: pd.DataFrame, hashes: NDArray[np.uint64], seed: int, ins_share: float
+) -> pd.DataFrame:
+    """The applications with `ins` and `oos` drawn again under another seed."""
+    codes = pd.Categorical(applications[c.SAMPLE], categories=SAMPLES.categories).codes
+    redrawn = np.where(codes <= _OOS, _draw(hashes, seed, ins_share), codes)
+    return applications.assign(**{c.SAMPLE: pd.Categorical.from_codes(redrawn, dtype=SAMPLES)})
+
+
+def one_sample(warehouse: Warehouse, sample: str) -> pa.Table:
+    categories = [c.SAMPLE, *warehouse.project.settings.features_of("category")]
+    training_set = warehouse["training_set"].arrow(categories=categories)
+    return training_set.filter(pc.equal(training_set[c.SAMPLE], sample))
+
+
+def _draw(hashes: NDArray[np.uint64], seed: int, ins_share: float) -> NDArray[np.int8]:
+    return np.where(seeded_uniform(hashes, seed) < ins_share, _INS, _OOS).astype(np.int8)
+
+
+def _oot_vintages(mature: list[date], volume: dict[date, float], count: int | None) -> list[date]:
+    if len(mature) == 1:
+        return []
+    if count is None:
+        newest_first = np.cumsum([volume[month] for month in reversed(mature)])
+        short = np.round(newest_first / newest_first[-1], 9) < _OOT_SHARE
+        count = min(int(short.sum()) + 1, len(mature) - 1)
+    if count >= len(mature):
+        raise InputError(
+            f"credit.yaml, split.oot_vintages: {count} leaves nothing to train on, as only "
+            f"{len(mature)} vintages are mature ({mature[0]:%Y-%m} to {mature[-1]:%Y-%m}). "
+            "Lower it, or remove it."
+        )
+    return mature[len(mature) - count :]
+
+
+def _nothing_mature(settings: Settings, as_of: date, approved: int) -> InputError:
+    target = settings.labels.target_label
+    if not approved:
+        return InputError(
+            "There is no approved application to train on. Check `vintages` and "
+            "`decisions.approved` in credit.yaml."
+        )
+    if settings.labels.from_outcome:
+        cause = "in each, over a tenth of the loans are pending. Set `labels.mature_through`"
+    else:
+        cause = (
+            f"none has outcomes for {target.mob} months on book by {as_of:%Y-%m}. Add performance "
+            "data, or choose a shorter `labels.target`"
+        )
+    return InputError(
+        f"No vintage is mature enough to train on: {cause}, and check that `split.from` and "
+        "`exclude` leave some loans."
+    )
+
+
+def _notes(
+    sample: NDArray[np.int8],
+    mature: list[date],
+    oot: list[date],
+    collapsed: list[date],
+    unusable: list[date],
+) -> dict[str, object]:
+    messages, warnings = [], []
+    if len(mature) == 1:
+        messages.append("Only one vintage is mature, so the out-of-time (oot) sample is skipped.")
+    if left_out := [month for month in unusable if month < mature[-1]]:
+        months = ", ".join(f"{month:%Y-%m}" for month in left_out)
+        messages.append(
+            f"Left out of training, as their outcomes are missing or pending: {months}."
+        )
+    if collapsed:
+        months = ", ".join(f"{month:%Y-%m}" for month in collapsed)
+        warnings.append(
+            f"The number of loans collapses in {months}. If the files hold finished loans only, "
+            "those vintages are not mature: set `labels.mature_through`."
+        )
+    counts = np.bincount(sample, minlength=len(SAMPLES.categories))
+    return {
+        "applications": dict(zip(SAMPLES.categories, counts.tolist(), strict=True)),
+        "mature_vintages": [f"{month:%Y-%m}" for month in mature],
+        "oot_vintages": [f"{month:%Y-%m}" for month in oot],
+        "messages": messages,
+        "warnings": warnings,
+    }

@@ -1,0 +1,147 @@
+"""The Dagster side as the UI and the daemon use it: jobs launched one by one, not by a command."""
+
+import dagster as dg
+import pytest
+
+from credit_assets.assets import sensor
+from credit_assets.assets.graph import build_definitions
+from credit_assets.assets.instance import dagster_home
+from credit_assets.assets.partitions import range_tags
+from credit_assets.errors import InputError
+from credit_assets.project.folder import Project
+from credit_assets_tests.lenders import (
+    applications,
+    assert_same_tables,
+    cli,
+    model_id,
+    model_log,
+    table,
+    write_lender,
+    write_settings,
+)
+
+
+def definitions(folder):
+    return build_definitions(Project.load(folder))
+
+
+def execute(folder, job, tags=None, assets=None):
+    job = definitions(folder).resolve_job_def(job)
+    return job.execute_in_process(tags=tags, asset_selection=assets)
+
+
+def built(result):
+    return {event.asset_key.path[0] for event in result.get_asset_materialization_events()}
+
+
+def add_march_correction(folder):
+    rows = applications()
+    march = rows[rows.day == "2024-03-15"].head(5).assign(bureau=400)
+    march.to_csv(folder / "inbox" / "applications-fixed.csv", index=False)
+
+
+def test_the_clones_definitions_load():
+    from credit_assets.definitions import defs
+
+    dg.Definitions.validate_loadable(defs)
+    specs = {spec.key.path[0]: spec for spec in defs.resolve_all_asset_specs()}
+    assert all(spec.description and spec.code_version for spec in specs.values())
+    assert {name for name, spec in specs.items() if spec.partitions_def} == {
+        *("raw_applications", "approved_applications", "rejected_applications"),
+        *("scores", "overdue_predictions", "seed_scan"),
+    }
+    assert dg.AssetKey("raw_performance") in {dep.asset_key for dep in specs["loan_outcomes"].deps}
+    refreshed = defs.resolve_job_def("refresh").asset_layer.executable_asset_keys
+    assert not any(specs[key.path[0]].group_name == "training" for key in refreshed)
+
+
+def test_partitions_match_the_vintages_even_when_the_last_lies_ahead(tmp_path):
+    write_lender(tmp_path, vintages={"first": "2024-01", "last": "2060-02"})
+    keys = definitions(tmp_path).resolve_assets_def("scores").partitions_def.get_partition_keys()
+    assert (keys[0], keys[-1], len(keys)) == ("2024-01-01", "2060-02-01", 36 * 12 + 2)
+
+
+def test_a_setting_moves_the_code_version_of_the_assets_that_read_it(tmp_path):
+    def versions():
+        specs = definitions(tmp_path).resolve_all_asset_specs()
+        return {spec.key.path[0]: spec.code_version for spec in specs}
+
+    write_lender(tmp_path)
+    before = versions()
+    write_settings(tmp_path, split={"seed": 1})
+    assert {name for name, _ in versions().items() - before.items()} == {
+        "sample_assignment",
+        "report",
+    }
+
+
+def test_a_command_line_run_shows_on_the_instance_that_the_ui_opens(finished):
+    with dg.DagsterInstance.from_config(str(dagster_home(Project.load(finished)))) as instance:
+        assert not instance.telemetry_enabled
+        assert len(instance.get_materialized_partitions(dg.AssetKey("scores"))) == 6
+        event = instance.get_latest_materialization_event(dg.AssetKey("scorecard"))
+        metadata = event.asset_materialization.metadata
+        assert metadata["dagster/row_count"].value == len(table(finished, "scorecard"))
+        check = dg.AssetCheckKey(dg.AssetKey("approved_applications"), "pandera_schema")
+        record = instance.get_latest_asset_check_evaluation_record(check)
+        assert record.event.dagster_event.event_specific_data.passed
+
+
+def test_the_io_manager_loads_a_partition(finished):
+    march = definitions(finished).load_asset_value("scores", partition_key="2024-03-01")
+    assert len(march) == (applications().day == "2024-03-15").sum()
+
+
+def test_training_refuses_while_a_vintage_is_not_taken_in(trained):
+    add_march_correction(trained)
+    with pytest.raises(InputError, match="approved_applications 2024-03"):
+        execute(trained, "retrain")
+    assert len(model_log(trained, "trainings")) == 1
+
+
+def test_backfills_in_pieces_then_training_equal_the_command_line(finished, tmp_path):
+    folder = write_lender(tmp_path)
+    first = execute(folder, "refresh", range_tags("2024-04-01", "2024-06-01"))
+    assert "approved_applications" in built(first)
+    assert not {"loan_outcomes", "scores"} & built(first)
+    execute(folder, "refresh", range_tags("2024-01-01", "2024-03-01"))
+    execute(folder, "retrain")
+    execute(folder, "refresh", range_tags("2024-01-01", "2024-06-01"))
+    assert_same_tables(folder, finished)
+
+
+def test_retraining_makes_a_challenger_until_it_is_promoted(trained, finished):
+    add_march_correction(trained)
+    assert cli("refresh", trained) == 0
+    execute(trained, "retrain")
+    challenger = model_log(trained, "trainings")[-1]["model_id"]
+    assert model_id(trained) == model_id(finished) != challenger
+    assert challenger in (trained / "reports" / "report.html").read_text(encoding="utf-8")
+    assert cli("promote", trained, challenger) == 0
+    assert set(table(trained, "scores").model_id) == {challenger}
+
+
+def test_the_sensor_waits_then_parses_then_refreshes_the_touched_vintage(trained, monkeypatch):
+    context = dg.build_sensor_context(definitions=definitions(trained))
+    inbox_sensor = definitions(trained).resolve_sensor_def("inbox_sensor")
+
+    def tick():
+        return inbox_sensor.evaluate_tick(context).run_requests
+
+    add_march_correction(trained)
+    assert not tick()
+    monkeypatch.setattr(sensor, "QUIET_SECONDS", 0)
+    (request,) = tick()
+    assert request.job_name == "read_inbox"
+    assert not tick()
+    execute(trained, "read_inbox")
+    (request,) = tick()
+    assert range_tags("2024-03-01", "2024-03-01").items() <= request.tags.items()
+    assert not tick()
+    assert "report" in built(execute(trained, "refresh", request.tags, request.asset_selection))
+    assert inbox_sensor.evaluate_tick(context).skip_message == "Everything is up to date."
+
+
+def test_a_bad_cron_is_named(tmp_path, capsys):
+    assert cli("run", write_lender(tmp_path, schedules={"refresh": "daily at six"})) == 2
+    assert "schedules.refresh" in capsys.readouterr().err
