@@ -21,7 +21,11 @@ TABLE = pd.DataFrame(
 
 
 def cells(path, sheet):
-    return CalamineWorkbook.from_path(path).get_sheet_by_name(sheet).to_python()
+    return (
+        CalamineWorkbook.from_path(path, load_merged_cells=False)
+        .get_sheet_by_name(sheet)
+        .to_python()
+    )
 
 
 def part(path, name="xl/worksheets/sheet1.xml"):
@@ -58,7 +62,11 @@ def test_sheets_join_an_open_excel_writer_under_names_that_excel_allows(tmp_path
     with pd.ExcelWriter(path) as writer:
         pd.DataFrame({"a": [1]}).to_excel(writer, sheet_name="bins")
         write_workbook(writer, [Sheet("Bins", TABLE), Sheet("a/b" + "x" * 40, TABLE.head(0))])
-    assert CalamineWorkbook.from_path(path).sheet_names == ["bins", "Bins (2)", "a_b" + "x" * 28]
+    assert CalamineWorkbook.from_path(path, load_merged_cells=False).sheet_names == [
+        "bins",
+        "Bins (2)",
+        "a_b" + "x" * 28,
+    ]
     assert cells(path, "Bins (2)")[1][0] == "=1+1"
 
 

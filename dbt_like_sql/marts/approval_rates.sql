@@ -2,9 +2,10 @@
 -- The approval rate is the approved share of the approved and rejected, by sampling weight.
 -- One row per vintage that has applications.
 
-{% from "macros.jinja" import exact_sum %}
+{% from "macros.jinja" import summable %}
 with applications as (
-    select vintage, decision, _weight as weight from {{ ref('raw_applications') }}
+    select vintage, decision, {{ summable('_weight') }} as weight
+    from {{ ref('raw_applications') }}
 ),
 
 by_vintage as (
@@ -14,8 +15,8 @@ by_vintage as (
         count(*) filter (decision = 'approved') as approved,
         count(*) filter (decision = 'rejected') as rejected,
         count(*) filter (decision = 'other') as other,
-        {{ exact_sum("case when decision = 'approved' then weight else 0 end") }} as approved_weight,
-        {{ exact_sum("case when decision = 'rejected' then weight else 0 end") }} as rejected_weight
+        coalesce(sum(weight) filter (decision = 'approved'), 0)::double as approved_weight,
+        coalesce(sum(weight) filter (decision = 'rejected'), 0)::double as rejected_weight
     from applications
     group by vintage
 ),

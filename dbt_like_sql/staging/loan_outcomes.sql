@@ -1,8 +1,10 @@
--- What is known of each approved application's outcome: the span of its performance rows, its
--- worst days past due by each month on book that a label uses, or its value in the outcome column.
+-- What is known of each approved application's outcome: its worst days past due by each month on
+-- book that a label uses, when it first passed each threshold, the span of its performance rows,
+-- and its value in the outcome column.
 -- It holds no labels, since those depend on whether the window has passed.
 -- One row per approved application, ordered by vintage and application_id.
 
+{% from "macros.jinja" import passed, thresholds %}
 {% set labels = settings.labels %}
 with loans as (
     select * from {{ ref('approved_applications') }}
@@ -27,6 +29,12 @@ histories as (
         max(case when mob <= {{ mob }} then dpd end) as worst_dpd_mob{{ mob }},
         {% endfor %}
         {% endif %}
+        {% for threshold in thresholds %}
+        min(case when {{ passed('dpd', threshold) }} or written_off then mob end)
+            as first_mob_dpd{{ threshold }},
+        {% endfor %}
+        min(case when dpd > 0 or written_off then mob end) as first_late_mob,
+        count(known_mob)::integer as months_reported,
         min(known_mob) as first_mob,
         max(known_mob) as last_mob,
         arg_max(dpd, mob) as last_dpd,
@@ -52,7 +60,12 @@ outcomes as (
         histories.worst_dpd_mob{{ mob }},
         {% endif %}
         {% endfor %}
+        {% for threshold in thresholds %}
+        histories.first_mob_dpd{{ threshold }},
+        {% endfor %}
+        histories.first_late_mob,
         histories.application_id is not null as has_performance,
+        coalesce(histories.months_reported, 0) as months_reported,
         histories.first_mob,
         histories.last_mob,
         histories.last_dpd,
