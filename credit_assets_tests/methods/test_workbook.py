@@ -22,8 +22,8 @@ TABLE = pd.DataFrame(
 
 def cells(path, sheet):
     return (
-        CalamineWorkbook.from_path(path, load_merged_cells=False)
-        .get_sheet_by_name(sheet)
+        CalamineWorkbook.from_path(path)
+        .get_sheet_by_name(sheet, load_merged_cells=False)
         .to_python()
     )
 
@@ -62,7 +62,7 @@ def test_sheets_join_an_open_excel_writer_under_names_that_excel_allows(tmp_path
     with pd.ExcelWriter(path) as writer:
         pd.DataFrame({"a": [1]}).to_excel(writer, sheet_name="bins")
         write_workbook(writer, [Sheet("Bins", TABLE), Sheet("a/b" + "x" * 40, TABLE.head(0))])
-    assert CalamineWorkbook.from_path(path, load_merged_cells=False).sheet_names == [
+    assert CalamineWorkbook.from_path(path).sheet_names == [
         "bins",
         "Bins (2)",
         "a_b" + "x" * 28,
