@@ -1,0 +1,121 @@
+"""The domain classifier: how well, and by what, target rows can be told from training rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from credit_assets.errors import InputError
+from credit_assets.methods.adaptation.sides import Populations, Positions
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.metrics import auc
+
+FOLDS = 5
+_RIDGE = 1.0
+_SPREAD_Z = 4.0
+_SUREST = 1e-6
+
+LogOdds = Callable[[Floats], Floats]
+
+
+class DomainClassifier:
+    """Cross-fitted log-odds of being a target row, less the log-ratio of the two sides' sizes."""
+
+    def __init__(self, populations: Populations, estimator: Any = None) -> None:
+        self.populations = populations
+        sides = (populations.train, populations.target)
+        fold = np.concatenate([np.arange(len(side.sample)) % FOLDS for side in sides])
+        folds = [np.flatnonzero(fold == number) for number in range(FOLDS)]
+        if estimator is None:
+            held_out, self._unsampled = _logistic(populations, folds)
+        else:
+            held_out, self._unsampled = _other_estimator(populations, folds, estimator)
+        self.held_out = np.empty(len(fold))
+        self.held_out[np.concatenate(folds)] = np.concatenate(held_out)
+        # Rounding keeps tied rows tied, whatever the arithmetic's last bits.
+        self.auc = auc(populations.is_target, self.held_out.round(9), populations.weights)
+
+    def log_ratios(self) -> Floats:
+        train = self.populations.train
+        ratios = np.empty(len(train.frame))
+        if len(train.sampled) < len(ratios):
+            ratios = self.populations.over_training_rows(lambda points, _: self._unsampled(points))
+        ratios[train.sampled] = self.held_out[: len(train.sampled)]
+        return train.alike_for_equal_rows(ratios)
+
+
+def _without(weights: Floats, fold: Positions) -> Floats:
+    kept = weights.copy()
+    kept[fold] = 0
+    return kept
+
+
+def _log_size_ratio(populations: Populations, weights: Floats) -> float:
+    train, target = np.bincount(populations.is_target, weights)
+    return np.log(target / train)
+
+
+def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Floats], LogOdds]:
+    squared = _axes_whose_spread_differs(populations)
+
+    def terms(points: Floats) -> Floats:
+        return np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2]).T
+
+    def fit(weights: Floats, start: Floats) -> Floats:
+        offset = _log_size_ratio(populations, weights)
+        return _newton(design, populations.is_target, weights, offset, start)
+
+    design = terms(populations.points)
+    overall = fit(populations.weights, np.zeros(design.shape[1]))
+    held_out = [(design @ fit(_without(populations.weights, f), overall))[f] for f in folds]
+    return held_out, lambda points: terms(points) @ overall
+
+
+def _newton(design: Floats, y: Any, weights: Floats, offset: float, start: Floats) -> Floats:
+    coefficients = start.copy()
+    ridge = np.append(1e-9, np.full(len(start) - 1, _RIDGE))
+    for _ in range(50):
+        p = expit(design @ coefficients + offset)
+        scaled = design * np.sqrt(weights * p * (1 - p))[:, None]
+        gradient = design.T @ (weights * (y - p)) - ridge * coefficients
+        step = np.linalg.solve(scaled.T @ scaled + np.diag(ridge), gradient)
+        coefficients += step
+        if gradient @ step < 1e-3:
+            break
+    return coefficients
+
+
+def _axes_whose_spread_differs(populations: Populations) -> Positions:
+    """Only a squared term sees a change of spread, but a needless one adds noise to the weights."""
+    variances, errors = [], []
+    train_rows = len(populations.train.sample)
+    for side in (slice(train_rows), slice(train_rows, None)):
+        numbers = populations.points[side, : len(populations.space.scales)]
+        shares = populations.weights[side] / populations.weights[side].sum()
+        squares = (numbers - shares @ numbers) ** 2
+        variances.append(shares @ squares)
+        errors.append(shares**2 @ (squares - variances[-1]) ** 2)
+    return np.flatnonzero((variances[0] - variances[1]) ** 2 > _SPREAD_Z**2 * sum(errors) + 1e-12)
+
+
+def _other_estimator(
+    populations: Populations, folds: list[Positions], estimator: Any
+) -> tuple[list[Floats], LogOdds]:
+    weighted = np.ptp(populations.weights) > 1e-9
+    if weighted and not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError("The rows are weighted, so estimator's fit must take sample_weight.")
+
+    def fit(weights: Floats) -> LogOdds:
+        kept = weights > 0
+        options = {"sample_weight": weights[kept]} if weighted else {}
+        is_target = populations.is_target[kept].astype(int)
+        model = clone(estimator).fit(populations.points[kept], is_target, **options)
+        offset = _log_size_ratio(populations, weights)
+        return lambda x: logit(model.predict_proba(x)[:, 1].clip(_SUREST, 1 - _SUREST)) - offset
+
+    models = [fit(_without(populations.weights, fold)) for fold in folds]
+    held_out = [model(populations.points[fold]) for model, fold in zip(models, folds, strict=True)]
+    return held_out, lambda points: np.mean([model(points) for model in models], axis=0)

@@ -1,0 +1,103 @@
+"""How far each feature of the training rows lies from the target, before and after weighting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.methods.adaptation.sides import Populations, Positions
+from credit_assets.methods.feature_space import is_plain
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.metrics import psi
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_BINS = 10
+_LEVELS = 15
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One feature's shares of weight by bin."""
+
+    bins: list[str]
+    train: Floats
+    weighted: Floats
+    target: Floats
+
+
+def profiles(populations: Populations, factors: Floats) -> dict[Any, Profile]:
+    train, target = populations.train, populations.target
+    weights = (train.sample_weights, train.sample_weights * factors[train.sampled])
+    found = {}
+    for name, column in populations.sample.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, bins = _level_bins(column)
+        else:
+            codes, bins = _number_bins(column.to_numpy(), populations.space.special[name])
+        of_train, of_target = np.split(codes, [len(train.sample)])
+        totals = np.array(
+            [np.bincount(of_train, w, len(bins)) for w in weights]
+            + [np.bincount(of_target, target.sample_weights, len(bins))]
+        )
+        used = np.flatnonzero(totals.any(axis=0))
+        shares = totals[:, used] / totals.sum(axis=1, keepdims=True)
+        found[name] = Profile([bins[at] for at in used], *shares)
+    return found
+
+
+def shift_table(by_feature: dict[Any, Profile]) -> pd.DataFrame:
+    rows = [(f, psi(p.train, p.target), psi(p.weighted, p.target)) for f, p in by_feature.items()]
+    table = pd.DataFrame(rows, columns=["feature", "before", "after"])
+    return table.sort_values("before", ascending=False, kind="stable", ignore_index=True)
+
+
+def _level_bins(column: pd.Series) -> tuple[Positions, list[str]]:
+    codes, levels = column.array.codes, column.cat.categories
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
+    bin_of = np.append(np.full(len(levels), len(commonest)), len(commonest) + 1)
+    bin_of[commonest] = np.arange(len(commonest))
+    return bin_of[codes], [*map(str, levels[commonest]), "Other", "Missing"]
+
+
+def _number_bins(values: Floats, special: Floats) -> tuple[Positions, list[str]]:
+    ordered = np.sort(values[is_plain(values, special)])
+    cuts = ordered
+    if ordered.size:
+        deciles = ordered[np.arange(1, _BINS) * len(ordered) // _BINS]
+        # A point mass at the bottom, such as zero, gets a bin that ends at the next value.
+        above_least = ordered[min(ordered.searchsorted(ordered[0], "right"), len(ordered) - 1)]
+        cuts = np.unique(np.maximum(deciles, above_least))
+    codes = np.zeros(len(values), dtype=np.int8)
+    for cut in cuts:
+        codes += values >= cut
+    positions = codes.astype(np.intp)
+    for number, code in enumerate(special, start=len(cuts) + 1):
+        positions[values == code] = number
+    positions[np.isnan(values)] = len(cuts) + len(special) + 1
+    lowest = f"< {cuts[0]:,.6g}" if cuts.size else "Any"
+    intervals = [lowest, *(f"≥ {cut:,.6g}" for cut in cuts)]
+    return positions, [*intervals, *(f"= {code:g}" for code in special), "Missing"]
+
+
+def plot_profiles(by_feature: dict[Any, Profile], features: Sequence[Any]) -> "Figure":
+    from matplotlib.figure import Figure
+
+    columns = min(len(features), 3)
+    rows = -(-len(features) // columns)
+    figure = Figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
+    for number, name in enumerate(features, start=1):
+        profile, axes = by_feature[name], figure.add_subplot(rows, columns, number)
+        at = np.arange(len(profile.bins))
+        axes.bar(at, profile.target, color="#c9d6e3", label="target")
+        axes.plot(at, profile.train, "o--", color="#777777", label="train")
+        axes.plot(at, profile.weighted, "o-", color="#c2410c", label="weighted train")
+        axes.set_xticks(at, profile.bins, rotation=45, ha="right", fontsize=8, parse_math=False)
+        axes.set_title(str(name), parse_math=False)
+        axes.set_ylabel("share")
+    figure.axes[0].legend(fontsize=8)
+    return figure

@@ -1,0 +1,111 @@
+"""The two populations, each as a sample that depends on what its rows hold, not on their order."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from credit_assets.methods.feature_space import FeatureSpace
+from credit_assets.methods.hashing import hash_keys
+from credit_assets.methods.inputs import Floats
+
+MAX_SAMPLE_ROWS = 40_000
+_BLOCK_ROWS = 32_768
+_ODD_MULTIPLIER = np.uint64(0xD1342543DE82EF95)
+
+Keys = NDArray[np.uint64]
+Positions = NDArray[np.intp]
+
+
+def evenly(rows: int, most: int) -> Positions:
+    """At most `most` positions, evenly spaced. In key order, that is a random sample."""
+    taken = min(rows, most)
+    return np.arange(taken) * rows // taken
+
+
+class Side:
+    """One population's rows, and the sample of them, in key order, that everything is fitted on."""
+
+    def __init__(self, frame: pd.DataFrame, weights: Floats, keys: Keys) -> None:
+        self.frame, self.weights, self.keys = frame, weights, keys
+        self.order = np.argsort(keys)
+        ordered = keys[self.order]
+        self.starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        if len(self.starts) < len(keys) and np.ptp(weights) > 0:
+            self.order = np.lexsort((weights, keys))
+        weighty = self.order if weights.all() else self.order[weights[self.order] > 0]
+        self.sampled = weighty[evenly(len(weighty), MAX_SAMPLE_ROWS)]
+        self.sample = frame.take(self.sampled)
+        self.sample_weights = weights[self.sampled] / weights[self.sampled].mean()
+
+    def alike_for_equal_rows(self, values: Floats) -> Floats:
+        """Equal rows fall into different folds; their mean makes their order irrelevant."""
+        if len(self.starts) == len(values):
+            return values
+        copies = np.diff(self.starts, append=len(values))
+        means = np.empty_like(values)
+        means[self.order] = np.repeat(
+            np.add.reduceat(values[self.order], self.starts) / copies, copies
+        )
+        return means
+
+
+class Populations:
+    """Both sides in one feature space. `points`, `weights` and `is_target` stack their samples."""
+
+    def __init__(self, train: Side, target: Side, special: Mapping[Any, Floats]) -> None:
+        self.train, self.target = train, target
+        self.sample = pd.concat([train.sample, target.sample], ignore_index=True)
+        self.weights = np.append(train.sample_weights, target.sample_weights)
+        self.keys = np.append(train.keys[train.sampled], target.keys[target.sampled])
+        self.is_target = np.arange(len(self.sample)) >= len(train.sample)
+        self.space = FeatureSpace(self.sample, special, self.weights, tame_outliers=True)
+        self.points = self.space.encode(self.sample)
+
+    @classmethod
+    def of(
+        cls, frames: list[pd.DataFrame], weights: list[Floats], special: Mapping[Any, Floats]
+    ) -> Self:
+        train, target = map(Side, frames, weights, _content_keys(frames))
+        return cls(train, target, special)
+
+    def rows_of_each(self, most: int) -> tuple[Positions, Positions]:
+        """Positions in `points` of up to `most` training rows, and of as many target rows."""
+        train, target = len(self.train.sample), len(self.target.sample)
+        return evenly(train, most), train + evenly(target, most)
+
+    def over_training_rows(self, function: Callable[[Floats, Keys], Floats]) -> Floats:
+        """A function of points and their keys for every training row, a block at a time."""
+        frame, keys = self.train.frame, self.train.keys
+        blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(keys), _BLOCK_ROWS))
+        return np.concatenate([function(self.space.encode(frame.iloc[b]), keys[b]) for b in blocks])
+
+
+def _content_keys(frames: list[pd.DataFrame]) -> list[Keys]:
+    """A hash of each row that, unlike `hash_rows`, stays the same in other units."""
+    keys = [np.zeros(len(frame), dtype=np.uint64) for frame in frames]
+    for name in frames[0]:
+        for key, cells in zip(keys, _unit_free([frame[name] for frame in frames]), strict=True):
+            key ^= cells
+            key *= _ODD_MULTIPLIER
+            key ^= key >> np.uint64(32)
+    return [key * _ODD_MULTIPLIER for key in keys]
+
+
+def _unit_free(columns: list[pd.Series]) -> list[NDArray[Any]]:
+    if isinstance(columns[0].dtype, pd.CategoricalDtype):
+        levels = np.append(hash_keys(columns[0].cat.categories), np.uint64(0))
+        return [levels[column.array.codes] for column in columns]
+    values = [column.to_numpy() for column in columns]
+    known = values[0][~np.isnan(values[0])]
+    middle, spread = 0.0, 1.0
+    if known.size:
+        known.partition(known.size // 2)
+        middle, spread = known[known.size // 2], np.ptp(known) or 1.0
+    # Single precision forgets the rounding errors of a change of units; fmax gives NaN one value.
+    return [
+        np.fmax(((side - middle) / spread).astype(np.float32) + 0, -np.inf).view(np.uint32)
+        for side in values
+    ]
