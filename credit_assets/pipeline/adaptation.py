@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.adaptation import DistributionAdaptation, check_parameters
+from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -33,8 +34,7 @@ def adaptation_weights(ins: pd.DataFrame, applications: pd.DataFrame, settings: 
     notes = _adapt(factors, in_ins, applications, settings)
     table = {
         c.ID: applications[c.ID].array.take(rows),
-        # The last bits of a sum can depend on the number of threads.
-        c.WEIGHT: factors[rows].round(10),
+        c.WEIGHT: factors[rows],
         "_row": rows.astype(np.int32),
     }
     return Staged(pd.DataFrame(table), notes)
@@ -88,7 +88,10 @@ def _adapt(
     name, train, target = sides
     features = applications[list(settings.features)]
     sampling = applications[c.SAMPLING_WEIGHT].to_numpy()
-    adaptation.fit(features.take(train), features.take(target), sampling[train], sampling[target])
+    with one_thread():
+        adaptation.fit(
+            features.take(train), features.take(target), sampling[train], sampling[target]
+        )
     factors[train] = adaptation.weights_
     if adaptation.power_ == 0:
         messages.append(

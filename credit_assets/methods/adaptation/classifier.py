@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from credit_assets.errors import InputError
 from credit_assets.methods.adaptation.sides import Populations, Positions
+from credit_assets.methods.inference.regression import fit_ridge
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics import auc
 
@@ -62,30 +63,18 @@ def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Fl
     squared = _axes_whose_spread_differs(populations)
 
     def terms(points: Floats) -> Floats:
-        return np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2]).T
+        return np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2])
 
-    def fit(weights: Floats, start: Floats) -> Floats:
-        offset = _log_size_ratio(populations, weights)
-        return _newton(design, populations.is_target, weights, offset, start)
-
-    design = terms(populations.points)
-    overall = fit(populations.weights, np.zeros(design.shape[1]))
-    held_out = [(design @ fit(_without(populations.weights, f), overall))[f] for f in folds]
-    return held_out, lambda points: terms(points) @ overall
-
-
-def _newton(design: Floats, y: Any, weights: Floats, offset: float, start: Floats) -> Floats:
-    coefficients = start.copy()
-    ridge = np.append(1e-9, np.full(len(start) - 1, _RIDGE))
-    for _ in range(50):
-        p = expit(design @ coefficients + offset)
-        scaled = design * np.sqrt(weights * p * (1 - p))[:, None]
-        gradient = design.T @ (weights * (y - p)) - ridge * coefficients
-        step = np.linalg.solve(scaled.T @ scaled + np.diag(ridge), gradient)
-        coefficients += step
-        if gradient @ step < 1e-3:
-            break
-    return coefficients
+    design, outcome = terms(populations.points), populations.is_target.astype(float)
+    penalty = np.append(0, np.full(len(design) - 1, _RIDGE))
+    overall = fit_ridge(design, outcome, populations.weights, penalty).coefficients
+    held_out = []
+    for fold in folds:
+        weights = _without(populations.weights, fold)
+        coefficients = fit_ridge(design, outcome, weights, penalty, start=overall).coefficients
+        held_out.append((coefficients @ design)[fold] - _log_size_ratio(populations, weights))
+    offset = _log_size_ratio(populations, populations.weights)
+    return held_out, lambda points: overall @ terms(points) - offset
 
 
 def _axes_whose_spread_differs(populations: Populations) -> Positions:

@@ -60,7 +60,7 @@ class _Density:
         self.point_masses = point_masses
 
     def log_at(self, points: Floats, keys: Keys, bandwidth: float) -> Floats:
-        """A row is left out, and so are its copies unless they are many enough to be a real mass."""
+        """A row is left out, and so are its copies, unless they are enough to be a real mass."""
         centres = (self.mean + np.sqrt(1 - bandwidth**2) * self.offsets) / bandwidth
         constants = np.log(self.shares) - (centres**2).sum(axis=1) / 2
         right = np.vstack([centres.T, constants]).astype(np.float32)

@@ -1,0 +1,206 @@
+"""SampleBalancer: six ways to change the mix of goods and bads."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+
+from credit_assets.errors import InputError
+from credit_assets.methods.feature_space import (
+    FeatureSpace,
+    SpecialValues,
+    as_table,
+    special_codes,
+    typed_features,
+)
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights, in_range, one_of
+from credit_assets.methods.sampling.keys import RandomState, as_seed
+from credit_assets.methods.sampling.neighbours import Neighbours, nearest_others
+from credit_assets.methods.sampling.smote import Blends
+
+METHODS = ("undersample", "oversample", "smote", "nearmiss", "tomek", "enn")
+CLEANERS = ("tomek", "enn")
+GROWERS = ("oversample", "smote")
+ALIASES = {"random": "undersample"}
+_CLASS_NAMES = ("goods", "bads")
+
+Positions = NDArray[np.intp]
+
+
+class BalancingWarning(UserWarning):
+    """A balancing method could not be used as asked."""
+
+
+class SampleBalancer(BaseEstimator):
+    """Drops or adds rows of one class until the bads hold `target_rate` of the weight.
+
+    - `undersample` (`random`) drops rows at random, and `oversample` repeats them.
+    - `smote` adds x + u·(x′ − x), with x′ among x's 5 nearest in its class and u uniform on [0, 1).
+    - `nearmiss` keeps the rows with the least mean distance to their 3 nearest of the other class.
+    - `tomek` drops a row of the larger class if it and one of the smaller are each other's nearest.
+    - `enn` drops a row of the larger class if any of its 3 nearest is of the smaller.
+
+    The last two are cleaners, and have no target. Distances are Euclidean, between standardised
+    numbers and 0/1 axes for levels, missing values and `special_values`.
+
+    After `fit_resample`, one value per resulting row: `sample_indices_`, the position of its source
+    row; `synthetic_`; and `sample_weight_`. `method_` is the method that was really used.
+
+    >>> X, y = pd.DataFrame({"income": range(100)}), [1] * 10 + [0] * 90
+    >>> X_new, y_new = SampleBalancer("undersample", target_rate=0.25).fit_resample(X, y)
+    >>> len(X_new), int(y_new.sum())
+    (40, 10)
+    """
+
+    def __init__(
+        self,
+        method: str = "undersample",
+        target_rate: float = 0.5,
+        random_state: RandomState = None,
+        *,
+        n_neighbors: int | None = None,
+        special_values: SpecialValues = None,
+    ) -> None:
+        self.method = method
+        self.target_rate = target_rate
+        self.random_state = random_state
+        self.n_neighbors = n_neighbors
+        self.special_values = special_values
+
+    def fit_resample(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> tuple[Any, Any]:
+        """The new X and y, in the containers and types given. Frames get a fresh index."""
+        method = check_parameters(self)
+        rows = _Rows(as_table(X), y, sample_weight, self.special_values)
+        k, seed = self.n_neighbors or (5 if method == "smote" else 3), as_seed(self.random_state)
+        blends = None
+        if method in CLEANERS:
+            sources = _tomek(rows) if method == "tomek" else _edited(rows, k)
+        else:
+            changed, factor = class_to_change(rows.totals, self.target_rate, method)
+            members = np.flatnonzero(rows.bad == changed)
+            count = max(round(len(members) * factor), 1)
+            if method == "smote" and len(members) <= k:
+                method = "oversample"
+                warnings.warn(
+                    f"SMOTE needs more than {k} {_CLASS_NAMES[changed]}, but there are only "
+                    f"{len(members)}, so it falls back to oversampling.",
+                    BalancingWarning,
+                    stacklevel=2,
+                )
+            if method == "smote":
+                blends = Blends.draw(rows.points(members), members, count - len(members), k, seed)
+                sources = np.append(np.arange(len(rows.bad)), blends.sources)
+            else:
+                sources = _resized(rows, method, {changed: count}, k, seed)
+
+        weights = rows.weights[sources]
+        if method not in CLEANERS and np.ptp(rows.weights) > 0:
+            # Whole rows of unequal weight only come near the target; one factor closes the gap.
+            resized = rows.bad[sources] == changed
+            weights[resized] *= rows.totals[changed] * factor / (weights[resized].sum() or 1)
+        features = rows.table.take(sources).reset_index(drop=True)
+        if blends:
+            features = blends.applied(features, rows.typed, rows.special)
+
+        self.method_ = method
+        self.sample_indices_ = sources
+        self.sample_weight_ = weights
+        self.synthetic_ = np.arange(len(sources)) >= (len(rows.bad) if blends else len(sources))
+        self.n_features_in_ = features.shape[1]
+        labels = y if isinstance(y, pd.Series | pd.DataFrame) else pd.Series(np.ravel(y))
+        return _like(X, features), _like(y, labels.take(sources).reset_index(drop=True))
+
+
+def check_parameters(balancer: SampleBalancer) -> str:
+    """Refuse a wrong parameter, and return the method's own name."""
+    method = one_of(balancer.method, METHODS, "method", ALIASES)
+    if method not in CLEANERS or balancer.target_rate is not None:
+        in_range(balancer.target_rate, "target_rate", 0, 1, brackets="()")
+    if balancer.n_neighbors is not None:
+        in_range(balancer.n_neighbors, "n_neighbors", 1, 100, whole=True)
+    if isinstance(balancer.random_state, str | float | int):
+        in_range(balancer.random_state, "random_state", 0, 2**32 - 1, whole=True)
+    return method
+
+
+def class_to_change(totals: Floats, target_rate: float, method: str) -> tuple[int, float]:
+    """The class that `method` resizes, given the goods' and bads' weight, and by what factor."""
+    odds_factor = target_rate / (1 - target_rate) * totals[0] / totals[1]
+    return (1, odds_factor) if (odds_factor > 1) == (method in GROWERS) else (0, 1 / odds_factor)
+
+
+class _Rows:
+    """The checked input. Only the methods that measure distance pay for typing and scaling it."""
+
+    def __init__(
+        self, table: pd.DataFrame, y: Any, weights: ArrayLike | None, special: SpecialValues
+    ) -> None:
+        self.table = table
+        self.bad = as_bad_flags(y if isinstance(y, pd.Series) else np.ravel(y)).astype(np.int8)
+        if len(self.bad) != len(table):
+            raise InputError(f"y must hold one value for each of the {len(table):,} rows.")
+        self.weights = as_weights(weights, len(table))
+        self.totals: Floats = np.bincount(self.bad, self.weights, 2)  # type: ignore[assignment]
+        if not self.totals.all():
+            absent = _CLASS_NAMES[self.totals.argmin()]
+            raise InputError(f"Balancing needs both goods and bads, but there are no {absent}.")
+        self.special = special_codes(special, table)
+
+    @cached_property
+    def typed(self) -> pd.DataFrame:
+        return typed_features(self.table)[0]
+
+    def points(self, rows: Positions | slice = slice(None)) -> Floats:
+        return FeatureSpace(self.typed, self.special).encode(self.typed.iloc[rows])
+
+    @property
+    def larger_class(self) -> int:
+        return int(2 * self.bad.sum() > len(self.bad))
+
+
+def _resized(rows: _Rows, method: str, counts: dict[int, int], k: int, seed: int) -> Positions:
+    from imblearn.over_sampling import RandomOverSampler
+    from imblearn.under_sampling import NearMiss, RandomUnderSampler
+
+    if method == "nearmiss":
+        search = Neighbours(min(k, np.bincount(rows.bad).min()))
+        return _kept(NearMiss(sampling_strategy=counts, n_neighbors=search), rows.points(), rows)
+    sampler = RandomOverSampler if method == "oversample" else RandomUnderSampler
+    return _kept(sampler(sampling_strategy=counts, random_state=seed), rows.bad[:, None], rows)
+
+
+def _edited(rows: _Rows, k: int) -> Positions:
+    from imblearn.under_sampling import EditedNearestNeighbours
+
+    search = Neighbours(min(k + 1, len(rows.bad)))
+    editor = EditedNearestNeighbours(sampling_strategy=[rows.larger_class], n_neighbors=search)
+    return _kept(editor, rows.points(), rows)
+
+
+def _kept(sampler: Any, points: NDArray[Any], rows: _Rows) -> Positions:
+    """The sampler's choice: the rows in their own order, then any repeats."""
+    sampler.fit_resample(points, rows.bad)
+    chosen = sampler.sample_indices_
+    return chosen if len(chosen) > len(points) else np.sort(chosen)
+
+
+def _tomek(rows: _Rows) -> Positions:
+    """Every link has an end in the smaller class, so the search starts only from there."""
+    points, is_larger = rows.points(), rows.bad == rows.larger_class
+    smaller = np.flatnonzero(~is_larger)
+    nearest = nearest_others(points, smaller, 1)[:, 0]
+    smaller, nearest = smaller[is_larger[nearest]], nearest[is_larger[nearest]]
+    linked = nearest[nearest_others(points, nearest, 1)[:, 0] == smaller]
+    return np.delete(np.arange(len(points)), linked)
+
+
+def _like(given: Any, result: Any) -> Any:
+    if isinstance(given, pd.Series) and isinstance(result, pd.DataFrame):
+        return result.squeeze(axis=1).rename(given.name)
+    return result if isinstance(given, pd.DataFrame | pd.Series) else result.to_numpy(copy=True)
