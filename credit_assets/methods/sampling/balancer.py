@@ -96,8 +96,10 @@ class SampleBalancer(BaseEstimator):
             if method == "smote":
                 blends = Blends.draw(rows.points(members), members, count - len(members), k, seed)
                 sources = np.append(np.arange(len(rows.bad)), blends.sources)
+            elif method == "nearmiss":
+                sources = _near_misses(rows, members, count, k)
             else:
-                sources = _resized(rows, method, {changed: count}, k, seed)
+                sources = _at_random(rows, method, {changed: count}, seed)
 
         weights = rows.weights[sources]
         if method not in CLEANERS and np.ptp(rows.weights) > 0:
@@ -164,22 +166,30 @@ class _Rows:
         return int(2 * self.bad.sum() > len(self.bad))
 
 
-def _resized(rows: _Rows, method: str, counts: dict[int, int], k: int, seed: int) -> Positions:
+def _at_random(rows: _Rows, method: str, counts: dict[int, int], seed: int) -> Positions:
     from imblearn.over_sampling import RandomOverSampler
-    from imblearn.under_sampling import NearMiss, RandomUnderSampler
+    from imblearn.under_sampling import RandomUnderSampler
 
-    if method == "nearmiss":
-        search = Neighbours(min(k, np.bincount(rows.bad).min()))
-        return _kept(NearMiss(sampling_strategy=counts, n_neighbors=search), rows.points(), rows)
     sampler = RandomOverSampler if method == "oversample" else RandomUnderSampler
     return _kept(sampler(sampling_strategy=counts, random_state=seed), rows.bad[:, None], rows)
+
+
+def _near_misses(rows: _Rows, members: Positions, count: int, k: int) -> Positions:
+    """imbalanced-learn's measures from the smaller class, even when that is the one to shrink."""
+    points = rows.points()
+    others = np.delete(points, members, axis=0)
+    distances, _ = Neighbours(min(k, len(others))).fit(others).kneighbors(points[members])
+    farthest = np.argsort(distances.sum(axis=1), kind="stable")[count:]
+    return np.delete(np.arange(len(points)), members[farthest])
 
 
 def _edited(rows: _Rows, k: int) -> Positions:
     from imblearn.under_sampling import EditedNearestNeighbours
 
     search = Neighbours(min(k + 1, len(rows.bad)))
-    editor = EditedNearestNeighbours(sampling_strategy=[rows.larger_class], n_neighbors=search)
+    editor = EditedNearestNeighbours(
+        sampling_strategy=[rows.larger_class], n_neighbors=search, n_jobs=-1
+    )
     return _kept(editor, rows.points(), rows)
 
 

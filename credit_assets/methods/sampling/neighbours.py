@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from joblib import cpu_count
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
@@ -31,8 +31,9 @@ class Neighbours(BaseEstimator):
     lanes, with a few to spare for rounding, are measured again in double precision.
     """
 
-    def __init__(self, n_neighbors: int = 3) -> None:
+    def __init__(self, n_neighbors: int = 3, n_jobs: int = -1) -> None:
         self.n_neighbors = n_neighbors
+        self.n_jobs = n_jobs
 
     def fit(self, X: Floats, y: Any = None) -> Self:
         self.points_ = np.ascontiguousarray(X, dtype=np.float64)
@@ -42,12 +43,13 @@ class Neighbours(BaseEstimator):
         self, X: Floats, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
         queries, k = np.ascontiguousarray(X, dtype=np.float64), n_neighbors or self.n_neighbors
+        workers = effective_n_jobs(self.n_jobs)
         if self.points_.shape[1] <= _TREE_AXES:
-            found = KDTree(self.points_).query(queries, range(1, k + 1), workers=cpu_count())
+            found = KDTree(self.points_).query(queries, range(1, k + 1), workers=workers)
         else:
             search = partial(_search, self.points_, _tiles(self.points_), k)
             blocks = np.split(queries, range(_BLOCK_ROWS, len(queries), _BLOCK_ROWS))
-            with one_thread(), ThreadPoolExecutor(cpu_count()) as pool:
+            with one_thread(), ThreadPoolExecutor(workers) as pool:
                 found = tuple(map(np.concatenate, zip(*pool.map(search, blocks), strict=True)))
         return found if return_distance else found[1]
 
