@@ -1,0 +1,6 @@
+"""Reject inference: labels and weights for the applications that were never given a loan."""
+
+from credit_assets.methods.inference.base import RejectInferrer
+from credit_assets.methods.inference.catalogue import METHODS, reject_inferrer
+
+__all__ = ["METHODS", "RejectInferrer", "reject_inferrer"]
