@@ -16,6 +16,8 @@ Flags = NDArray[np.bool_]
 # A number feature is float64. A category is uint64: each level's hash, and 0 where it is missing.
 Features = dict[str, NDArray[Any]]
 
+OLD_SCORE = "\0old score"  # a name that no feature has
+
 
 @dataclass(frozen=True)
 class Applicants:
@@ -41,6 +43,10 @@ class Applicants:
     @property
     def labelled(self) -> Flags:
         return ~np.isnan(self.bad)
+
+    @property
+    def with_old_score(self) -> Features:
+        return {**self.features, OLD_SCORE: self.old_score}
 
     def take(self, rows: NDArray[Any]) -> Self:
         taken = _combine([self], lambda arrays: arrays[0][rows])

@@ -267,6 +267,20 @@ class RejectInferrer(BaseEstimator):
             shares, predicted = np.full(len(rejected), rate), np.full(len(trial), rate)
         return rate, measured_interval(rejected, shares, trial, predicted), outside
 
+    def default_features(self, approved: pd.DataFrame, rejected: pd.DataFrame) -> list[str]:
+        return reading.shared_features(
+            approved, rejected, [*self._role_columns(), WEIGHT, INFERRED]
+        )
+
+    def new_scorecard(self) -> Any:
+        from credit_assets.methods.scorecard import Scorecard
+
+        if self.scorecard is not None:
+            return clone(self.scorecard)
+        scaling = self._scaling()
+        card = Scorecard(special_values=self.codes_, categorical=self.categories_)
+        return card.set_params(**scaling._asdict()) if scaling else card
+
     def _choose_columns(self, approved: pd.DataFrame, rejected: pd.DataFrame) -> None:
         for table, frame in {"approved": approved, "rejected": rejected}.items():
             if not isinstance(frame, pd.DataFrame):
@@ -277,17 +291,16 @@ class RejectInferrer(BaseEstimator):
         if not len(approved):
             raise InputError("The approved table is empty, so there is nothing to learn from.")
         require_columns(approved, [self.target_col], "The approved table")
-        roles = [value for name, value in vars(self).items() if name.endswith("_col") and value]
         if len(rejected):
             both = pd.DataFrame(columns=[*approved.columns, *rejected.columns])
-            require_columns(both, roles)
+            require_columns(both, self._role_columns())
         else:
             rejected = approved.iloc[:0]
 
         if self.features is not None:
             features = list(dict.fromkeys(self.features))
         elif self.score_col is None:
-            features = reading.shared_features(approved, rejected, [*roles, WEIGHT, INFERRED])
+            features = self.default_features(approved, rejected)
         else:
             features = []
         for name in (self.target_col, WEIGHT, INFERRED):
@@ -330,14 +343,11 @@ class RejectInferrer(BaseEstimator):
             )
             self.score_direction_ = self.score_reading_.direction
         elif self.uses_pre_score:
-            from credit_assets.methods.scorecard import Scorecard
+            card = self.new_scorecard()
+            self.scorecard_ = card.fit(approved[self.features_], bad, sample_weight=weight)
 
-            card = self.scorecard
-            if card is None:
-                card = Scorecard(special_values=self.codes_, categorical=self.categories_)
-                if scaling := self._scaling():
-                    card.set_params(**scaling._asdict())
-            self.scorecard_ = clone(card).fit(approved[self.features_], bad, sample_weight=weight)
+    def _role_columns(self) -> list[str]:
+        return [value for name, value in vars(self).items() if name.endswith("_col") and value]
 
     def _pre_score(self, frame: pd.DataFrame) -> Floats:
         if self.score_col is not None and self.score_reading_ is not None:

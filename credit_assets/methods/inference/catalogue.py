@@ -12,6 +12,10 @@ from credit_assets.methods.inference.classic import (
     HardCutoffInferrer,
     SimpleInferrer,
 )
+from credit_assets.methods.inference.neighbours import ExtrapolationInferrer
+from credit_assets.methods.inference.parceling import ParcelingInferrer, TwoStageInferrer
+from credit_assets.methods.inference.refitting import ReclassificationInferrer, SelfLearningInferrer
+from credit_assets.methods.inference.selection import HeckmanInferrer, ReweightingInferrer
 from credit_assets.methods.inputs import one_of
 
 METHODS: dict[str, type[RejectInferrer]] = {
@@ -19,6 +23,13 @@ METHODS: dict[str, type[RejectInferrer]] = {
     "simple": SimpleInferrer,
     "hard_cutoff": HardCutoffInferrer,
     "fuzzy": FuzzyInferrer,
+    "parceling": ParcelingInferrer,
+    "two_stage": TwoStageInferrer,
+    "reweighting": ReweightingInferrer,
+    "reclassification": ReclassificationInferrer,
+    "self_learning": SelfLearningInferrer,
+    "extrapolation": ExtrapolationInferrer,
+    "heckman": HeckmanInferrer,
     "auto": AutoInferrer,
 }
 _ALIASES = {
