@@ -1,0 +1,1 @@
+"""Overdue rates by bin, for rows whose outcome is not known yet."""

@@ -1,0 +1,197 @@
+"""The model's overdue table: every label's rate by bin, for booked loans and for rejects."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from credit_assets.errors import InputError, suggestion
+from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
+from credit_assets.methods.binning.engine import fit_bins
+from credit_assets.methods.binning.rules import STRATEGIES, Rules
+from credit_assets.methods.binning.sums import Outcomes
+from credit_assets.methods.inputs import Floats, as_floats, one_of
+from credit_assets.methods.overdue.coefficients import check_coefficients
+from credit_assets.methods.overdue.rates import BinRates
+from credit_assets.methods.overdue.rejects import assumed_rates, odds_ratios
+from credit_assets.methods.overdue.table import (
+    METRICS,
+    RateTable,
+    labelled_outcomes,
+    lay_out,
+    to_json_numbers,
+)
+from credit_assets.project.settings import Feature, Settings
+
+# On a weak score or a small book, mdlp finds no cut, and would give everyone one rate.
+DEFAULT_METHOD = "tree"
+# Points can take more bins than a feature, since their rates are held to one direction.
+MAX_POINTS_BINS, MAX_FEATURE_BINS = 10, 5
+_POINTS = Feature(type="number", monotonic="decreasing")
+
+
+@dataclass(frozen=True)
+class OverdueTable:
+    """`odds_ratios` holds, by bin, how much worse rejects are than the approved."""
+
+    feature: str
+    by_bin: RateTable
+    odds_ratios: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        values: ArrayLike,
+        labels: pd.DataFrame,
+        weight: ArrayLike | None,
+        amount: ArrayLike | None,
+        inferred: tuple[ArrayLike, ArrayLike, ArrayLike] | None,
+        settings: Settings,
+    ) -> Self:
+        """Fit on the `ins` loans. `inferred` holds the values, labels and weights of rejects."""
+        feature, target = settings.overdue_feature, settings.labels.target_label.name
+        column = as_column(values)
+        bad = {name: as_floats(labels[name], name) for name in settings.labels.names}
+        weights = None if weight is None else as_floats(weight, "weight")
+        amounts = None if amount is None else np.maximum(as_floats(amount, "amount"), 0)
+        reject_values, reject_bad, reject_weight = inferred or ([], [], [])
+
+        outcomes = labelled_outcomes(bad[target], weights)
+        layout = lay_out(
+            _fit_bins(column, outcomes, settings),
+            column,
+            outcomes,
+            settings.overdue.missing_separate,
+            keep_missing=as_column(reject_values).hasnans,
+        )
+        table = RateTable.count(layout, layout.codes(column, feature), bad, weights, amounts)
+        with _in_key("coefficients"):
+            table = table.adjusted(settings.overdue.coefficients)
+        rejects = BinRates.count(
+            layout.codes(reject_values, feature),
+            len(layout.names),
+            as_floats(reject_bad, "bad"),
+            as_floats(reject_weight, "weight"),
+        )
+        fitted = cls(feature, table, odds_ratios(table.rates["count"][target], rejects))
+        # Predict with the rounded numbers that are saved.
+        return cls.from_dict(fitted.to_dict())
+
+    @property
+    def labels(self) -> list[str]:
+        return self.by_bin.labels
+
+    def to_dict(self) -> dict[str, Any]:
+        ratios = to_json_numbers(self.odds_ratios)
+        return {"feature": self.feature, **self.by_bin.to_dict(), "odds_ratios": ratios}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(saved["feature"], RateTable.from_dict(saved), np.array(saved["odds_ratios"]))
+
+    def table(self) -> pd.DataFrame:
+        """A row per label and bin. `lower` and `upper` are the base rate's 95% interval."""
+        report = self.by_bin.report().drop(columns=["predicted_lower", "predicted_upper"])
+        report["assumed_rate"] = np.concatenate([self._assumed(label) for label in self.labels])
+        if "amount" in self.by_bin.rates:
+            report["amount_rate"] = self.by_bin.report("amount")["base_rate"]
+        is_total = report.index % len(self.odds_ratios) == len(self.odds_ratios) - 1
+        return report[~is_total].reset_index(drop=True)
+
+    def rates(self, values: ArrayLike, label: str, basis: str = "count") -> Floats:
+        """Each booked loan's predicted rate. A model that saw no amounts gives those by count."""
+        if label not in self.labels:
+            raise InputError(f"The model has no label '{label}'. {suggestion(label, self.labels)}")
+        by_label = self.by_bin.rates.get(one_of(basis, METRICS, "basis"))
+        metric = basis if by_label and by_label[label].weight[-1] else "count"
+        codes = self.by_bin.layout.codes(values, self.feature)
+        return self.by_bin.predicted(label, metric).take(codes)
+
+    def predict(self, values: ArrayLike, rejected: ArrayLike) -> pa.Table:
+        """All rows for the first label, then all for the next. A label never observed is null."""
+        names = self.by_bin.layout.names_by_code
+        codes = self.by_bin.layout.codes(values, self.feature) % len(names)
+        is_reject = np.asarray(rejected, dtype=bool)
+        rates = self.by_bin.rates["count"].values()
+        repeats = len(self.labels)
+
+        def spread(by_label: list[Any], places: ArrayLike = codes) -> pa.Array:
+            return pa.array(np.take(by_label, places, axis=1).ravel(), from_pandas=True)
+
+        booked_then_rejected = [
+            np.append(self.by_bin.predicted(label), self._assumed(label)) for label in self.labels
+        ]
+        label_codes = np.arange(repeats, dtype=np.int16).repeat(len(codes))
+        bin_codes = np.tile(codes.astype(np.int16), repeats)
+        return pa.table(
+            {
+                "label": pa.DictionaryArray.from_arrays(label_codes, self.labels),
+                "bin": pa.DictionaryArray.from_arrays(bin_codes, names),
+                "base_rate": spread([bins.base_rate for bins in rates]),
+                "predicted_rate": spread(booked_then_rejected, codes + len(names) * is_reject),
+                "assumed": np.tile(is_reject, repeats),
+                "uncovered": spread([bins.uncovered for bins in rates]),
+            }
+        )
+
+    def _assumed(self, label: str) -> Floats:
+        base = assumed_rates(self.by_bin.rates["count"][label], self.odds_ratios)
+        return self.by_bin.predicted(label, base=base)
+
+
+def check_settings(settings: Settings) -> None:
+    options = settings.overdue
+    with _in_key("method"):
+        one_of(options.method or DEFAULT_METHOD, STRATEGIES, "it")
+    with _in_key("max_n_bins"):
+        _rules(settings)
+    with _in_key("coefficients"):
+        check_coefficients(options.coefficients)
+    with _in_key("rules"):
+        NumberBins.of(options.rules, name=settings.overdue_feature)
+        if options.rules is not None and _declared(settings).type == "category":
+            raise InputError(
+                f"'{settings.overdue_feature}' is a category, so it has no cuts. List its "
+                "`groups` under `features` instead."
+            )
+
+
+def _declared(settings: Settings) -> Feature:
+    return settings.features.get(settings.overdue_feature, _POINTS)
+
+
+def _rules(settings: Settings) -> Rules:
+    options, declared = settings.overdue, _declared(settings)
+    return Rules(
+        options.method or DEFAULT_METHOD,
+        options.max_n_bins or (MAX_POINTS_BINS if declared is _POINTS else MAX_FEATURE_BINS),
+        options.min_bin_size,
+        declared.monotonic,
+    )
+
+
+def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins:
+    declared, cuts = _declared(settings), settings.overdue.rules
+    return fit_bins(
+        values,
+        outcomes,
+        _rules(settings),
+        name=settings.overdue_feature,
+        categorical=declared.type == "category",
+        special_values=declared.special,
+        cuts=declared.cuts if cuts is None else cuts,
+        groups=declared.groups,
+    )
+
+
+@contextmanager
+def _in_key(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"credit.yaml, overdue.{key}: {error}") from None
