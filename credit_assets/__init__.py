@@ -13,6 +13,7 @@ _PUBLIC_NAMES = {
     "methods.adaptation": ["DistributionAdaptation"],
     "methods.binning": ["AutoBinner", "AutoGrouper", "bin_table"],
     "methods.dataset": ["DatasetSpec"],
+    "methods.forecast": ["VintageForecaster", "backtest_summary", "backtest_vintages"],
     "methods.inference": ["RejectInferrer", "compare_inferrers", "reject_inferrer"],
     "methods.metrics": [
         "auc",

@@ -1,0 +1,98 @@
+"""Replay past dates, and set each forecast beside what then happened."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.methods.forecast.book import Book, Outcome, ratio
+from credit_assets.methods.forecast.projection import project
+from credit_assets.methods.forecast.tables import as_dates
+from credit_assets.methods.inputs import Floats
+
+COLUMNS = ("as_of", "vintage", "label", "age", "forecast", "lower", "upper", "expected", "actual")
+_MIN_MATURE_VINTAGES = 3
+
+
+def replay_months(book: Book, as_of: int, count: int, every: int = 1) -> list[int]:
+    """Up to `count` past months, `every` apart, whose longest windows have all closed since.
+
+    Each has a few mature vintages behind it. A short history uses later months too, for which only
+    some outcomes are known.
+    """
+    longest = int(book.mobs[-1])
+    earliest = int(book.loans.months[0]) + longest + _MIN_MATURE_VINTAGES - 1
+    as_of = min(as_of, int(book.loans.months[-1]) + longest)
+    latest = min(as_of - 1, max(as_of - longest + 1, earliest + (count - 1) * every))
+    return sorted(range(latest, earliest - 1, -every)[:count])
+
+
+def backtest_table(
+    book: Book | None, outcomes: Sequence[Outcome], months: Sequence[int], confidence: float
+) -> pd.DataFrame:
+    """By count, for the vintages that were aged 1 or more but not mature then, and are mature now.
+
+    `expected` comes from the bin rates of the loans whose window had closed at that date.
+    """
+    if book is None or not months:
+        return pd.DataFrame(columns=COLUMNS)
+    loans = book.loans
+    actual = np.column_stack(
+        [np.where(o.mature, loans.mean(o.labels)[0], np.nan) for o in outcomes]
+    )
+    bin_rates = _PastBinRates(book, outcomes)
+    names, mobs = np.array([o.name for o in outcomes]), np.array([o.mob for o in outcomes])
+    parts = []
+    for month in months:
+        forecast, lower, upper, _ = project(book, outcomes, month, month, confidence, 1)[:, 0]
+        expected, age = bin_rates.at(month), (month - loans.months)[:, None]
+        judged = (age >= 1) & (age < mobs) & ~np.isnan(forecast + expected + actual)
+        vintage, label = np.nonzero(judged)
+        keys = as_dates(np.full(len(label), month)), as_dates(loans.months[vintage]), names[label]
+        figures = (values[judged] for values in (forecast, lower, upper, expected, actual))
+        parts.append(
+            pd.DataFrame(dict(zip(COLUMNS, [*keys, age[vintage, 0], *figures], strict=True)))
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+class _PastBinRates:
+    def __init__(self, book: Book, outcomes: Sequence[Outcome]) -> None:
+        loans = book.loans
+        bins = loans.bin.max() + 1
+        cells = book.cohort * bins + loans.bin
+
+        def by_bin(weight: Floats) -> Floats:
+            return np.bincount(cells, weight, len(book.start) * bins).reshape(-1, bins)
+
+        self.closing = np.array([book.start + outcome.mob for outcome in outcomes])
+        self.bad = np.array([by_bin(loans.weight * (o.labels == 1)) for o in outcomes])
+        self.labelled = np.array([by_bin(loans.weight * (o.labels >= 0)) for o in outcomes])
+        mix = np.eye(len(loans.months))[book.vintage].T @ by_bin(loans.weight)
+        self.mix = ratio(mix, mix.sum(axis=1, keepdims=True))
+
+    def at(self, month: int) -> Floats:
+        """By vintage and label."""
+        closed = (self.closing <= month)[..., None]
+        bad, labelled = (self.bad * closed).sum(axis=1), (self.labelled * closed).sum(axis=1)
+        overall = ratio(bad.sum(axis=1), labelled.sum(axis=1))[:, None]
+        return self.mix @ np.where(labelled > 0, ratio(bad, labelled), overall).T
+
+
+def backtest_summary(rows: pd.DataFrame) -> pd.DataFrame:
+    """Per label: the mean absolute errors of the forecasts and of plain bin rates, the ratio of the
+    second to the first, and the share of outcomes that fell within their interval."""
+    actual = rows["actual"]
+    scores = pd.DataFrame(
+        {
+            "forecast_error": (rows["forecast"] - actual).abs(),
+            "bin_rate_error": (rows["expected"] - actual).abs(),
+            "coverage": actual.between(rows["lower"] - 1e-9, rows["upper"] + 1e-9),
+        },
+        dtype=float,
+    ).groupby(rows["label"], sort=False)
+    summary = scores.mean()
+    errors = summary["bin_rate_error"].to_numpy(), summary["forecast_error"].to_numpy()
+    summary.insert(2, "error_ratio", ratio(*errors))
+    summary.insert(0, "forecasts", scores.size())
+    return summary.reset_index()

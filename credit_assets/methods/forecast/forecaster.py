@@ -1,0 +1,239 @@
+"""Vintage forecasts from a frame of loans and a frame of their performance."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from credit_assets.errors import InputError
+from credit_assets.methods.forecast.backtest import backtest_table, replay_months
+from credit_assets.methods.forecast.book import (
+    Book,
+    Loans,
+    Outcome,
+    Reports,
+    month_numbers,
+    ratio,
+    whole_histories,
+)
+from credit_assets.methods.forecast.states import Codes
+from credit_assets.methods.forecast.tables import forecast_table
+from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
+from credit_assets.methods.labels import BadRule, LoanHistories
+
+_BINS = 5
+
+
+class VintageForecaster(BaseEstimator):
+    """Forecasts each monthly vintage's final overdue rates from its arrears so far.
+
+    A loan's state is its arrears bucket and its worst so far. A Markov chain moves it month by
+    month; the log-odds of falling further behind depend on the state, the loan's age, score and
+    amount, the calendar month, and its vintage's level, which is a random walk across vintages. A
+    forecast is the chain's expected share of bad loans, in which a loan already bad counts 1. Its
+    interval holds both the loans' luck and the doubt about the model's coefficients.
+
+    The labels are every pair of `mobs` and `dpds`, named `mob12_dpd90` and so on, under `operator`
+    and `drop_grey`. The `*_col` parameters name columns: the id, vintage (any date in it), score,
+    amount, sampling weight and booking date in the loans, and the id, MOB, DPD and a true-or-false
+    write-off flag in the performance. The score is points or a probability, in either direction.
+
+    `forecast_` has a row per vintage, label and basis (`count`, and `amount` given `amount_col`).
+
+    >>> from credit_assets.project.simulation import simulate_lender
+    >>> lender = simulate_lender(5000)
+    >>> loans = lender.applications.query("decision == 'approved'")
+    >>> forecaster = VintageForecaster(12, 30, vintage_col="application_date", score_col="old_score")
+    >>> forecast = forecaster.fit(loans, lender.performance).predict()
+    >>> forecast["method"].value_counts().to_dict()
+    {'observed': 24, 'arrears': 12}
+    """
+
+    def __init__(
+        self,
+        mobs: int | Sequence[int] = (3, 6, 12),
+        dpds: int | Sequence[int] = (30, 90),
+        *,
+        operator: str = ">",
+        drop_grey: bool = False,
+        confidence: float = 0.9,
+        id_col: str = "application_id",
+        vintage_col: str = "vintage",
+        score_col: str | None = None,
+        amount_col: str | None = None,
+        weight_col: str | None = None,
+        booked_col: str | None = None,
+        mob_col: str = "mob",
+        dpd_col: str = "dpd",
+        written_off_col: str | None = None,
+    ) -> None:
+        self.mobs = mobs
+        self.dpds = dpds
+        self.operator = operator
+        self.drop_grey = drop_grey
+        self.confidence = confidence
+        self.id_col = id_col
+        self.vintage_col = vintage_col
+        self.score_col = score_col
+        self.amount_col = amount_col
+        self.weight_col = weight_col
+        self.booked_col = booked_col
+        self.mob_col = mob_col
+        self.dpd_col = dpd_col
+        self.written_off_col = written_off_col
+
+    def fit(self, loans: pd.DataFrame, performance: pd.DataFrame, as_of: object = None) -> Self:
+        """`loans` has a row per approved loan, and `performance` one per loan and MOB.
+
+        Rows after the month `as_of` (by default the latest reported on) and rows of other loans
+        are ignored. A loan that never reports, though its vintage does, was not booked.
+        """
+        in_range(self.confidence, "confidence", 0, 1, brackets="()")
+        mobs, dpds = _whole_numbers(self.mobs, "mobs"), _whole_numbers(self.dpds, "dpds")
+        rules = {dpd: BadRule(dpd, self.operator, self.drop_grey) for dpd in dpds}
+        optional = (self.score_col, self.amount_col, self.weight_col, self.booked_col)
+        require_columns(loans, [self.id_col, self.vintage_col, *filter(None, optional)], "loans")
+        vintage = start = _months(loans[self.vintage_col], self.vintage_col)
+        if self.booked_col:
+            booked_on = loans[self.booked_col].dropna()
+            start = vintage.copy()
+            start[loans[self.booked_col].notna()] = _months(booked_on, self.booked_col)
+
+        reports = self._reports(loans, performance)
+        reported = start[reports.loan] + reports.mob
+        last = reported.max() if as_of is None else _months(pd.Series([as_of]), "as_of")[0]
+        reports = reports.where(reported <= last)
+        histories = _histories(reports, last - start)
+        has_rows = ~np.isnan(histories.first_mob)
+        booked = histories.booked(has_rows, vintage)
+
+        held = self._loans(loans[booked], vintage[booked], start[booked])
+        outcomes = []
+        for mob in mobs:
+            worst = np.full(len(loans), np.nan)
+            np.fmax.at(worst, reports.loan, np.where(reports.mob <= mob, reports.dpd, np.nan))
+            mature = held.totals(histories.age[booked] < mob)[0] == 0
+            for dpd, rule in rules.items():
+                labels = histories.label(worst, mob, rule)[booked]
+                expected = _bin_rates(held, labels)
+                outcomes.append(Outcome(f"mob{mob}_dpd{dpd}", mob, rule, labels, expected, mature))
+        reports = reports._replace(loan=(booked.cumsum() - 1)[reports.loan])
+        book = Book(held, reports, whole_histories(histories)[booked], outcomes)
+        self.forecast_ = forecast_table(held, outcomes, book, int(last), self.confidence)
+        self._book, self._outcomes, self._as_of = book, outcomes, int(last)
+        return self
+
+    def predict(self) -> pd.DataFrame:
+        """A copy of `forecast_`."""
+        check_is_fitted(self)
+        return self.forecast_.copy()
+
+    def backtest(self, as_of: Iterable[object] | None = None) -> pd.DataFrame:
+        """Forecast again at past months, each from its own rows only, beside what then happened.
+
+        By default those are the latest twelve months whose outcomes are known. `backtest_summary`
+        gives the errors and the coverage.
+        """
+        check_is_fitted(self)
+        if as_of is None:
+            months = replay_months(self._book, self._as_of, 12)
+        else:
+            dates = as_of if pd.api.types.is_list_like(as_of) else [as_of]
+            months = np.unique(_months(pd.Series(list(dates)), "as_of")).tolist()
+        return backtest_table(self._book, self._outcomes, months, self.confidence)
+
+    def _reports(self, loans: pd.DataFrame, performance: pd.DataFrame) -> Reports:
+        columns = [self.id_col, self.mob_col, self.dpd_col, *filter(None, [self.written_off_col])]
+        require_columns(performance, columns, "performance")
+        ids = pd.Index(loans[self.id_col])
+        if ids.has_duplicates:
+            raise InputError(f"loans holds '{ids[ids.duplicated()][0]}' twice in '{self.id_col}'.")
+        codes, distinct = pd.factorize(performance[self.id_col])
+        loan = np.append(ids.get_indexer(distinct), -1)[codes]
+        mob = as_floats(performance[self.mob_col], self.mob_col)
+        if not ((mob >= 0) & (mob <= 1200) & (mob == np.floor(mob))).all():
+            raise InputError(f"'{self.mob_col}' must be a whole number of months in every row.")
+        dpd = np.maximum(as_floats(performance[self.dpd_col], self.dpd_col), 0)
+        if self.written_off_col:
+            dpd[as_floats(performance[self.written_off_col], self.written_off_col) > 0] = np.inf
+        reports = Reports(loan, mob.astype(np.int64), dpd).where((loan >= 0) & ~np.isnan(dpd))
+        if not reports.loan.size:
+            raise InputError(f"No row of performance gives the DPD of a loan's '{self.id_col}'.")
+        keys = np.sort(reports.loan * 1201 + reports.mob, kind="stable")
+        if (repeated := keys[1:][np.diff(keys) == 0]).size:
+            row, month = divmod(repeated[0], 1201)
+            raise InputError(f"performance holds MOB {month} of '{ids[row]}' twice. Keep one row.")
+        return reports
+
+    def _loans(self, loans: pd.DataFrame, vintage: Codes, start: Codes) -> Loans:
+        def numbers(name: str) -> Floats:
+            values = as_floats(loans[name], name)
+            return np.where(np.isfinite(values), values, np.nan)
+
+        score = numbers(self.score_col) if self.score_col else np.zeros(len(loans))
+        is_probability = not ((score < 0) | (score > 1)).any()
+        risk = logit(score.clip(1e-6, 1 - 1e-6)) if is_probability else score
+        months, place = np.unique(vintage, return_inverse=True)
+        # The first vintage alone sets the bins, so that no backtest's bins depend on its future.
+        early = pd.Series(risk[place == 0]).quantile(np.arange(1, _BINS) / _BINS).fillna(0)
+        weight = loans[self.weight_col] if self.weight_col else None
+        return Loans(
+            months=months,
+            vintage=place,
+            start=start,
+            risk=risk,
+            bin=np.where(np.isnan(risk), _BINS, np.searchsorted(early, risk, side="right")),
+            weight=as_weights(weight, len(loans), self.weight_col or ""),
+            amount=numbers(self.amount_col) if self.amount_col else None,
+        )
+
+
+def backtest_vintages(
+    loans: pd.DataFrame,
+    performance: pd.DataFrame,
+    as_of: Iterable[object] | None = None,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """`VintageForecaster(**parameters).fit(loans, performance).backtest(as_of)`."""
+    return VintageForecaster(**parameters).fit(loans, performance).backtest(as_of)
+
+
+def _whole_numbers(values: int | Sequence[int], name: str) -> list[int]:
+    listed = np.ravel(values).tolist()
+    if not listed:
+        raise InputError(f"{name} must hold at least one number.")
+    for value in listed:
+        in_range(value, name, 0, whole=True)
+    return sorted(set(listed))
+
+
+def _months(dates: pd.Series, name: str) -> Codes:
+    if dates.isna().any() or (len(dates) and pd.api.types.is_numeric_dtype(dates)):
+        raise InputError(f"'{name}' must hold a date or a month, such as 2024-01, in every row.")
+    try:
+        months, place = month_numbers(dates)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}' must hold dates or months, such as 2024-01: {error}") from None
+    return months[place]
+
+
+def _histories(reports: Reports, age: Codes) -> LoanHistories:
+    first, last, last_dpd = np.full((3, len(age)), np.nan)
+    mob = reports.mob.astype(np.float64)
+    np.fmin.at(first, reports.loan, mob)
+    np.fmax.at(last, reports.loan, mob)
+    latest = reports.where(mob == last[reports.loan])
+    last_dpd[latest.loan] = latest.dpd
+    # A write-off is already among the DPDs, as an infinite one.
+    return LoanHistories(age, first, last, last_dpd, np.full(len(age), np.nan))
+
+
+def _bin_rates(loans: Loans, labels: Floats) -> Floats:
+    bad, known = (
+        np.bincount(loans.bin, loans.weight * rows) for rows in (labels == 1, labels >= 0)
+    )
+    return np.where(known > 0, ratio(bad, known), ratio(bad.sum(), known.sum()))[loans.bin]

@@ -1,0 +1,170 @@
+"""Run young loans forward through the chain, to each label's rate and its uncertainty."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import betaincinv
+
+from credit_assets.methods.forecast.book import Book, Outcome, ratio
+from credit_assets.methods.forecast.chain import Chain
+from credit_assets.methods.forecast.states import Codes
+from credit_assets.methods.inputs import Floats
+
+FIGURES = ("forecast", "lower", "upper", "observed_so_far")
+
+
+def project(
+    book: Book, outcomes: Sequence[Outcome], as_of: int, through: int, confidence: float, bases: int
+) -> Floats:
+    """The `FIGURES` by basis, vintage and label, as they stood in the month `as_of`.
+
+    They are NaN for vintages after `through`, for closed windows, and where no arrears are known.
+    """
+    results = np.full((len(FIGURES), bases, len(book.loans.months), len(outcomes)), np.nan)
+    taken = book.steps_taken(as_of)
+    present = (book.loans.months[book.vintage] <= through) & book.weight[0].any(axis=1)
+    if not taken[present].any() or (taken[present] == len(book.mobs)).all():
+        return results
+    chain = Chain(book, as_of, present)
+    if not chain.has_data:
+        return results
+    for mob in {outcome.mob for outcome in outcomes}:
+        window = int(np.searchsorted(book.mobs, mob)) + 1
+        vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
+        if vintages.size:
+            labels = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]
+            future = _Future(chain, [outcomes[place] for place in labels], vintages, window)
+            for basis in range(bases):
+                results[:, basis, vintages[:, None], labels] = future.figures(basis, confidence)
+    return results
+
+
+class _Future:
+    """Some vintages' way to the end of one window.
+
+    Axes are named c (cohort), g (segment), s (state), j (slip), l (label) and v (vintage).
+    """
+
+    def __init__(
+        self, chain: Chain, outcomes: Sequence[Outcome], vintages: Codes, window: int
+    ) -> None:
+        book, states = chain.book, chain.book.states
+        self.chain, self.window = chain, window
+        self.cohorts = chain.cohorts[np.isin(book.vintage[chain.cohorts], vintages)]
+        self.vintage = np.searchsorted(vintages, book.vintage[self.cohorts])
+        self.members = np.eye(len(vintages))[self.vintage].T
+        self.taken = np.minimum(chain.steps_taken[self.cohorts], window)
+        self.held, self.held_squared = book.holdings(self.cohorts, self.taken)
+
+        rules = [outcome.rule for outcome in outcomes if outcome.rule]
+        labels = np.column_stack([states.labels(rule, not book.columns) for rule in rules])
+        self.bad, self.labelled = labels == 1, ~np.isnan(labels)
+        self.final = np.column_stack([states.is_final(rule) for rule in rules]) & self.labelled
+        self.in_play = self.labelled | ~states.silent[:, None]
+
+        # Each slip takes a loan from where it would have ended otherwise to one bucket further.
+        source, edge = chain.source, chain.edge
+        in_state = np.eye(states.count)
+        self.leaves = in_state[source]
+        before = np.where(
+            (edge == states.latest[source])[:, None],
+            chain.otherwise[:, source],
+            in_state[states.next[source, edge]],
+        )
+        self.shift = in_state[states.next[source, edge + 1]] - before
+        self.leads_to = ((source[:, None] == source) & (edge[:, None] <= edge)).astype(float)
+
+        self.to_come = np.arange(window)[:, None] >= self.taken
+        self.step, self.place, self.slip = np.nonzero(
+            self.to_come[..., None].repeat(len(source), axis=2)
+        )
+        self.design = chain.design(self.step, self.cohorts[self.place], self.slip)
+
+    def figures(self, basis: int, confidence: float) -> Floats:
+        held, chain = self.held[basis], self.chain
+        traits = chain.traits[basis][:, self.cohorts[self.place]]
+        chance = np.ones((*self.to_come.shape, held.shape[1], len(chain.source)))
+        chance[self.step, self.place, :, self.slip] = chain.chances(self.design, self.slip, traits)
+        reach = np.exp(np.log(chance.clip(1e-300)) @ self.leads_to)
+
+        ending, flows = self._run_forward(held, reach)
+        now, ending = self.members @ held.sum(axis=1), self.members @ ending.sum(axis=1)
+        labelled = ending @ self.labelled
+        forecast = ratio(ending @ self.bad, labelled)
+
+        # A rate's error is that of the sum of bad − forecast × labelled, divided by the labelled.
+        excess = self.bad - np.nan_to_num(forecast)[self.vintage, None] * self.labelled
+        mean, square, by_log_odds = self._run_backward(excess, chance, reach, flows)
+        luck = np.einsum("cgs,cgsl->cl", self.held_squared[basis], square - mean**2)
+        variance = chain.dispersion * self.members @ luck + self._doubt(by_log_odds)
+
+        in_play = now @ self.in_play
+        floor = ratio(now @ (self.final & self.bad), in_play)
+        ceiling = 1 - ratio(now @ (self.final & ~self.bad), in_play)
+        squared = self.members @ self.held_squared[basis].sum(axis=(1, 2))
+        one_loan = ratio(squared, now.sum(axis=1) ** 2)[:, None]
+        ends = interval(
+            forecast, ratio(variance, labelled**2), floor, ceiling, one_loan, confidence
+        )
+        return np.array([forecast, *ends, ratio(now @ self.bad, now @ self.labelled)])
+
+    def _run_forward(self, held: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        """The weight in each state at the window's end, and the weight making each slip."""
+        held, flows = held.copy(), np.zeros_like(reach)
+        for step in range(self.taken.min(), self.window):
+            moving = self.to_come[step]
+            flows[step, moving] = flow = held[moving] @ self.leaves.T * reach[step, moving]
+            held[moving] = held[moving] @ self.chain.otherwise[step] + flow @ self.shift[step]
+        return held, flows
+
+    def _run_backward(
+        self, value: Floats, chance: Floats, reach: Floats, flows: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The mean and mean square of a final `value` from each present state, and the derivative
+        of its total by the log-odds of every slip to come."""
+        labels = value.shape[-1]
+        values = np.concatenate([value, value**2], axis=-1)[:, None].repeat(reach.shape[2], axis=1)
+        derivatives = np.zeros((*self.to_come.shape, reach.shape[-1], labels))
+        for step in reversed(range(self.taken.min(), self.window)):
+            moving = self.to_come[step]
+            gain = self.shift[step] @ values[moving]
+            onward = self.leads_to @ (flows[step, moving, ..., None] * gain[..., :labels])
+            derivatives[step, moving] = (onward * (1 - chance[step, moving, ..., None])).sum(axis=1)
+            slipping = self.leaves.T @ (reach[step, moving, ..., None] * gain)
+            values[moving] = self.chain.otherwise[step] @ values[moving] + slipping
+        by_log_odds = derivatives[self.step, self.place, self.slip]
+        return values[..., :labels], values[..., labels:], by_log_odds
+
+    def _doubt(self, by_log_odds: Floats) -> Floats:
+        """The variance that comes from not knowing the model's coefficients, by the delta method."""
+        model, vintages = self.chain.model, len(self.members)
+        apart = self.design._replace(
+            columns=self.design.columns + model.size * self.vintage[self.place]
+        )
+        gradients = np.array([apart.gather(rows, vintages * model.size) for rows in by_log_odds.T])
+        gradients = gradients.reshape(-1, vintages, model.size)
+        return ((gradients @ model.covariance) * gradients).sum(axis=-1).T
+
+
+def interval(
+    mean: Floats,
+    variance: Floats,
+    floor: Floats,
+    ceiling: Floats,
+    one_loan: Floats,
+    confidence: float,
+) -> tuple[Floats, Floats]:
+    """The central interval of a beta distribution on [floor, ceiling] with these moments.
+
+    Loans come whole, so an end within half a loan of its bound is the bound.
+    """
+    room = ceiling - floor
+    share = ratio(mean - floor, room, 0).clip(1e-9, 1 - 1e-9)
+    size = (ratio(share * (1 - share) * room**2, variance, 1e12) - 1).clip(0.01, 1e12)
+    lower, upper = (
+        floor + room * betaincinv(share * size, (1 - share) * size, (1 + side * confidence) / 2)
+        for side in (-1, 1)
+    )
+    lower = np.where(lower - floor < one_loan / 2, floor, lower)
+    upper = np.where(ceiling - upper < one_loan / 2, ceiling, upper)
+    return np.minimum(lower, mean), np.maximum(upper, mean)
