@@ -54,9 +54,9 @@ def special_codes(special_values: SpecialValues, frame: pd.DataFrame) -> dict[An
     if not isinstance(given, Mapping):
         raise InputError("special_values must list them by column, as in {'dti': [-1]}.")
     require_columns(frame, given, "special_values: the data")
-    return {
-        name: as_floats(np.atleast_1d(given.get(name, [])), f"special_values of {name}")
-        for name in frame
+    return dict.fromkeys(frame, np.empty(0)) | {
+        name: as_floats(np.atleast_1d(codes), f"special_values of {name}")
+        for name, codes in given.items()
     }
 
 

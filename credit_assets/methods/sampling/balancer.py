@@ -19,7 +19,7 @@ from credit_assets.methods.feature_space import (
 )
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights, in_range, one_of
 from credit_assets.methods.sampling.keys import RandomState, as_seed
-from credit_assets.methods.sampling.neighbours import Neighbours, nearest_others
+from credit_assets.methods.sampling.neighbours import is_isolated, nearest, nearest_others
 from credit_assets.methods.sampling.smote import Blends
 
 METHODS = ("undersample", "oversample", "smote", "nearmiss", "tomek", "enn")
@@ -106,17 +106,21 @@ class SampleBalancer(BaseEstimator):
             # Whole rows of unequal weight only come near the target; one factor closes the gap.
             resized = rows.bad[sources] == changed
             weights[resized] *= rows.totals[changed] * factor / (weights[resized].sum() or 1)
-        features = rows.table.take(sources).reset_index(drop=True)
-        if blends:
-            features = blends.applied(features, rows.typed, rows.special)
+        if isinstance(X, np.ndarray) and not blends:
+            features = X.take(sources, axis=0)
+        else:
+            frame = rows.table.take(sources).reset_index(drop=True)
+            features = _like(
+                X, blends.applied(frame, rows.typed, rows.special) if blends else frame
+            )
 
         self.method_ = method
         self.sample_indices_ = sources
         self.sample_weight_ = weights
         self.synthetic_ = np.arange(len(sources)) >= (len(rows.bad) if blends else len(sources))
-        self.n_features_in_ = features.shape[1]
+        self.n_features_in_ = rows.table.shape[1]
         labels = y if isinstance(y, pd.Series | pd.DataFrame) else pd.Series(np.ravel(y))
-        return _like(X, features), _like(y, labels.take(sources).reset_index(drop=True))
+        return features, _like(y, labels.take(sources).reset_index(drop=True))
 
 
 def check_parameters(balancer: SampleBalancer) -> str:
@@ -162,52 +166,42 @@ class _Rows:
         return FeatureSpace(self.typed, self.special).encode(self.typed.iloc[rows])
 
     @property
-    def larger_class(self) -> int:
-        return int(2 * self.bad.sum() > len(self.bad))
+    def in_larger_class(self) -> NDArray[np.bool_]:
+        return self.bad == int(2 * self.bad.sum() > len(self.bad))
 
 
 def _at_random(rows: _Rows, method: str, counts: dict[int, int], seed: int) -> Positions:
     from imblearn.over_sampling import RandomOverSampler
     from imblearn.under_sampling import RandomUnderSampler
 
-    sampler = RandomOverSampler if method == "oversample" else RandomUnderSampler
-    return _kept(sampler(sampling_strategy=counts, random_state=seed), rows.bad[:, None], rows)
+    kind = RandomOverSampler if method == "oversample" else RandomUnderSampler
+    sampler = kind(sampling_strategy=counts, random_state=seed)
+    sampler.fit_resample(rows.bad[:, None], rows.bad)
+    return sampler.sample_indices_ if method == "oversample" else np.sort(sampler.sample_indices_)
 
 
 def _near_misses(rows: _Rows, members: Positions, count: int, k: int) -> Positions:
     """imbalanced-learn's measures from the smaller class, even when that is the one to shrink."""
     points = rows.points()
-    others = np.delete(points, members, axis=0)
-    distances, _ = Neighbours(min(k, len(others))).fit(others).kneighbors(points[members])
+    distances, _ = nearest(np.delete(points, members, axis=0), points[members], k)
     farthest = np.argsort(distances.sum(axis=1), kind="stable")[count:]
     return np.delete(np.arange(len(points)), members[farthest])
 
 
 def _edited(rows: _Rows, k: int) -> Positions:
-    from imblearn.under_sampling import EditedNearestNeighbours
-
-    search = Neighbours(min(k + 1, len(rows.bad)))
-    editor = EditedNearestNeighbours(
-        sampling_strategy=[rows.larger_class], n_neighbors=search, n_jobs=-1
-    )
-    return _kept(editor, rows.points(), rows)
-
-
-def _kept(sampler: Any, points: NDArray[Any], rows: _Rows) -> Positions:
-    """The sampler's choice: the rows in their own order, then any repeats."""
-    sampler.fit_resample(points, rows.bad)
-    chosen = sampler.sample_indices_
-    return chosen if len(chosen) > len(points) else np.sort(chosen)
+    """A row stays if k of its own class are as near as the nearest of the other."""
+    points, larger = rows.points(), np.flatnonzero(rows.in_larger_class)
+    radii, _ = nearest(np.delete(points, larger, axis=0), points[larger], 1)
+    return np.delete(np.arange(len(points)), larger[is_isolated(points[larger], radii[:, 0], k)])
 
 
 def _tomek(rows: _Rows) -> Positions:
     """Every link has an end in the smaller class, so the search starts only from there."""
-    points, is_larger = rows.points(), rows.bad == rows.larger_class
-    smaller = np.flatnonzero(~is_larger)
-    nearest = nearest_others(points, smaller, 1)[:, 0]
-    smaller, nearest = smaller[is_larger[nearest]], nearest[is_larger[nearest]]
-    linked = nearest[nearest_others(points, nearest, 1)[:, 0] == smaller]
-    return np.delete(np.arange(len(points)), linked)
+    points, smaller = rows.points(), np.flatnonzero(~rows.in_larger_class)
+    partners = nearest_others(points, smaller, 1)[:, 0]
+    across = rows.in_larger_class[partners]
+    mutual = nearest_others(points, partners[across], 1)[:, 0] == smaller[across]
+    return np.delete(np.arange(len(points)), partners[across][mutual])
 
 
 def _like(given: Any, result: Any) -> Any:

@@ -2,76 +2,70 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.spatial import KDTree
-from sklearn.base import BaseEstimator
 
 from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
 
 _TREE_AXES = 7
-_BLOCK_ROWS = 96
-_TILE_ROWS = 1024
+_BLOCK_ROWS = 128
+_TILE_ROWS = 4096
 _SPARE_LANES = 2
+_ROUNDING = 1e-12
 
 Found = tuple[Floats, NDArray[np.intp]]
 
 
-class Neighbours(BaseEstimator):
-    """The part of scikit-learn's NearestNeighbors that imbalanced-learn's samplers call.
+def nearest(points: Floats, queries: Floats, k: int) -> Found:
+    """The distances and positions of each query's k nearest points, or of all if there are fewer.
 
     Trees only help with a few axes. Beyond that, the points are cut into tiles that fit the cache,
     and single-precision products give each query's least distance per *lane*: the points that hold
     one position in their tiles. The k nearest points lie in the k nearest lanes, and only those
     lanes, with a few to spare for rounding, are measured again in double precision.
     """
-
-    def __init__(self, n_neighbors: int = 3, n_jobs: int = -1) -> None:
-        self.n_neighbors = n_neighbors
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Floats, y: Any = None) -> Self:
-        self.points_ = np.ascontiguousarray(X, dtype=np.float64)
-        return self
-
-    def kneighbors(
-        self, X: Floats, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> Any:
-        queries, k = np.ascontiguousarray(X, dtype=np.float64), n_neighbors or self.n_neighbors
-        workers = effective_n_jobs(self.n_jobs)
-        if self.points_.shape[1] <= _TREE_AXES:
-            found = KDTree(self.points_).query(queries, range(1, k + 1), workers=workers)
-        else:
-            search = partial(_search, self.points_, _tiles(self.points_), k)
-            blocks = np.split(queries, range(_BLOCK_ROWS, len(queries), _BLOCK_ROWS))
-            with one_thread(), ThreadPoolExecutor(workers) as pool:
-                found = tuple(map(np.concatenate, zip(*pool.map(search, blocks), strict=True)))
-        return found if return_distance else found[1]
-
-    def kneighbors_graph(self, X: Floats) -> csr_array:
-        """Who neighbours whom. imbalanced-learn recognises a neighbour search by this method."""
-        nearest = self.kneighbors(X, return_distance=False).ravel()
-        starts = np.arange(len(X) + 1) * self.n_neighbors
-        return csr_array((np.ones(len(nearest)), nearest, starts), (len(X), len(self.points_)))
+    points, k = np.ascontiguousarray(points), min(k, len(points))
+    if points.shape[1] <= _TREE_AXES or not len(queries):
+        return KDTree(points).query(queries, range(1, k + 1), workers=cpu_count())
+    blocks = np.split(queries, range(_BLOCK_ROWS, len(queries), _BLOCK_ROWS))
+    with one_thread(), ThreadPoolExecutor(cpu_count()) as pool:
+        found = pool.map(partial(_search, points, _tiles(points), k), blocks)
+        distances, positions = map(np.concatenate, zip(*found, strict=True))
+    return distances, positions
 
 
 def nearest_others(points: Floats, rows: NDArray[np.intp], k: int) -> NDArray[np.intp]:
     """The k nearest points to each of `rows`, apart from itself."""
-    nearest = Neighbours(k + 1).fit(points).kneighbors(points[rows], return_distance=False)
+    _, found = nearest(points, points[rows], k + 1)
     # Among exact copies a row need not come first, or be listed at all.
-    others_first = np.argsort(nearest == rows[:, None], axis=1, kind="stable")
-    return np.take_along_axis(nearest, others_first[:, :k], axis=1)
+    others_first = np.argsort(found == rows[:, None], axis=1, kind="stable")
+    return np.take_along_axis(found, others_first[:, :k], axis=1)
+
+
+def is_isolated(points: Floats, radii: Floats, k: int) -> NDArray[np.bool_]:
+    """Which points have fewer than k others within their radius.
+
+    Central points are most often others' neighbours, so they are tried first, and a point leaves
+    the search once it has enough.
+    """
+    central_first = points[np.argsort(np.einsum("ij,ij->i", points, points))]
+    within = np.zeros(len(points), dtype=np.intp)
+    ends = _TILE_ROWS * 3 ** np.arange(12)
+    for part in np.split(central_first, ends[ends < len(points)]):
+        open_rows = np.flatnonzero(within <= k)  # each point also finds itself
+        distances, _ = nearest(part, points[open_rows], k + 1)
+        within[open_rows] += (distances <= radii[open_rows, None] + _ROUNDING).sum(axis=1)
+    return within <= k
 
 
 def _tiles(points: Floats) -> NDArray[np.float32]:
     """Matrices whose product with [q, 1] is |p|² − 2·q·p: the squared distance, less |q|²."""
     count, axes = points.shape
-    width = min(_TILE_ROWS, count)
+    width = -(-count // -(-count // _TILE_ROWS))  # equal tiles leave the least padding
     padded = np.zeros((-(-count // width) * width, axes + 1), dtype=np.float32)
     padded[:count, :-1] = -2 * points
     padded[:count, -1] = np.einsum("ij,ij->i", points, points)
@@ -87,9 +81,12 @@ def _search(points: Floats, tiles: NDArray[np.float32], k: int, queries: Floats)
         np.minimum(least, np.matmul(left, tile, out=product), out=least)
 
     width = least.shape[1]
-    kept = min(k + _SPARE_LANES, width)
-    lanes = np.sort(np.argpartition(least, kept - 1, axis=1)[:, :kept], axis=1)
-    candidates = np.hstack([lanes + start for start in range(0, len(points), width)])
+    lanes = np.empty((len(queries), min(k + _SPARE_LANES, width)), dtype=np.intp)
+    for nearest in lanes.T:  # a few passes of argmin beat one argpartition
+        nearest[:] = least.argmin(axis=1)
+        least[np.arange(len(queries)), nearest] = np.inf
+    starts = np.arange(0, len(points), width)
+    candidates = (starts[:, None] + np.sort(lanes)[:, None, :]).reshape(len(queries), -1)
     gaps = points.take(candidates, axis=0, mode="clip")
     gaps -= queries[:, None, :]
     squared = np.einsum("qca,qca->qc", gaps, gaps)

@@ -38,12 +38,13 @@ class Blends:
     ) -> pd.DataFrame:
         """`resampled`, which ends in copies of the sources, with their numbers moved.
 
-        A category, a date, and a number that is missing or special at either end stay as they are.
+        Categories, flags, dates, and numbers missing or special at either end stay as they are.
         """
         blended = resampled.copy(deep=False)
         for name, column in typed.items():
             dtype = resampled[name].dtype
-            if isinstance(column.dtype, pd.CategoricalDtype) or dtype.kind in "bM":
+            is_flag = pd.api.types.infer_dtype(resampled[name]) == "boolean"
+            if isinstance(column.dtype, pd.CategoricalDtype) or is_flag or dtype.kind == "M":
                 continue
             values = column.to_numpy()
             plain = is_plain(values, special[name])
