@@ -1,0 +1,1 @@
+"""Binning of numbers and grouping of levels, on one weighted engine."""

@@ -1,0 +1,75 @@
+"""A table's columns by name, and the options that users give column by column."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from credit_assets.errors import InputError, suggestion
+from credit_assets.methods.binning.bins import as_list
+from credit_assets.methods.binning.engine import RowHashes
+from credit_assets.methods.hashing import hash_rows
+
+
+def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> pd.DataFrame:
+    """A frame as it is. An array gets `names`, or else x0, x1…, and a type for each column."""
+    if isinstance(X, pd.Series):
+        X = X.to_frame()
+    if isinstance(X, pd.DataFrame):
+        if X.columns.has_duplicates:
+            raise InputError(f"The data has two columns '{X.columns[X.columns.duplicated()][0]}'.")
+        return X
+    # Left to itself, numpy would turn a list of mixed rows into text.
+    array = np.array(X, dtype=object) if isinstance(X, list) else X
+    array = check_array(array, dtype=None, ensure_all_finite=False)
+    names = [f"x{i}" for i in range(array.shape[1])] if names is None else list(names)
+    if array.shape[1] != len(names):
+        raise InputError(
+            f"X has {array.shape[1]} features, but {owner} is expecting {len(names)} features "
+            "as input."
+        )
+    return pd.DataFrame(array, columns=names, copy=False).infer_objects()
+
+
+def per_row(values: Any, frame: pd.DataFrame, name: str) -> Any:
+    """A value for each row, given as such or as the name of a column."""
+    if isinstance(values, str):
+        check_names([values], frame.columns, name)
+        return frame[values]
+    if values is None:
+        return None
+    if not isinstance(values, pd.Series):
+        values = np.asarray(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (len(frame),):
+        raise InputError(f"'{name}' must hold one value for each of the {len(frame):,} rows.")
+    return values
+
+
+def check_names(given: Any, known: Iterable[Any], parameter: str) -> list[Any]:
+    """The column names in a parameter. A misspelt one would otherwise be ignored in silence."""
+    names, columns = as_list(given), dict.fromkeys(known)
+    for name in names:
+        if name not in columns:
+            raise InputError(
+                f"{parameter}: the data has no column '{name}'. {suggestion(name, columns)}"
+            )
+    return names
+
+
+def by_column(option: Any, columns: Iterable[Any], parameter: str) -> dict[Any, Any]:
+    """An option as {column: value}, given so or as one value for all the columns."""
+    if isinstance(option, Mapping):
+        check_names(option, columns, parameter)
+        return dict(option)
+    return {} if option is None else dict.fromkeys(columns, option)
+
+
+def row_hasher(frame: pd.DataFrame) -> RowHashes:
+    def hashes(rows: NDArray[np.intp]) -> NDArray[np.uint64]:
+        return hash_rows(frame if len(rows) == len(frame) else frame.take(rows))
+
+    return hashes

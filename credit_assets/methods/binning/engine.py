@@ -1,0 +1,171 @@
+"""Fits the bins of one column. Every binner, grouper, scorecard and overdue table calls this."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from math import floor, log10
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from credit_assets.errors import InputError
+from credit_assets.methods.binning import greedy
+from credit_assets.methods.binning.bins import Bins, CategoryBins, Groups, NumberBins, as_column
+from credit_assets.methods.binning.levels import holds_numbers, sorted_levels
+from credit_assets.methods.binning.optimal import optimal_edges
+from credit_assets.methods.binning.rules import Rules
+from credit_assets.methods.binning.sums import (
+    TOLERANCE,
+    Edges,
+    Outcomes,
+    RunningSums,
+    ratio,
+    sums_by_value,
+)
+from credit_assets.methods.inputs import Floats, as_floats
+
+_RARE_SHARE = 0.01
+_FEWEST_CREDIBLE_ROWS = 10
+_SEARCHES = {
+    "quantile": greedy.quantile_edges,
+    "tree": greedy.tree_edges,
+    "mdlp": greedy.mdlp_edges,
+    "chi": greedy.chi_edges,
+    "optimal": optimal_edges,
+}
+
+# Gives a hash of the whole content of the rows at these positions.
+RowHashes = Callable[[Edges], NDArray[np.uint64]]
+
+
+def fit_bins(
+    values: ArrayLike,
+    outcomes: Outcomes,
+    rules: Rules,
+    *,
+    name: object = "x",
+    categorical: bool = False,
+    special_values: object = None,
+    cuts: object = None,
+    groups: Groups | None = None,
+    row_hashes: RowHashes | None = None,
+) -> Bins:
+    """Intervals for a column of numbers; groups for any other, or with `categorical` or `groups`.
+
+    Manual `cuts` and `groups` are kept exactly. Levels that `groups` leaves out are grouped by
+    the strategy. Rows of weight 0 are as good as absent.
+
+    >>> age = np.arange(20.0, 60.0)
+    >>> outcomes = Outcomes.of((age < 30) * 1.0, weight=np.ones(40))
+    >>> fit_bins(age, outcomes, Rules("mdlp")).labels
+    ['[-inf, 30)', '[30, inf)', 'Missing']
+    """
+    column = as_column(values)
+    if cuts is not None:
+        return NumberBins.of(cuts, special_values, name)
+    if rules.needs_target and outcomes.events is None:
+        needs = "monotonic" if rules.monotonic else f"The strategy '{rules.strategy}'"
+        raise InputError(f"{needs} requires y to be passed, but the target y is None.")
+    if categorical or groups is not None or not holds_numbers(column):
+        given = CategoryBins.of(() if groups is None else groups, name)
+        return _fit_groups(*sorted_levels(column), given, outcomes, rules, row_hashes)
+
+    special = NumberBins.of((), special_values, name).special_values
+    distinct, sums = sums_by_value(as_floats(column, str(name)), special, outcomes)
+    inner = _find_edges(sums, rules, distinct)[1:-1]
+    return NumberBins(tuple(shortest_cut(*distinct[e - 1 : e + 1]) for e in inner), special)
+
+
+def shortest_cut(below: float, above: float) -> float:
+    """The decimal with the fewest digits in (below, above], and of those the most central.
+
+    >>> shortest_cut(0.1234, 0.1391), shortest_cut(3, 4), shortest_cut(-5, 7), shortest_cut(11, 48)
+    (0.13, 4.0, 0.0, 30.0)
+    """
+    below, above = float(below), float(above)
+    if below < 0 <= above:
+        return 0.0
+    magnitude = floor(log10(max(abs(below), abs(above))))
+    for digits in range(-magnitude, 17 - magnitude):
+        for near in (below / 2 + above / 2, above):
+            if abs(near) < 1e308 and below < (cut := round(near, digits)) <= above:
+                return cut
+    return above
+
+
+def _find_edges(sums: RunningSums, rules: Rules, values: Floats) -> Edges:
+    outcomes = sums.outcomes
+    one_class = not outcomes.total_events or (
+        outcomes.binary and outcomes.total_events >= outcomes.total_weight * (1 - TOLERANCE)
+    )
+    if sums.steps < 2 or (one_class and rules.needs_target):
+        return np.unique([0, sums.steps])
+    if rules.strategy == "uniform":
+        edges = greedy.uniform_edges(sums, rules, values)
+    else:
+        edges = _SEARCHES[rules.strategy](sums, rules)
+    if rules.strategy == "optimal":
+        return edges
+    if rules.monotonic:
+        edges = greedy.make_monotonic(sums, edges, rules)
+    return greedy.merge_small_bins(sums, edges, rules)
+
+
+def _fit_groups(
+    codes: Edges,
+    levels: list[str],
+    given: CategoryBins,
+    outcomes: Outcomes,
+    rules: Rules,
+    row_hashes: RowHashes | None,
+) -> CategoryBins:
+    """Line the levels up by risk, with the rare ones as one, and cut that line like a number."""
+    weight, events, claims = (sums[:-1] for sums in outcomes.per_bin(codes, len(levels)))
+    free = (weight > 0) & np.array([level not in given.code_of for level in levels], dtype=bool)
+    pooled = free & (weight < (_RARE_SHARE - TOLERANCE) * outcomes.total_weight)
+    if row_hashes and outcomes.binary and pooled.sum() > 1:
+        pooled[pooled] = ~_credible(codes, pooled, weight, events, outcomes, row_hashes)
+
+    members = np.flatnonzero(free)
+    _, unit = np.unique(np.where(pooled, len(levels), np.arange(len(levels)))[free], False, True)
+    weight, events, claims = (np.bincount(unit, of[free]) for of in (weight, events, claims))
+    risk = comparable(ratio(events, weight))
+    order = np.argsort(risk, kind="stable")
+    sums = RunningSums.of_steps(weight[order], events[order], claims[order], outcomes)
+    bins_left = max(1, rules.max_bins - len(given.groups))
+    edges = _find_edges(sums, replace(rules, monotonic=False, max_bins=bins_left), risk[order])
+    place = np.argsort(order)[unit]
+    found = (members[(place >= start) & (place < stop)] for start, stop in pairwise(edges))
+    groups = tuple(tuple(levels[member] for member in group.tolist()) for group in found)
+    return CategoryBins(given.groups + groups, given.names)
+
+
+def comparable(rates: Floats) -> Floats:
+    """Rates as shares of the highest, rounded so that equal rates compare as equal."""
+    return np.round(rates / (rates.max(initial=0) or 1), 11)
+
+
+def _credible(
+    codes: Edges,
+    rare: NDArray[np.bool_],
+    weight: Floats,
+    events: Floats,
+    outcomes: Outcomes,
+    row_hashes: RowHashes,
+) -> NDArray[np.bool_]:
+    """Which rare levels have a rate that is more signal than noise (Bühlmann's Z of at least ½).
+
+    Sorting thousands of small levels by their own rates would fit their noise. A level's evidence
+    is its number of distinct rows, which neither repeated rows nor rescaled weights change.
+    """
+    rows = np.flatnonzero(np.append(rare, False)[codes] & outcomes.weighs)
+    if np.bincount(codes[rows]).max() < _FEWEST_CREDIBLE_ROWS:
+        return np.zeros(rare.sum(), dtype=bool)
+    distinct = rows[np.unique(row_hashes(rows), return_index=True)[1]]
+    size = np.bincount(codes[distinct], minlength=len(rare))[rare]
+    rates = events[rare] / weight[rare]
+    mean = np.average(rates, weights=size)
+    noise, freedom = mean * (1 - mean), len(size) - 1
+    # The variance between levels, less what chance gives and two of its standard errors.
+    excess = size @ (rates - mean) ** 2 - noise * (freedom + 2 * np.sqrt(2 * freedom))
+    return (size >= _FEWEST_CREDIBLE_ROWS) & (size * excess / size.sum() > noise)

@@ -1,0 +1,189 @@
+"""What the engine works on: weight and events per row, and their running sums along a column."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.inputs import Floats
+
+Edges = NDArray[np.intp]
+
+# Sums that differ by less than this share of the total are equal: the rest is rounding, which
+# depends on the order of the rows and the scale of the weights.
+TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each row's weight and events (weight × target). Build it once for all of a table's columns.
+
+    With `binary`, events are bads and the rest of the weight is goods. Otherwise they are claims
+    or amounts, and are set against the whole weight, which is then an exposure.
+    """
+
+    weight: Floats
+    events: Floats | None = None
+    claims: Floats | None = None
+    binary: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        target: Floats | None,
+        weight: Floats,
+        *,
+        exposure: Floats | None = None,
+        claims: Floats | None = None,
+    ) -> Self:
+        """From checked arrays. `target` is a bad flag or a rate; `claims` counts each row's."""
+        claims = None if claims is None else claims * weight
+        weight = weight if exposure is None else weight * exposure
+        if target is None:
+            return cls(weight, None, claims)
+        counted = target[weight > 0]
+        lowest, highest = counted.min(initial=0), counted.max(initial=0)
+        binary = bool(exposure is None and lowest == 0 and highest <= 1)
+        # Shares of events need a target that is not negative; a shift keeps the order of risk.
+        return cls(weight, weight * (target - lowest), claims, binary)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def total_events(self) -> float:
+        return 0.0 if self.events is None else float(self.events.sum())
+
+    @cached_property
+    def weighs(self) -> NDArray[np.bool_]:
+        return self.weight > 0
+
+    @cached_property
+    def effective_rows(self) -> float:
+        """Kish's sample size, which significance tests use in place of the total weight."""
+        return float(1 / np.square(self.weight / self.total_weight).sum())
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The events that count as one in a test: about 1 for claims, a claim's cost for costs."""
+        if self.binary or self.events is None:
+            return self.total_weight / self.effective_rows
+        expected = self.weight[self.weighs] * self.total_events / self.total_weight
+        return float(np.mean((self.events[self.weighs] - expected) ** 2 / expected))
+
+    def non_events(self, weight: Floats, events: Floats) -> Floats:
+        return np.maximum(weight - events, 0) if self.binary else weight
+
+    def per_bin(self, codes: NDArray[np.integer], bins: int) -> tuple[Floats, Floats, Floats]:
+        """The weight, events and claims of each code. Those of the code -1 come last."""
+        slots = np.add(codes, 1, dtype=np.intp)
+        weight, events, claims = (
+            np.zeros(bins + 1) if of is None else np.roll(np.bincount(slots, of, bins + 1), -1)
+            for of in (self.weight, self.events, self.claims)
+        )
+        return weight, events, claims
+
+    def woe(self, codes: NDArray[np.integer], bins: int) -> Floats:
+        weight, events, _ = self.per_bin(codes, bins)
+        return evidence(self.non_events(weight, events), events)[0][:bins]
+
+
+@dataclass(frozen=True)
+class RunningSums:
+    """Sums over the first 0, 1, 2… steps of a column: its distinct values, or its levels by risk.
+
+    An *edge* is an index into these arrays. A partition is a rising array of edges from 0 to
+    `steps`, and the sums of its bins are differences.
+    """
+
+    weight: Floats
+    events: Floats
+    claims: Floats
+    outcomes: Outcomes
+
+    @classmethod
+    def of_steps(cls, weight: Floats, events: Floats, claims: Floats, outcomes: Outcomes) -> Self:
+        return cls(_running(weight), _running(events), _running(claims), outcomes)
+
+    @property
+    def steps(self) -> int:
+        return len(self.weight) - 1
+
+    def rates(self, edges: Edges) -> Floats:
+        return ratio(np.diff(self.events[edges]), np.diff(self.weight[edges]))
+
+    def grid(self, parts: int, start: int = 0, stop: int | None = None) -> Edges:
+        """Edges that divide a stretch into about equal weights, on both sides of a point mass."""
+        stop = self.steps if stop is None else stop
+        if stop - start <= parts:
+            return np.arange(start, stop + 1)
+        step = (self.weight[stop] - self.weight[start]) / parts
+        slack = TOLERANCE * self.weight[-1]
+        targets = self.weight[start] + step * np.arange(1, parts) - slack
+        after = np.clip(np.searchsorted(self.weight, targets), start + 1, stop)
+        heavy = self.weight[after] - self.weight[after - 1] > step - slack
+        return np.unique(np.concatenate([[start, stop], after, after[heavy] - 1]))
+
+
+def sums_by_value(
+    numbers: Floats, special_values: tuple[float, ...], outcomes: Outcomes
+) -> tuple[Floats, RunningSums]:
+    """The distinct ordinary values in order, and the running sums over them."""
+    numbers = np.ascontiguousarray(numbers)
+    ordinary = outcomes.weighs & ~np.isnan(numbers)
+    for value in special_values:
+        ordinary &= numbers != value
+    order, ordered = _sort(numbers, np.flatnonzero(ordinary))
+    if len(ordered) and np.isinf(ordered[[0, -1]]).any():
+        # A cut is finite, so infinities stay with the outermost finite values.
+        finite = ordered[np.isfinite(ordered)]
+        ordered = np.clip(ordered, *(finite[[0, -1]] if len(finite) else (0, 0)))
+    is_edge = np.ones(len(ordered) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    edges = slice(None) if is_edge.all() else np.flatnonzero(is_edge)
+    values = ordered if isinstance(edges, slice) else ordered[edges[:-1]]
+    weight, events, claims = (
+        np.broadcast_to(0.0, len(values) + 1) if of is None else _running(of.take(order))[edges]
+        for of in (outcomes.weight, outcomes.events, outcomes.claims)
+    )
+    return values, RunningSums(weight, events, claims, outcomes)
+
+
+def _sort(numbers: Floats, rows: Edges) -> tuple[Edges, Floats]:
+    """`rows` in the order of their numbers, and those numbers.
+
+    Sorting is several times as fast as `argsort`, so each row's position rides in the last bits
+    of its number. Numbers that differ only in those bits are put right afterwards.
+    """
+    position_bits = (1 << len(numbers).bit_length()) - 1
+    bits = numbers.take(rows).view(np.int64)
+    bits &= ~position_bits
+    bits |= rows
+    # With the negative ones' bits flipped, floats sort as integers do.
+    bits ^= (bits >> 63) & (np.iinfo(np.int64).max & ~position_bits)
+    bits.sort()
+    bits &= position_bits
+    ordered = numbers.take(bits)
+    if (ordered[1:] < ordered[:-1]).any():
+        mend = np.argsort(ordered, kind="stable")
+        return bits.take(mend), ordered.take(mend)
+    return bits, ordered
+
+
+def _running(amounts: Floats) -> Floats:
+    sums = np.zeros(len(amounts) + 1)
+    np.cumsum(amounts, out=sums[1:])
+    return sums
+
+
+def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
+    return np.divide(top, bottom, out=np.full(np.shape(top), empty), where=bottom != 0)
+
+
+def first_best(scores: Floats, slack: float = TOLERANCE) -> int:
+    """The first position of the highest score, so that rounding never breaks a tie."""
+    return int(np.argmax(scores >= scores.max() - slack))

@@ -1,0 +1,96 @@
+"""A scorecard's training rows, checked, and their sums per bin."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from credit_assets.errors import InputError
+from credit_assets.methods.binning.bins import Bins, Codes
+from credit_assets.methods.binning.columns import as_frame, per_row
+from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
+from credit_assets.methods.scorecard.card import Characteristic, rounded
+
+
+@dataclass(frozen=True)
+class Training:
+    features: pd.DataFrame
+    target_name: object
+    bad: Floats
+    weight: Floats
+    observed: slice | NDArray[np.bool_]
+    kind: NDArray[np.int8]  # 0 observed good, 1 observed bad, 2 inferred good, 3 inferred bad
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any, observed: Any) -> Self:
+        frame = as_frame(X)
+        if y is None:
+            raise InputError("Scorecard requires y to be passed, but the target y is None.")
+        bad = as_bad_flags(per_row(y, frame, "y"))
+        weight = as_weights(per_row(sample_weight, frame, "sample_weight"), len(frame))
+        for outcome, flags in (("bad", bad), ("good", 1 - bad)):
+            if not flags @ weight:
+                raise InputError(
+                    f"A scorecard needs goods and bads, but the {len(frame):,} rows hold one "
+                    f"class only: none with any weight is {outcome}."
+                )
+        seen = np.ones(len(frame))
+        if observed is not None:
+            seen = as_floats(per_row(observed, frame, "observed"), "observed")
+            if ((seen != 0) & (seen != 1)).any() or not seen @ weight:
+                raise InputError("'observed' must be true or false in every row, and true in some.")
+        named = [name for name in (y, sample_weight, observed) if isinstance(name, str)]
+        return cls(
+            frame.drop(columns=named) if named else frame,
+            getattr(y, "name", None),
+            bad,
+            weight,
+            slice(None) if seen.all() else seen == 1,
+            (bad + 2 * (1 - seen)).astype(np.int8),
+        )
+
+    def usable_columns(self, keep: Collection[Any]) -> tuple[list[Any], dict[str, str]]:
+        """The columns that may be features, and why the others may not."""
+        unusable, copies = {}, []
+        for name, column in self.features.items():
+            if column.dtype.kind in "mM":
+                unusable[name] = "a date or duration: turn it into a number, such as an age"
+            elif name not in keep and self._repeats_the_target(column):
+                unusable[name] = "leak: it repeats the target"
+                copies += [name] * (name != self.target_name)
+        usable = [name for name in self.features if name not in unusable] or copies[:1]
+        if not usable:
+            raise InputError(
+                "X holds no feature: it needs numbers or categories besides the target."
+            )
+        return usable, {str(name): why for name, why in unusable.items() if name not in usable}
+
+    def describe(self, name: str, bins: Bins, codes: Codes) -> Characteristic:
+        # Only rows without weight can be in no bin. They go to a first slot, which is left off.
+        slots = np.multiply(codes, 4, dtype=np.intp)
+        slots += self.kind + 4
+        rows, weight = (
+            np.bincount(slots, of, 4 * len(bins) + 4)[4:].reshape(-1, 2, 2)
+            for of in (None, self.weight)
+        )
+        return Characteristic(
+            name,
+            bins,
+            rows=rows.sum(axis=(1, 2)).tolist(),
+            observed_rows=rows[:, 0].sum(axis=1).tolist(),
+            goods=rounded(weight[:, :, 0].sum(axis=1)),
+            bads=rounded(weight[:, :, 1].sum(axis=1)),
+            observed_iv=round(float(evidence(*weight[:, 0].T)[1].sum()), 8),
+        )
+
+    def _repeats_the_target(self, column: pd.Series) -> bool:
+        """Whether a column is the outcome in any coding: one value for bads, another for goods."""
+        for rows in (slice(64), slice(None)):  # the first few rows settle nearly every column
+            codes, values = pd.factorize(column.array[rows], use_na_sentinel=False)
+            if len(values) > 2 or ((codes == codes[0]) != (self.bad[rows] == self.bad[0])).any():
+                return False
+        return True

@@ -1,0 +1,107 @@
+"""Fits the scorecard to the `ins` sample, as credit.yaml says."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.errors import InputError
+from credit_assets.methods.binning.bins import CategoryBins, NumberBins
+from credit_assets.methods.binning.levels import level_text, sorted_levels
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.scorecard import Scorecard
+from credit_assets.pipeline.balancing import balance
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+
+
+def train_scorecard(
+    ins: pd.DataFrame,
+    factors: Floats | None,
+    settings: Settings,
+    bins_from: Scorecard | None = None,
+) -> Scorecard:
+    return train_with_messages(ins, factors, settings, bins_from)[0]
+
+
+def train_with_messages(
+    ins: pd.DataFrame,
+    factors: Floats | None,
+    settings: Settings,
+    bins_from: Scorecard | None = None,
+) -> tuple[Scorecard, list[str]]:
+    """The scorecard, and what balancing has to say.
+
+    Bins, WoE and selection come from `ins` as it is. The adaptation `factors` and balancing reach
+    only the coefficients, which are then calibrated back to the true bad rate.
+    """
+
+    def arguments(rows: pd.DataFrame, row_factors: Floats | float) -> tuple[Any, ...]:
+        weight = rows[c.WEIGHT].to_numpy(np.float64) * row_factors
+        return rows[list(settings.features)], rows[c.BAD], weight, ~rows[c.INFERRED].to_numpy(bool)
+
+    scorecard = _configured(ins, settings, bins_from).fit(*arguments(ins, 1.0))
+    factors = np.ones(len(ins)) if factors is None else factors
+    balanced = balance(ins, factors, settings)
+    if balanced.rows is not ins:
+        scorecard.refit_coefficients(*arguments(balanced.rows, balanced.factors))
+        scorecard.calibrate(*arguments(ins, factors))
+    elif (factors != 1).any():
+        scorecard.refit_coefficients(*arguments(ins, factors))
+    return scorecard, balanced.messages
+
+
+def _configured(ins: pd.DataFrame, settings: Settings, bins_from: Scorecard | None) -> Scorecard:
+    features, options = settings.features, settings.scorecard
+    cuts: dict[str, Any] = {}
+    groups: dict[str, Any] = {}
+    earlier = bins_from.bins_ if bins_from else {}
+    for name, feature in features.items():
+        bins = earlier.get(name)
+        if feature.cuts is not None:
+            cuts[name] = feature.cuts
+        elif feature.groups is not None:
+            groups[name] = _as_spelled_in(ins[name], feature.groups)
+        elif isinstance(bins, NumberBins) and feature.type == "number":
+            cuts[name] = list(bins.cuts)
+        elif isinstance(bins, CategoryBins) and feature.type == "category":
+            groups[name] = dict(zip(bins.labels, bins.groups, strict=False))
+        elif bins is not None:
+            raise InputError(
+                f"credit.yaml, scorecard.bins_from: '{name}' was not a {feature.type} in that "
+                "model. Give the feature `cuts` or `groups` of its own, or remove `bins_from`."
+            )
+    return Scorecard(
+        **options.model_dump(exclude={"bins_from", "monotonic"}, exclude_none=True),
+        monotonic={
+            name: options.monotonic
+            if features[name].monotonic is None
+            else features[name].monotonic
+            for name in settings.features_of("number")
+        },
+        special_values=settings.special_values,
+        categorical=settings.features_of("category"),
+        cuts=cuts,
+        groups=groups,
+        keep=[name for name, feature in features.items() if feature.keep],
+    )
+
+
+def _as_spelled_in(column: pd.Series, groups: dict[str, list[str]] | list[list[str]]) -> Any:
+    """Listed levels match the data's whatever their letter case or padding."""
+
+    def key(level: str) -> str:
+        return level_text(level.strip()).casefold()
+
+    codes, levels = sorted_levels(column)
+    lists = list(groups.values()) if isinstance(groups, dict) else groups
+    listed = {level.strip() for group in lists for level in group}
+    variants: dict[str, list[str]] = {}
+    for code in np.unique(codes[codes >= 0]):
+        if levels[code] not in listed:
+            variants.setdefault(key(levels[code]), []).append(levels[code])
+    spelled = [
+        [text for level in group for text in (level.strip(), *variants.pop(key(level), []))]
+        for group in lists
+    ]
+    return dict(zip(groups, spelled, strict=True)) if isinstance(groups, dict) else spelled
