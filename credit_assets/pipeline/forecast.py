@@ -101,10 +101,8 @@ def _load(warehouse: Warehouse, model: Model, as_of: date) -> _Portfolio:
         if feature == "points"
         else warehouse["approved_applications"].frame([feature])[feature]
     )
-    # Predicting each distinct value once spares reading a row for every loan and label.
-    codes, distinct = pd.factorize(values[booked], use_na_sentinel=False)
-    predicted = model.overdue.predict(pd.Series(distinct), np.zeros(len(distinct), dtype=bool))
-    by_label = dict(list(predicted.to_pandas().groupby("label")))
+    by_bin = model.overdue.by_bin
+    bins = len(by_bin.layout.names_by_code)
 
     months, vintage = month_numbers(approved[c.VINTAGE][booked])
     loans = Loans(
@@ -112,24 +110,27 @@ def _load(warehouse: Warehouse, model: Model, as_of: date) -> _Portfolio:
         vintage=vintage,
         start=month - labels["age"].to_numpy(np.int64)[booked],
         risk=-numbers(points),
-        bin=pd.factorize(predicted["bin"].to_pandas()[: len(distinct)], use_na_sentinel=False)[0][
-            codes
-        ],
+        bin=by_bin.layout.codes(values[booked], feature) % bins,
+        bins=bins,
         weight=numbers(approved["weight"]),
         amount=numbers(approved["amount"]) if settings.columns.amount else None,
     )
     outcomes = []
     mature: dict[int | None, Flags] = {}
     for label in settings.labels.all:
-        if label.name not in by_label:
+        if label.name not in model.overdue.labels:
             continue
         if label.mob not in mature:
             dates = mature_vintages(labels, settings, as_of, label)
             mature[label.mob] = np.isin(as_dates(months), np.array(dates, dtype="datetime64[ms]"))
         rule = None if label.mob is None else bad_rule(label, settings)
-        expected = as_floats(by_label[label.name]["predicted_rate"], label.name)[codes]
+        # A model that saw no amounts has rates by count only.
+        rates = np.array(
+            [by_bin.predicted(label.name, b if b in by_bin.rates else "count") for b in loans.bases]
+        )
+        rates = np.where(np.isnan(rates), rates[0], rates)
         observed = numbers(labels[label.name])
-        outcomes.append(Outcome(label.name, label.mob, rule, observed, expected, mature[label.mob]))
+        outcomes.append(Outcome(label.name, label.mob, rule, observed, rates, mature[label.mob]))
 
     book = None
     if outcomes and settings.labels.dpd_columns:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from credit_assets.methods.forecast.book import Book, Outcome, ratio
+from credit_assets.methods.forecast.book import Book, Outcome, rates_by_bin, ratio
 from credit_assets.methods.forecast.projection import project
 from credit_assets.methods.forecast.tables import as_dates
 from credit_assets.methods.inputs import Floats
@@ -40,12 +40,12 @@ def backtest_table(
     actual = np.column_stack(
         [np.where(o.mature, loans.mean(o.labels)[0], np.nan) for o in outcomes]
     )
-    bin_rates = _PastBinRates(book, outcomes)
+    bin_rates = np.stack([_past_bin_rates(book, o, months) for o in outcomes], axis=-1)
     names, mobs = np.array([o.name for o in outcomes]), np.array([o.mob for o in outcomes])
     parts = []
-    for month in months:
+    for month, expected in zip(months, bin_rates, strict=True):
         forecast, lower, upper, _ = project(book, outcomes, month, month, confidence, 1)[:, 0]
-        expected, age = bin_rates.at(month), (month - loans.months)[:, None]
+        age = (month - loans.months)[:, None]
         judged = (age >= 1) & (age < mobs) & ~np.isnan(forecast + expected + actual)
         vintage, label = np.nonzero(judged)
         keys = as_dates(np.full(len(label), month)), as_dates(loans.months[vintage]), names[label]
@@ -56,27 +56,16 @@ def backtest_table(
     return pd.concat(parts, ignore_index=True)
 
 
-class _PastBinRates:
-    def __init__(self, book: Book, outcomes: Sequence[Outcome]) -> None:
-        loans = book.loans
-        bins = loans.bin.max() + 1
-        cells = book.cohort * bins + loans.bin
-
-        def by_bin(weight: Floats) -> Floats:
-            return np.bincount(cells, weight, len(book.start) * bins).reshape(-1, bins)
-
-        self.closing = np.array([book.start + outcome.mob for outcome in outcomes])
-        self.bad = np.array([by_bin(loans.weight * (o.labels == 1)) for o in outcomes])
-        self.labelled = np.array([by_bin(loans.weight * (o.labels >= 0)) for o in outcomes])
-        mix = np.eye(len(loans.months))[book.vintage].T @ by_bin(loans.weight)
-        self.mix = ratio(mix, mix.sum(axis=1, keepdims=True))
-
-    def at(self, month: int) -> Floats:
-        """By vintage and label."""
-        closed = (self.closing <= month)[..., None]
-        bad, labelled = (self.bad * closed).sum(axis=1), (self.labelled * closed).sum(axis=1)
-        overall = ratio(bad.sum(axis=1), labelled.sum(axis=1))[:, None]
-        return self.mix @ np.where(labelled > 0, ratio(bad, labelled), overall).T
+def _past_bin_rates(book: Book, outcome: Outcome, months: Sequence[int]) -> Floats:
+    """By month and vintage, the prediction from the loans whose window had closed by then."""
+    loans = book.loans
+    closed = book.start + outcome.mob <= np.array(months)[:, None]
+    labelled, bad = (
+        closed
+        @ loans.by_bin(book.cohort, len(book.start), loans.weight * (outcome.labels >= least))
+        for least in (0, 1)
+    )
+    return rates_by_bin(bad, labelled) @ loans.mix[0].T
 
 
 def backtest_summary(rows: pd.DataFrame) -> pd.DataFrame:

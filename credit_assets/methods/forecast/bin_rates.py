@@ -24,12 +24,9 @@ def bin_rate_interval(
     total = loans.totals(np.ones(len(loans.weight)))
     one_loan = ratio(squared, total**2)
 
-    known = ~np.isnan(outcome.labels) & ~np.isnan(outcome.expected)
-    scale = np.nan_to_num(ratio(total, squared))[0] * outcome.mature
-    trials, events, expected = (
-        loans.totals(np.where(known, values, 0))[0] * scale
-        for values in (1.0, outcome.labels, outcome.expected)
-    )
+    expected = loans.expected(outcome)[0]
+    scale = ratio(total, squared, 0)[0] * (outcome.mature & ~np.isnan(expected))
+    trials, events = (loans.totals(outcome.labels >= least)[0] * scale for least in (0, 1))
     count = len(loans.months)
     model = MixedLogit(
         {
@@ -40,7 +37,7 @@ def bin_rate_interval(
     )
     each = np.arange(count)
     design = model.design([("shared", 0 * each, 1), ("level", each, 1), ("noise", each, 1)])
-    base = _log_odds(ratio(expected, trials, 0.5))
+    base = _log_odds(np.nan_to_num(expected))
     for _ in range(_ROUNDS):
         chance = expit(base + design.times(model.mean))
         model.step(design, events - trials * chance, trials * chance * (1 - chance))

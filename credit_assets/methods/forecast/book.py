@@ -21,13 +21,13 @@ SEGMENTS = 2 * (len(_RISK_CUTS) + 1)
 
 @dataclass(frozen=True)
 class Outcome:
-    """One label: each loan's value (1, 0, NaN) and plain bin rate. Without `rule`, it has no DPD."""
+    """One label. That of an outcome column has neither `mob` nor `rule`."""
 
     name: str
     mob: int | None
     rule: BadRule | None
-    labels: Floats
-    expected: Floats
+    labels: Floats  # by loan: 1, 0 or NaN
+    bin_rates: Floats  # by basis and bin
     mature: Flags  # by vintage
 
 
@@ -40,6 +40,7 @@ class Loans:
     start: Codes
     risk: Floats  # any score, best on a log-odds scale
     bin: Codes
+    bins: int
     weight: Floats
     amount: Floats | None
 
@@ -61,6 +62,23 @@ class Loans:
     def totals(self, values: Floats | Flags) -> Floats:
         """Weighted sums, by basis and vintage."""
         return (self._summing @ values).reshape(len(self.bases), -1)
+
+    def by_bin(self, group: Codes, groups: int, weight: Floats) -> Floats:
+        return np.bincount(group * self.bins + self.bin, weight, groups * self.bins).reshape(
+            groups, self.bins
+        )
+
+    @cached_property
+    def mix(self) -> Floats:
+        """The share of each bin, by basis and vintage."""
+        held = np.array(
+            [self.by_bin(self.vintage, len(self.months), w) for w in self.bases.values()]
+        )
+        return ratio(held, held.sum(axis=-1, keepdims=True))
+
+    def expected(self, outcome: Outcome) -> Floats:
+        """The plain bin rates' prediction, by basis and vintage."""
+        return np.einsum("bvk,bk->bv", self.mix, outcome.bin_rates)
 
     def mean(self, values: Floats) -> Floats:
         """Weighted means of the values that are not NaN, by basis and vintage."""
@@ -185,6 +203,12 @@ def _reporting_mobs(mobs: Codes, windows: list[int], columns: bool) -> NDArray[n
     longest = max(windows)
     seen = np.flatnonzero(np.bincount(mobs)[: longest + 1])
     return np.union1d(windows, [*seen, *range(seen.max(initial=0) + 1, longest + 1)]).astype(int)
+
+
+def rates_by_bin(bad: Floats, labelled: Floats) -> Floats:
+    """Bins lie along the last axis. One without a labelled loan gets the overall rate."""
+    overall = ratio(bad.sum(axis=-1, keepdims=True), labelled.sum(axis=-1, keepdims=True))
+    return np.where(labelled > 0, ratio(bad, labelled), overall)
 
 
 def whole_histories(histories: LoanHistories) -> Flags:

@@ -14,6 +14,10 @@ from credit_assets.methods.labels import Flags
 _FIRST_MISS, _LATER_MISS, _ROLL, _DEEP_ROLL, _SKIP, _FURTHER_SKIP = _KINDS = range(6)
 # How much of its vintage's level reaches each kind, until the data says otherwise.
 _USUAL_LOADINGS = np.array([1, 0.9, 0.4, 0.3, 0.4, 0.2])
+# The data may tilt that from misses to rolls, and move single kinds. The loadings of a first miss
+# and a first roll keep their sum, since the level's own scale already says how large it is.
+_TILT = 0.3 * np.array([-1, -1, 1, 0.8, 0.8, 0.4])
+_LOADING_COVARIANCE = np.outer(_TILT, _TILT) + np.diag([0.01, 0.25, 0.01, 0.25, 0.3, 0.3]) ** 2
 _MEMORY_MONTHS = 36  # mature vintages older than this have no say
 _BORROWED_LOANS = 20  # how much a state's moves at other ages count in its moves at one age
 _MAX_ROUNDS = 30
@@ -145,7 +149,7 @@ class Chain:
             "noise": Effect.independent(len(self.vintages), 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
             "economy": Effect.fading(len(self._months), 0.04, memory=0.6),
-            "loading": Effect.independent(len(_KINDS), 0.4),
+            "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }
 
     def design(self, step: Codes, cohort: Codes, slip: Codes) -> Design:

@@ -17,7 +17,7 @@ from credit_assets.methods.forecast.book import (
     Outcome,
     Reports,
     month_numbers,
-    ratio,
+    rates_by_bin,
     whole_histories,
 )
 from credit_assets.methods.forecast.states import Codes
@@ -47,7 +47,7 @@ class VintageForecaster(BaseEstimator):
     >>> from credit_assets.project.simulation import simulate_lender
     >>> lender = simulate_lender(5000)
     >>> loans = lender.applications.query("decision == 'approved'")
-    >>> forecaster = VintageForecaster(12, 30, vintage_col="application_date", score_col="old_score")
+    >>> forecaster = VintageForecaster(mobs=12, dpds=30, vintage_col="application_date")
     >>> forecast = forecaster.fit(loans, lender.performance).predict()
     >>> forecast["method"].value_counts().to_dict()
     {'observed': 24, 'arrears': 12}
@@ -119,8 +119,8 @@ class VintageForecaster(BaseEstimator):
             mature = held.totals(histories.age[booked] < mob)[0] == 0
             for dpd, rule in rules.items():
                 labels = histories.label(worst, mob, rule)[booked]
-                expected = _bin_rates(held, labels)
-                outcomes.append(Outcome(f"mob{mob}_dpd{dpd}", mob, rule, labels, expected, mature))
+                rates = _bin_rates(held, labels)
+                outcomes.append(Outcome(f"mob{mob}_dpd{dpd}", mob, rule, labels, rates, mature))
         reports = reports._replace(loan=(booked.cumsum() - 1)[reports.loan])
         book = Book(held, reports, whole_histories(histories)[booked], outcomes)
         self.forecast_ = forecast_table(held, outcomes, book, int(last), self.confidence)
@@ -187,6 +187,7 @@ class VintageForecaster(BaseEstimator):
             start=start,
             risk=risk,
             bin=np.where(np.isnan(risk), _BINS, np.searchsorted(early, risk, side="right")),
+            bins=_BINS + 1,
             weight=as_weights(weight, len(loans), self.weight_col or ""),
             amount=numbers(self.amount_col) if self.amount_col else None,
         )
@@ -233,7 +234,13 @@ def _histories(reports: Reports, age: Codes) -> LoanHistories:
 
 
 def _bin_rates(loans: Loans, labels: Floats) -> Floats:
-    bad, known = (
-        np.bincount(loans.bin, loans.weight * rows) for rows in (labels == 1, labels >= 0)
+    labelled, bad = (
+        np.array(
+            [
+                np.bincount(loans.bin, w * (labels >= least), loans.bins)
+                for w in loans.bases.values()
+            ]
+        )
+        for least in (0, 1)
     )
-    return np.where(known > 0, ratio(bad, known), ratio(bad.sum(), known.sum()))[loans.bin]
+    return rates_by_bin(bad, labelled)
