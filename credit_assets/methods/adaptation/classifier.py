@@ -27,9 +27,8 @@ class DomainClassifier:
 
     def __init__(self, populations: Populations, estimator: Any = None) -> None:
         self.populations = populations
-        sides = (populations.train, populations.target)
-        fold = np.concatenate([np.arange(len(side.sample)) % FOLDS for side in sides])
-        folds = [np.flatnonzero(fold == number) for number in range(FOLDS)]
+        fold = np.append(populations.train.draws, populations.target.draws) % FOLDS
+        folds = [np.flatnonzero(fold == number) for number in np.unique(fold)]
         if estimator is None:
             held_out, self._unsampled = _logistic(populations, folds)
         else:

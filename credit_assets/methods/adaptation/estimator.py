@@ -162,7 +162,8 @@ def _same_columns(X_train: Any, X_target: Any) -> list[pd.DataFrame]:
 def _shows_drift(classifier: DomainClassifier) -> bool:
     """With a few hundred rows a side, chance alone often lifts the AUC over the threshold."""
     sides = (classifier.populations.train, classifier.populations.target)
-    error = np.sqrt(sum(np.mean(s.sample_weights**2) / len(s.sample) for s in sides) / 12)
+    shares = [np.bincount(side.draws, side.sample_weights) / len(side.sample) for side in sides]
+    error = np.sqrt((np.concatenate(shares) ** 2).sum() / 12)
     return classifier.auc > max(NO_DRIFT_AUC, 0.5 + _CHANCE_ERRORS * error)
 
 

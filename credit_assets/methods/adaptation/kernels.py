@@ -4,13 +4,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 
-from credit_assets.methods.adaptation.sides import Keys, Populations, Positions, evenly
+from credit_assets.methods.adaptation.sides import (
+    POINT_MASS_COPIES,
+    Keys,
+    Populations,
+    Positions,
+    evenly,
+    independent_draws,
+)
 from credit_assets.methods.inputs import Floats
 
 _DENSITY_CENTRES = 1_500
 _TRIAL_ROWS = 1_500
 _BANDWIDTHS = (0.98, 0.9, 0.75, 0.55, 0.35, 0.2)
-_POINT_MASS_COPIES = 30
 _KLIEP_CENTRES = 100
 _KLIEP_ROWS = 4_000
 _KLIEP_WIDTHS = (4.0, 2.0, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
@@ -24,7 +30,7 @@ def density_log_ratios(populations: Populations) -> Floats:
     centres = populations.rows_of_each(_DENSITY_CENTRES)
     keys, copies = np.unique(populations.keys[np.concatenate(centres)], return_counts=True)
     train, target = (
-        _Density(populations, points, rows, point_masses=keys[copies >= _POINT_MASS_COPIES])
+        _Density(populations, points, rows, point_masses=keys[copies >= POINT_MASS_COPIES])
         for rows in centres
     )
 
@@ -107,10 +113,12 @@ def kliep_log_ratios(populations: Populations) -> Floats:
     The kernels' width is the one whose fit on half the rows is likeliest on the other half.
     """
     train, target = populations.rows_of_each(_KLIEP_ROWS)
-    chosen = target[evenly(len(target), min(_KLIEP_CENTRES, len(target) // 3))]
+    chosen = evenly(len(target), min(_KLIEP_CENTRES, len(target) // 5))
+    centres, weights = populations.points[target[chosen]], populations.weights
     # A centre would vote for its own kernel, however narrow.
-    target = np.setdiff1d(target, chosen)
-    centres, weights = populations.points[chosen], populations.weights
+    draws = independent_draws(populations.keys[target])
+    others = target[~np.isin(draws, draws[chosen])]
+    target = others if len(others) > 1 else target
 
     def distances(points: Floats) -> Floats:
         return (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
@@ -123,19 +131,23 @@ def kliep_log_ratios(populations: Populations) -> Floats:
     to_train, to_target = (distances(populations.points[rows]) for rows in (train, target))
     typical = max(to_target.mean() / 2, 1e-9)
 
-    def fit(width: float, rows: slice) -> Floats:
-        means = np.average(kernels(to_train[rows], width), axis=0, weights=weights[train][rows])
+    def fit(width: float, of_train: Floats, of_target: Floats) -> Floats:
+        means = np.average(kernels(to_train, width), axis=0, weights=of_train)
         means = np.maximum(means, 0.1 / len(train))
-        return _mixture(kernels(to_target[rows], width) / means, weights[target][rows]) / means
+        used = of_target > 0
+        return _mixture(kernels(to_target[used], width) / means, of_target[used]) / means
 
     def held_out_likelihood(width: float) -> float:
-        mix, rest = fit(width, slice(0, None, 2)), slice(1, None, 2)
-        on_train, on_target = (kernels(d[rest], width) @ mix for d in (to_train, to_target))
-        likelihood = np.average(np.log(on_target), weights=weights[target][rest])
-        return likelihood - np.log(np.average(on_train, weights=weights[train][rest]))
+        mix = fit(width, weights[train] * train_half, weights[target] * target_half)
+        on_train, on_target = (kernels(d, width) @ mix for d in (to_train, to_target))
+        likelihood = np.average(np.log(on_target), weights=weights[target] * ~target_half)
+        return likelihood - np.log(np.average(on_train, weights=weights[train] * ~train_half))
 
+    train_half, target_half = (
+        independent_draws(populations.keys[rows]) % 2 == 0 for rows in (train, target)
+    )
     best = max(_KLIEP_WIDTHS, key=held_out_likelihood)
-    mix = fit(best, slice(None))
+    mix = fit(best, weights[train], weights[target])
     return populations.over_training_rows(lambda at, _: np.log(kernels(distances(at), best) @ mix))
 
 

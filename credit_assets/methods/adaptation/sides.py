@@ -12,6 +12,7 @@ from credit_assets.methods.hashing import hash_keys
 from credit_assets.methods.inputs import Floats
 
 MAX_SAMPLE_ROWS = 40_000
+POINT_MASS_COPIES = 30
 _BLOCK_ROWS = 32_768
 _ODD_MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
@@ -23,6 +24,18 @@ def evenly(rows: int, most: int) -> Positions:
     """At most `most` positions, evenly spaced. In key order, that is a random sample."""
     taken = min(rows, most)
     return np.arange(taken) * rows // taken
+
+
+def independent_draws(keys: Keys) -> Positions:
+    """Number rows in key order so that those to be held out together share a number.
+
+    A few equal rows are one repeat customer, who must not vouch for themselves. Many are a common
+    value, which every fold has to see.
+    """
+    is_first = np.append(True, keys[1:] != keys[:-1])
+    run = is_first.cumsum()
+    is_common = np.bincount(run)[run] >= min(POINT_MASS_COPIES, len(keys) / 10)
+    return (is_first | is_common).cumsum() - 1
 
 
 class Side:
@@ -38,10 +51,11 @@ class Side:
         weighty = self.order if weights.all() else self.order[weights[self.order] > 0]
         self.sampled = weighty[evenly(len(weighty), MAX_SAMPLE_ROWS)]
         self.sample = frame.take(self.sampled)
+        self.draws = independent_draws(keys[self.sampled])
         self.sample_weights = weights[self.sampled] / weights[self.sampled].mean()
 
     def alike_for_equal_rows(self, values: Floats) -> Floats:
-        """Equal rows fall into different folds; their mean makes their order irrelevant."""
+        """Equal rows can fall into different folds; their mean makes their order irrelevant."""
         if len(self.starts) == len(values):
             return values
         copies = np.diff(self.starts, append=len(values))
