@@ -1,0 +1,62 @@
+"""report.html and report.xlsx, from one set of sections."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from credit_assets.methods.workbook import write_workbook
+from credit_assets.project.folder import replacing, write_text
+from credit_assets.reports.document import Blocks, Report, Section, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.page import render_page
+from credit_assets.reports.sections import (
+    cutoffs,
+    drift,
+    experiments,
+    forecasts,
+    inference,
+    portfolio,
+    provenance,
+    rivals,
+    rows,
+    scorecard,
+    validation,
+)
+from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Staged
+
+SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
+    "Outlook": forecasts.outlook,
+    "Forecasts in detail": forecasts.all_forecasts,
+    "Where the rows went": rows.where_rows_went,
+    "Vintage curves and roll rates": portfolio.arrears,
+    "Reject inference": inference.reject_inference,
+    "Drift and adaptation": drift.drift,
+    "Scorecard": scorecard.scorecard,
+    "How well it works": validation.validation,
+    "Against other scores": rivals.rivals,
+    "Cut-offs": cutoffs.cutoffs,
+    "Seed scan": experiments.seed_scan,
+    "Method comparison": experiments.method_comparison,
+    "Model and settings": provenance.provenance,
+}
+
+
+def write_reports(warehouse: Warehouse, extras: Mapping[str, Staged] | None = None) -> list[Path]:
+    """`extras` holds `seed_summary` and `inference_comparison`, where they are up to date."""
+    report = compose(Facts(warehouse, extras or {}))
+    page, workbook = (warehouse.project.reports / f"report.{kind}" for kind in ("html", "xlsx"))
+    blocks = [block for section in report.sections for block in section.blocks]
+    with replacing(workbook) as temporary:
+        write_workbook(temporary, [block.sheet() for block in blocks if isinstance(block, Table)])
+        write_text(page, render_page(report))
+    return [page, workbook]
+
+
+def compose(facts: Facts) -> Report:
+    sections = [Section(title, list(blocks(facts))) for title, blocks in SECTIONS.items()]
+    weighted = " · all rates use sampling weights" if facts.settings.columns.weight else ""
+    return Report(
+        f"Credit risk report: {facts.warehouse.project.root.name}",
+        f"Data as of {facts.as_of} · model {facts.model.id}{weighted}",
+        [section for section in sections if section.blocks],
+    )

@@ -1,0 +1,115 @@
+"""The report as plain parts, built once for the page, the workbook, the UI and the terminal."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import pandas as pd
+from markupsafe import Markup
+
+from credit_assets.methods.workbook import Sheet
+from credit_assets.reports.formats import Format
+from credit_assets.reports.vocabulary import format_of, heading_of
+
+
+@dataclass(frozen=True)
+class Table:
+    """`rows` keep the warehouse's column names; the vocabulary gives their headings and formats.
+
+    The title also names the sheet, so it has at most 31 letters. `shown` is for the page.
+    """
+
+    title: str
+    rows: pd.DataFrame
+    note: str = ""
+    bars: Sequence[str] = ()
+    shown: Literal["open", "folded", "workbook"] = "open"
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    headings: Mapping[str, str] = field(default_factory=dict)
+
+    def heading(self, column: str) -> str:
+        return self.headings.get(column) or heading_of(column)
+
+    def format(self, column: str) -> Format:
+        return self.formats.get(column) or format_of(column, self.rows[column])
+
+    def texts(self, column: str, most: int) -> list[str]:
+        return list(map(self.format(column).text, self.rows[column].head(most).tolist()))
+
+    def is_numeric(self, column: str) -> bool:
+        return self.rows[column].dtype.kind in "iuf"
+
+    def sheet(self) -> Sheet:
+        return Sheet(
+            self.title,
+            self.rows.rename(columns=self.heading),
+            {self.heading(c): self.format(c).excel for c in self.rows if self.is_numeric(c)},
+            [self.heading(column) for column in self.bars],
+            self.note,
+        )
+
+
+class Chart(NamedTuple):
+    title: str
+    svg: Markup
+    note: str = ""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Side by side, two to a row."""
+
+    charts: Sequence[Chart]
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Figures:
+    figures: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Notice:
+    title: str
+    sentences: Sequence[str]
+    tone: Literal["plain", "warning", "fine"] = "plain"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    text: str
+
+
+# A string is a paragraph, in which `backticks` mark code.
+Block: TypeAlias = str | Table | Charts | Figures | Notice | Heading | Listing
+Blocks: TypeAlias = Iterable[Block]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+
+    @property
+    def anchor(self) -> str:
+        return re.sub(r"\W+", "-", self.title.lower())
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    sections: list[Section]

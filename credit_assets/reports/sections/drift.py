@@ -1,0 +1,85 @@
+"""How the applicants have changed, and what the model does about it."""
+
+from typing import Any
+
+import pandas as pd
+
+from credit_assets.pipeline.alerts import PSI_LIMIT
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import DECIMAL, TENTHS, months
+
+_MOST_FEATURES = 8
+
+
+def drift(facts: Facts) -> Blocks:
+    stability = facts.frame("score_stability")
+    yield (
+        "The population stability index (PSI) says how far a month's scores lie from those of the "
+        f"first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a real shift."
+    )
+    yield Charts(stability_charts(stability))
+    yield Table(
+        "Scores by vintage",
+        stability.drop(columns=["model_id", "weight"]),
+        "Approved and rejected applications, scored by the model in force.",
+        bars=["psi"],
+        shown="folded",
+    )
+    notes = facts.training_notes["adaptation_weights"]
+    yield Heading("Adaptation")
+    yield adaptation_text(notes)
+    if notes["shift"]:
+        yield Charts([shift_chart(notes)])
+        yield Table(
+            "Feature shift",
+            pd.DataFrame(notes["shift"]),
+            f"Each feature's PSI from `ins` to `{notes['target']}`.",
+            bars=["before"],
+            shown="folded",
+            headings={"before": "Before weighting", "after": "After weighting"},
+        )
+
+
+def stability_charts(stability: pd.DataFrame) -> list[Chart]:
+    vintages = months(stability["vintage"])
+    means = [Series("All applications", stability["mean_points"])]
+    if not stability["approved_mean_points"].equals(stability["mean_points"]):
+        means.append(Series("Approved", stability["approved_mean_points"], colour=charts.TEAL))
+    index = [Series("", stability["psi"], "bars")]
+    return [
+        Chart(
+            "Score PSI by vintage", charts.plot(vintages, index, DECIMAL, rule=(PSI_LIMIT, "Limit"))
+        ),
+        Chart("Mean points by vintage", charts.plot(vintages, means, TENTHS, from_zero=False)),
+    ]
+
+
+def adaptation_text(notes: dict[str, Any]) -> str:
+    if notes["target"] is None:
+        return "The training applications were not reweighted."
+    target = {
+        "recent": "the recent vintages",
+        "oot": "the out-of-time vintages (their features, never their outcomes)",
+    }[notes["target"]]
+    compared = (
+        f"A classifier tells the training applications from {target} with an AUC of "
+        f"{notes['domain_auc']:.2f}, where 0.5 means alike."
+    )
+    if notes["power"] == 0:
+        return f"{compared} That is no clear drift, so nothing was reweighted."
+    return (
+        f"{compared} Training was reweighted towards them by the `{notes['method']}` method, which "
+        f"left an effective sample of {notes['effective_share']:.0%}."
+    )
+
+
+def shift_chart(notes: dict[str, Any]) -> Chart:
+    shift = pd.DataFrame(notes["shift"]).head(_MOST_FEATURES)
+    series = [Series("Before weighting", shift["before"], "bars", charts.GREY)]
+    if notes["power"]:
+        series.append(Series("After", shift["after"], "bars"))
+    svg = charts.bar_chart(shift["feature"], series, DECIMAL, width=charts.WIDE)
+    return Chart("The features that moved most", svg, f"PSI from ins to {notes['target']}.", True)

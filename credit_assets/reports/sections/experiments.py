@@ -1,0 +1,111 @@
+"""The seed scan and the comparison of reject-inference methods, when they have been run."""
+
+import pandas as pd
+
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Notice, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import DECIMAL, counted
+from credit_assets.reports.sections.validation import SAMPLE_COLOURS
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
+from credit_assets.warehouse.table import Staged
+
+
+def seed_scan(facts: Facts) -> Blocks:
+    scan = facts.extras.get("seed_summary")
+    if scan is None or not scan.notes["spread"]:
+        return
+    yield seeds_sentence(scan)
+    yield Charts([seed_chart(scan)])
+    yield spread_table(scan)
+    yield Table("Seed scan", scan.rows, "Observed loans.", bars=["auc"], shown="workbook")
+    yield from _remarks(scan)
+
+
+def method_comparison(facts: Facts) -> Blocks:
+    comparison = facts.extras.get("inference_comparison")
+    if comparison is None:
+        return
+    if len(comparison.rows):
+        yield comparison_sentence(comparison)
+        yield Charts([comparison_chart(comparison)])
+        yield comparison_table(comparison)
+    yield from _remarks(comparison)
+
+
+def seeds_sentence(scan: Staged) -> str:
+    seeds = counted(scan.rows["seed"].nunique(), "seed")
+    return (
+        f"The inference and the scorecard were refitted under {seeds} of the split. The spread is "
+        "luck, so no seed is picked: the best would flatter the model."
+    )
+
+
+def seed_chart(scan: Staged) -> Chart:
+    areas = scan.rows.pivot(index="seed", columns="sample", values="auc")
+    configured = areas.index.isin(scan.rows.loc[scan.rows["configured"], "seed"])
+    series = [Series(SAMPLE_NAMES[s], areas[s], "dots", SAMPLE_COLOURS[s]) for s in areas]
+    if configured.any():
+        series += [
+            Series(
+                "" if place else "Configured seed",
+                areas[s].where(configured),
+                "dots",
+                charts.ORANGE,
+            )
+            for place, s in enumerate(areas)
+        ]
+    seeds = [str(seed) for seed in areas.index]
+    svg = charts.plot(seeds, series, DECIMAL, x_title="Seed", from_zero=False, width=charts.WIDE)
+    return Chart("AUC by seed", svg, "Observed loans.", wide=True)
+
+
+def spread_table(scan: Staged) -> Table:
+    figures = ["mean", "sd", "min", "max", "configured", "percentile"]
+    rows = pd.DataFrame(scan.notes["spread"], columns=["metric", "sample", *figures])
+    rows = rows[rows["metric"].isin(["auc", "ks"])].sort_values(["metric", "sample"])
+    return Table(
+        "Spread over seeds",
+        rows.assign(metric=rows["metric"].map(heading_of)).astype(dict.fromkeys(figures, float)),
+        "Observed loans. The percentile says where the configured seed lies.",
+        headings={"sd": "SD", "configured": "Configured seed"},
+    )
+
+
+def comparison_sentence(comparison: Staged) -> str:
+    notes = comparison.notes
+    return (
+        f"The outcomes of the riskiest {notes['hidden_share']:.0%} of {notes['loans']:,} approved "
+        f"loans were hidden, inferred by each method, and scored against the truth, over "
+        f"{counted(notes['repeats'], 'repeat')}. No method always beats using the approved alone "
+        f"(`none`). This project uses `{notes['configured']}`."
+    )
+
+
+def comparison_chart(comparison: Staged) -> Chart:
+    rows = comparison.rows
+    measure = "gap_recovered" if rows["gap_recovered"].notna().any() else "bad_rate_error"
+    value, margin = rows[measure], 1.96 * rows[f"{measure}_se"]
+    series = Series("", value, "dots", charts.BLUE, value - margin, value + margin)
+    svg = charts.bar_chart(rows["method"], [series], width=charts.WIDE)
+    return Chart(heading_of(measure), svg, "With 95% intervals over the repeats.", wide=True)
+
+
+def comparison_table(comparison: Staged) -> Table:
+    return Table(
+        "Method comparison",
+        comparison.rows,
+        "Gap recovered: 0% is the approved-only model, and 100% one that saw every outcome. "
+        "Bad rate error: predicted less true, on the hidden loans. SE: standard error.",
+        headings={
+            "gap_recovered_se": "Gap SE",
+            "auc_se": "AUC SE",
+            "bad_rate_error_se": "Error SE",
+        },
+    )
+
+
+def _remarks(staged: Staged) -> Blocks:
+    if sentences := [*staged.notes.get("warnings", []), *staged.notes.get("messages", [])]:
+        yield Notice("Notes", sentences)

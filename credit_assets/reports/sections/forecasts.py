@@ -1,0 +1,186 @@
+"""The top of the report: where the latest vintages are heading, and what needs attention."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from credit_assets.pipeline import alerts
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Figure, Figures, Notice, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import DECIMAL, PERCENT, counted, months
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, label_meaning
+
+_INTERVAL = {"lower": "90% from", "upper": "90% to"}
+_LATEST = 6
+_CHARTED = 48
+
+
+def outlook(facts: Facts) -> Blocks:
+    for sentence in alerts.not_discriminating_in(facts.evaluation.metrics):
+        yield Notice(
+            "The model is not discriminating",
+            [sentence.partition(": ")[2].replace("on", "On", 1), "Don't decide by this score."],
+            "warning",
+        )
+    rows = forecasts_of(facts.forecast, facts.label)
+    yield Figures(list(_figures(facts, rows)))
+    if not rows.empty:
+        meaning = label_meaning(facts.label, facts.settings.labels.operator)
+        note = (
+            f"Share of booked loans with {meaning}."
+            if facts.label == "bad"
+            else (f"Share of booked loans that go {meaning} on book.")
+        )
+        yield Charts([forecast_chart(rows, "Bad rate by vintage", note, wide=True)])
+    headline = alerts.not_discriminating_in(facts.evaluation.metrics)
+    if attention := [sentence for sentence in facts.attention() if sentence not in headline]:
+        yield Notice("Needs attention", attention, "warning")
+    elif not headline:
+        checked = "The scores are stable, they rank risk, and no vintage runs clearly above them."
+        yield Notice("Nothing needs attention", [checked], "fine")
+    if not rows.empty:
+        yield latest_table(rows)
+    if remarks := facts.remarks():
+        yield Notice("Skipped or assumed", remarks)
+
+
+def all_forecasts(facts: Facts) -> Blocks:
+    forecast = facts.forecast
+    if forecast.empty:
+        return
+    operator = facts.settings.labels.operator
+    views = forecast[["label", "basis"]].drop_duplicates().itertuples(index=False)
+    others = [
+        forecast_chart(
+            forecasts_of(forecast, label, basis),
+            f"{label}, by {basis}",
+            f"{label_meaning(label, operator).capitalize()}.",
+        )
+        for label, basis in sorted(views, key=lambda view: view.basis != "count")
+        if (label == facts.label) != (basis == "count")
+    ]
+    yield (
+        "A vintage is the loans of one application month. It is mature once its window has passed, "
+        "and then shows its observed rate. Until then its rate is forecast from its scores and, "
+        "where there is performance data, from its arrears so far."
+    )
+    if others:
+        yield Charts(others)
+    columns = ["vintage", "label", "basis", "loans", "mature", "forecast", "lower", "upper"]
+    yield Table(
+        "All forecasts",
+        forecast[[*columns, "expected", "observed_so_far", "method"]],
+        "Booked loans, for every label, by count and by amount.",
+        bars=["forecast"],
+        shown="workbook",
+        headings=_INTERVAL,
+    )
+    if backtest := facts.notes("vintage_forecast").get("backtest"):
+        yield Table(
+            "Backtest",
+            pd.DataFrame(backtest["labels"]),
+            f"The forecasts of {counted(len(backtest['as_of_dates']), 'past month')}, replayed, "
+            "against what then happened. Errors are mean absolute differences in the rate.",
+            headings={
+                "bin_rate_error": "Error from scores alone",
+                "error_ratio": "Times more accurate",
+                "coverage": "Inside the 90% interval",
+            },
+        )
+    yield from _track_record(facts)
+
+
+def forecasts_of(forecast: pd.DataFrame, label: str, basis: str = "count") -> pd.DataFrame:
+    chosen = forecast[(forecast["label"] == label) & (forecast["basis"] == basis)]
+    return chosen.sort_values("vintage")
+
+
+def forecast_chart(rows: pd.DataFrame, title: str, note: str = "", wide: bool = False) -> Chart:
+    rows = rows.tail(_CHARTED)
+    mature, rate = rows["mature"], rows["forecast"]
+    series = [
+        Series(
+            "Expected from scores" if wide else "Expected", rows["expected"], "dashed", charts.GREY
+        ),
+        Series("Observed", rate.where(mature), "dots"),
+        Series(
+            "Forecast, with 90% interval" if wide else "Forecast",
+            rate.mask(mature),
+            "dots",
+            charts.ORANGE,
+            rows["lower"].mask(mature),
+            rows["upper"].mask(mature),
+        ),
+    ]
+    size = (charts.WIDE, 290) if wide else (charts.HALF, 200)
+    svg = charts.plot(months(rows["vintage"]), series, width=size[0], height=size[1])
+    return Chart(title, svg, note, wide)
+
+
+def latest_table(rows: pd.DataFrame) -> Table:
+    latest = rows.tail(max(_LATEST, min((~rows["mature"]).sum(), 2 * _LATEST)))[::-1]
+    columns = ["vintage", "age", "loans", "mature", "observed_so_far", "expected"]
+    return Table(
+        "Latest vintages",
+        latest[[*columns, "forecast", "lower", "upper"]],
+        f"Booked loans, by count, at `{rows['label'].iloc[0]}`. Mature rates are observed.",
+        bars=["forecast"],
+        headings=_INTERVAL,
+    )
+
+
+def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
+    rate = PERCENT.text
+    for latest in rows[~rows["mature"]].tail(1).itertuples():
+        interval = f"90% interval {rate(latest.lower)} to {rate(latest.upper)}"
+        yield Figure(f"Forecast for {latest.vintage:%Y-%m}", rate(latest.forecast), interval)
+    for latest in rows[rows["mature"]].tail(1).itertuples():
+        detail = f"latest mature vintage; {rate(latest.expected)} expected"
+        yield Figure(f"Observed in {latest.vintage:%Y-%m}", rate(latest.forecast), detail)
+    approvals = facts.frame("approval_rates")
+    if approvals["rejected"].any():
+        for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
+            detail = f"of {counted(latest.approved + latest.rejected, 'decision')}"
+            yield Figure(f"Approved in {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail)
+    measured = alerts.observed_metrics(facts.evaluation.metrics).dropna(subset="auc")
+    for last in measured.tail(1).itertuples():
+        yield Figure(
+            f"AUC, {SAMPLE_NAMES[last.Index].lower()}",
+            DECIMAL.text(last.auc),
+            f"observed loans; {last.auc_lower:.2f} to {last.auc_upper:.2f}",
+        )
+
+
+def _track_record(facts: Facts) -> Blocks:
+    keys = ["vintage", "label", "basis"]
+    history = facts.frame("forecast_history").query("not mature and basis == 'count'")
+    outcomes = facts.forecast.query("mature")[keys].assign(observed_rate=facts.forecast["forecast"])
+    record = history.merge(outcomes, on=keys).sort_values(["vintage", "as_of"], kind="stable")
+    if record.empty:
+        return
+    record["inside_interval"] = record["observed_rate"].between(record["lower"], record["upper"])
+    label = facts.label if (record["label"] == facts.label).any() else record["label"].iloc[-1]
+    first = record[record["label"] == label].drop_duplicates("vintage").tail(_CHARTED)
+    series = [
+        Series(
+            "First forecast, with 90% interval",
+            first["forecast"],
+            "dots",
+            charts.ORANGE,
+            first["lower"],
+            first["upper"],
+        ),
+        Series("Observed", first["observed_rate"], "dots"),
+    ]
+    svg = charts.plot(months(first["vintage"]), series, width=charts.WIDE, height=220)
+    yield Charts([Chart("What was forecast, and what happened", svg, f"At {label}.", wide=True)])
+    columns = ["vintage", "label", "as_of", "model_id", "forecast", "lower", "upper"]
+    yield Table(
+        "Past forecasts",
+        record[[*columns, "observed_rate", "inside_interval"]][::-1],
+        "Each forecast kept from an earlier refresh whose vintage has since matured, by count.",
+        shown="open" if len(record) <= 2 * _LATEST else "folded",
+        headings=_INTERVAL,
+    )

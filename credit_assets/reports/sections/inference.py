@@ -1,0 +1,96 @@
+"""What reject inference changed, and how sure it is."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.methods.metrics.cutoffs import ODDS_BAND
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import PERCENT, counted
+
+_MOST_FEATURES = 8
+
+
+def reject_inference(facts: Facts) -> Blocks:
+    notes = facts.training_notes["training_set"]
+    observed = f"{notes['observed_bad_rate']:.1%}"
+    if notes["through_the_door_bad_rate"] is None:
+        yield (
+            f"No reject was inferred, so the model rests on approved loans alone, of which "
+            f"{observed} went bad at `{facts.model.target}`."
+        )
+        return
+    yield (
+        f"Only approved loans have outcomes, and {observed} of them went bad at "
+        f"`{facts.model.target}`. A model built on them alone would flatter the applicants who "
+        f"were turned down. With the rejects accounted for by the `{notes['method']}` method, "
+        f"{notes['through_the_door_bad_rate']:.1%} of all applicants would have gone bad."
+    )
+    if notes["reject_bad_rate_interval"]:
+        yield _certainty(notes)
+    outside = pd.Series(notes["outside_approved_range"], dtype=float)
+    outside = outside.sort_values(ascending=False, kind="stable")
+    drawn = [rates_chart(notes)]
+    if len(far := outside[outside > 0].head(_MOST_FEATURES)):
+        drawn.append(
+            Chart(
+                "Rejects unlike any approved loan",
+                charts.bar_chart(far.index, [Series("", far, "bars", charts.ORANGE)]),
+                "Share outside the approved range of a feature. Their risk is extrapolated.",
+            )
+        )
+    yield Charts(drawn)
+    yield rates_table(notes)
+    if len(outside):
+        yield Table(
+            "Rejects outside the range",
+            outside.rename_axis("feature").reset_index(name="share"),
+            "Share of the rejects with a value beyond those of every approved loan.",
+            bars=["share"],
+            shown="folded",
+        )
+
+
+def rates_table(notes: dict[str, Any]) -> Table:
+    interval = notes["reject_bad_rate_interval"] or {}
+    ends = interval.get("lower"), interval.get("upper")
+    rows = [
+        ("Approved, observed", notes["observed_bad_rate"], np.nan, np.nan),
+        ("Rejected, inferred", notes["reject_bad_rate"], *ends),
+        ("All applicants", notes["through_the_door_bad_rate"], np.nan, np.nan),
+    ]
+    table = pd.DataFrame(rows, columns=["population", "bad_rate", "lower", "upper"])
+    return Table(
+        "Reject inference",
+        table.dropna(subset="bad_rate").astype({"lower": float, "upper": float}),
+        f"Mature vintages. The range rests on: {interval['basis']}."
+        if interval
+        else "Mature vintages.",
+        shown="workbook",
+        headings={"lower": "Range from", "upper": "Range to"},
+    )
+
+
+def rates_chart(notes: dict[str, Any]) -> Chart:
+    table = rates_table(notes)
+    rows = table.rows
+    series = Series("", rows["bad_rate"], "bars", charts.PALE, rows["lower"], rows["upper"])
+    return Chart("Bad rate", charts.bar_chart(rows["population"], [series]), table.note)
+
+
+def _certainty(notes: dict[str, Any]) -> str:
+    interval = notes["reject_bad_rate_interval"]
+    span = f"{PERCENT.text(interval['lower'])} to {PERCENT.text(interval['upper'])}"
+    inferred = f"The rejects are inferred at {PERCENT.text(notes['reject_bad_rate'])} bad."
+    if interval["basis"] == "assumption":
+        return (
+            f"{inferred} That is an assumption, which no data here can test. If their true odds "
+            f"are {ODDS_BAND[0]:g} to {ODDS_BAND[1]:g} times the inferred odds, it is {span}. "
+            "Approving a few rejects at random would measure it."
+        )
+    tested = counted(notes["random_approvals"], "loan")
+    return f"{inferred} The outcomes of {tested} approved at random put it at {span}."

@@ -1,0 +1,43 @@
+"""Which model this is, what it was trained on, and who put it in force."""
+
+import pandas as pd
+
+from credit_assets import __version__
+from credit_assets.project.folder import SETTINGS_FILE
+from credit_assets.reports.document import Blocks, Listing, Table
+from credit_assets.reports.facts import Facts
+
+
+def provenance(facts: Facts) -> Blocks:
+    model, registry = facts.model, facts.registry
+    trained = registry.provenance(model.id)
+    about = {
+        "Model id": model.id,
+        "Target label": model.target,
+        "Trained on data as of": str(trained["as_of"])[:7],
+        "This report as of": facts.as_of,
+        "Folder, with its JSON and SQL": f"models/{model.id}",
+        "Report written by": f"credit-assets {__version__}",
+    }
+    yield Table("Model", pd.DataFrame(about.items(), columns=["item", "value"]))
+    yield Table(
+        "Promotions",
+        pd.DataFrame(registry.promotions())[["at", "model_id", "by", "reason"]][::-1],
+        "Every change of the model in force, latest first.",
+    )
+    yield Table(
+        "Training settings",
+        pd.DataFrame(_flattened(trained["settings"]).items(), columns=["key", "value"]),
+        "What this model was trained with, defaults included.",
+        shown="folded",
+    )
+    yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.warehouse.project.settings_text)
+
+
+def _flattened(setting: object, key: str = "") -> dict[str, str]:
+    if isinstance(setting, dict):
+        parts = (_flattened(value, f"{key}.{name}".lstrip(".")) for name, value in setting.items())
+        return {name: value for part in parts for name, value in part.items()}
+    if isinstance(setting, list):
+        return {key: ", ".join(map(str, setting))} if setting else {}
+    return {} if setting is None else {key: str(setting)}

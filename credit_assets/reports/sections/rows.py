@@ -1,0 +1,91 @@
+"""Where every line of the inbox went, and which sample each application fell into."""
+
+from typing import Any
+
+import pandas as pd
+
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import COUNT, counted, months
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
+from credit_assets.warehouse.store import Warehouse
+
+_MOST_REASONS = 20
+
+
+def where_rows_went(facts: Facts) -> Blocks:
+    files, approvals = facts.frame("inbox_files"), facts.frame("approval_rates")
+    lines = line_totals(files)
+    yield (
+        f"{counted(files['lines'].sum(), 'line')} were read from {counted(len(files), 'file')}, "
+        "and each is accounted for."
+    )
+    yield Charts(approval_charts(approvals))
+    yield lines_table(lines)
+    yield files_table(files)
+    if files["quarantined"].any():
+        yield quarantine_table(facts.warehouse)
+    yield samples_table(facts.training_notes["sample_assignment"])
+    yield Table(
+        "Approval rates",
+        approvals.drop(columns=["approved_weight", "rejected_weight"]),
+        "The rate is the approved share of the approved and rejected.",
+        bars=["approval_rate"],
+        shown="folded",
+    )
+
+
+def line_totals(files: pd.DataFrame) -> pd.Series:
+    """How many lines met each fate."""
+    totals = files.select_dtypes("integer").drop(columns=["lines", "bytes"], errors="ignore").sum()
+    return totals[totals > 0]
+
+
+def lines_table(totals: pd.Series) -> Table:
+    rows = totals.rename(heading_of).rename_axis("fate").reset_index(name="lines")
+    return Table("Lines", rows.assign(share=rows["lines"] / totals.sum()), bars=["share"])
+
+
+def files_table(files: pd.DataFrame) -> Table:
+    return Table("Files", files[["file", "lines", *line_totals(files).index]], shown="folded")
+
+
+def quarantine_table(warehouse: Warehouse) -> Table:
+    rows = warehouse["quarantine"].frame(["file", "line", "reason"])
+    return Table("Quarantine", rows.head(_MOST_REASONS))
+
+
+def samples_table(notes: dict[str, Any]) -> Table:
+    oot = notes["oot_vintages"]
+    earlier = [month for month in notes["mature_vintages"] if month not in oot]
+    spans = {"ins": _span(earlier), "oos": _span(earlier), "oot": _span(oot)}
+    rows = pd.DataFrame(
+        (SAMPLE_NAMES[name], spans.get(name), count)
+        for name, count in notes["applications"].items()
+        if count
+    ).set_axis(["sample", "vintages", "applications"], axis=1)
+    return Table(
+        "Samples",
+        rows.assign(share=rows["applications"] / rows["applications"].sum()),
+        "Approved and rejected applications, when the model was trained.",
+        bars=["share"],
+    )
+
+
+def approval_charts(approvals: pd.DataFrame) -> list[Chart]:
+    vintages = months(approvals["vintage"])
+    volume = [
+        Series("All applications", approvals["applications"], "bars", charts.PALE),
+        Series("Approved", approvals["approved"], "bars"),
+    ]
+    drawn = [Chart("Applications by vintage", charts.plot(vintages, volume, COUNT))]
+    if approvals["rejected"].any():
+        rate = [Series("", approvals["approval_rate"])]
+        drawn.append(Chart("Approval rate", charts.plot(vintages, rate)))
+    return drawn
+
+
+def _span(vintages: list[str]) -> str:
+    return " to ".join(dict.fromkeys([*vintages[:1], *vintages[-1:]]))

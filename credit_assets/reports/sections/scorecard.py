@@ -1,0 +1,83 @@
+"""The model itself: the scorecard, feature by feature, and the overdue table."""
+
+import pandas as pd
+
+from credit_assets.methods.scorecard import Scorecard
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import RATE, counted
+
+_MOST_FEATURES, _MOST_BINS = 40, 20
+
+
+def scorecard(facts: Facts) -> Blocks:
+    card: Scorecard = facts.model.scorecard
+    table, scale = card.table_, card.get_params()
+    summary = card.summary_.sort_values("iv", ascending=False, kind="stable")
+    inferred = bool((table["rows"] > table["observed_rows"]).any())
+    population = f"training applications (`ins`){', with inferred rejects' if inferred else ''}"
+    yield (
+        f"A score is the sum of the points of {counted(len(summary), 'feature')}, and high is "
+        f"good. {scale['points']:g} points stand for {scale['odds']:g} good loans to one bad, and "
+        f"every {scale['pdo']:g} more double those odds. The charts show the bad rate of each bin "
+        f"among the {population}, the most informative feature first."
+    )
+    by_feature = dict(list(table.groupby("feature", sort=False)))
+    charted = summary["feature"].head(_MOST_FEATURES)
+    yield Charts([_feature_chart(name, by_feature[name]) for name in charted])
+    yield Table(
+        "Features",
+        summary,
+        "IV is the information value. An unseen value scores as average risk, and is flagged.",
+        bars=["iv"],
+    )
+    if card.dropped_:
+        dropped = pd.DataFrame(card.dropped_.items(), columns=["feature", "reason"])
+        yield Table("Features left out", dropped)
+    yield points_table(table, f"Counts and rates are of the {population}.")
+
+    overdue = facts.model.overdue
+    rates = overdue.table()
+    yield Heading("Overdue table")
+    yield (
+        f"Each application's overdue rates are read from its bin of `{overdue.feature}`. They are "
+        "the observed rates of the `ins` loans; a reject's are assumed."
+    )
+    yield rates_by_label(rates)
+    yield Table(
+        "Overdue table",
+        rates,
+        "Observed `ins` loans, by label and bin.",
+        bars=["base_rate"],
+        shown="workbook",
+        headings={"lower": "95% from", "upper": "95% to"},
+    )
+
+
+def points_table(table: pd.DataFrame, note: str = "") -> Table:
+    columns = ["feature", "bin", "points", "rows", "weight", "share", "goods", "bads", "bad_rate"]
+    return Table("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"], "folded")
+
+
+def rates_by_label(rates: pd.DataFrame) -> Table:
+    wide = rates.pivot(index="bin", columns="label", values="predicted_rate")
+    wide = wide.loc[rates["bin"].unique(), rates["label"].unique()]
+    return Table(
+        "Overdue rates by bin",
+        wide.reset_index(),
+        "Predicted rates of booked loans.",
+        bars=list(wide),
+        formats=dict.fromkeys(wide, RATE),
+        headings={label: "Bad rate" if label == "bad" else label for label in wide},
+    )
+
+
+def _feature_chart(name: str, bins: pd.DataFrame) -> Chart:
+    shown = bins[bins["weight"] > 0].head(_MOST_BINS)
+    captions = [f"{row.bad_rate:.1%} bad · {row.points:d} pts" for row in shown.itertuples()]
+    series = [Series("", shown["bad_rate"], "bars")]
+    svg = charts.bar_chart(shown["bin"], series, captions=captions)
+    span = f"{bins['points'].min()} to {bins['points'].max()} points"
+    return Chart(name, svg, f"{span}, IV {bins['iv'].sum():.3f}")

@@ -1,0 +1,133 @@
+"""How well the model does on each sample: discrimination, calibration and stability."""
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.pipeline.alerts import observed_metrics
+from credit_assets.pipeline.evaluation import WHOLE_SAMPLE, Evaluation
+from credit_assets.reports import charts
+from credit_assets.reports.charts import Series
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import DECIMAL, PERCENT, counted, listed
+from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
+
+SAMPLE_COLOURS = {"ins": charts.GREY, "oos": charts.BLUE, "oot": charts.TEAL}
+_SIGNIFICANT = 0.05
+
+
+def validation(facts: Facts) -> Blocks:
+    evaluation = facts.evaluation
+    yield (
+        "The model is fitted on `ins`. `oos` holds other customers of the same months, and `oot` "
+        "the latest mature vintages. AUC is the chance that a bad loan scores below a good one: "
+        "0.5 is a coin toss, and 1 is perfect."
+    )
+    yield Charts([auc_chart(evaluation.metrics), _gains_chart(evaluation.gains)])
+    yield metrics_table(evaluation.metrics)
+    for oot in observed_metrics(evaluation.metrics).dropna(subset="new_customer_auc").itertuples():
+        yield (
+            f"Out of time, for new customers only, the AUC is {oot.new_customer_auc:.3f} "
+            f"({oot.new_customer_auc_lower:.3f} to {oot.new_customer_auc_upper:.3f}) on "
+            f"{counted(oot.new_customer_rows, 'observed loan')}."
+        )
+    yield Table(
+        "Gains",
+        evaluation.gains.drop(columns="weight"),
+        "Observed loans in bands of about equal weight, riskiest first.",
+        bars=["bad_rate"],
+        shown="folded",
+    )
+    yield from _calibration(evaluation)
+    if len(samples := evaluation.stability.columns[1:]):
+        yield Heading("Stability")
+        yield Table(
+            "Stability by sample",
+            evaluation.stability,
+            "All applications against those of `ins`: the PSI of the points, then each feature's "
+            "index (CSI) over its scorecard bins.",
+            bars=[samples[-1]],
+            headings=SAMPLE_NAMES,
+        )
+
+
+def metrics_table(metrics: pd.DataFrame) -> Table:
+    columns = ["rows", "bad_rate", "auc", "auc_lower", "auc_upper", "gini", "ks", "brier", "psi"]
+    rows = metrics[["sample", "population", *columns]]
+    note = "Judge the model by the observed loans."
+    if rows["population"].nunique() > 1:
+        note += " Inferred outcomes come from a model too, so figures that include them flatter it."
+    return Table(
+        "Discrimination",
+        rows.replace({"sample": SAMPLE_NAMES, "population": POPULATION_NAMES}),
+        note,
+        bars=["gini"],
+        headings={"rows": "Applications"},
+    )
+
+
+def auc_chart(metrics: pd.DataFrame) -> Chart:
+    rows = observed_metrics(metrics)
+    series = Series("", rows["auc"], "dots", charts.BLUE, rows["auc_lower"], rows["auc_upper"])
+    names = [SAMPLE_NAMES[name] for name in rows.index]
+    svg = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), from_zero=False)
+    return Chart("AUC by sample", svg, "Observed loans, with 95% intervals.")
+
+
+def _gains_chart(gains: pd.DataFrame) -> Chart:
+    refused = np.linspace(0, 1, 41)
+    series = [
+        Series(
+            SAMPLE_NAMES[name],
+            np.interp(refused, [0, *rows["cumulative_share"]], [0, *rows["bads_caught"]]),
+            colour=SAMPLE_COLOURS[name],
+        )
+        for name, rows in gains.groupby("sample")
+    ]
+    series.append(Series("", refused, "dashed", charts.RED))
+    svg = charts.plot(refused, series, x_form=PERCENT, x_title="Share of loans, riskiest first")
+    return Chart("Share of the bads caught", svg, "Observed loans. The dashed line is chance.")
+
+
+def _calibration(evaluation: Evaluation) -> Blocks:
+    table = evaluation.calibration
+    whole = (
+        table[table["band"] == WHOLE_SAMPLE].set_index("sample").loc[evaluation.notes["judged_on"]]
+    )
+    yield Heading("Calibration")
+    compared = listed(
+        f"{row.predicted_rate:.1%} against {row.observed_rate:.1%} in `{row.Index}`"
+        for row in whole.itertuples()
+    )
+    understated = listed(f"`{name}`" for name in whole.index[whole["p_value"] < _SIGNIFICANT])
+    verdict = f"Risk is understated in {understated}" if understated else "Risk is not understated"
+    yield (
+        f"Predicted and observed bad rates of booked loans are {compared}. {verdict}, by the "
+        "Jeffreys test at 5%."
+    )
+    yield Charts([_calibration_chart(name, table) for name in whole.index])
+    yield Table(
+        "Calibration",
+        table.drop(columns="weight"),
+        "The overdue table's rates against observed loans. A Jeffreys p under 0.05 says that risk "
+        "is understated.",
+        bars=["observed_rate"],
+        shown="folded",
+        headings={"band": "Bin", "lower": "95% from", "upper": "95% to"},
+    )
+
+
+def _calibration_chart(sample: str, table: pd.DataFrame) -> Chart:
+    rows = table[table["sample"] == sample]
+    series = [
+        Series("Predicted", rows["predicted_rate"], "bars", charts.PALE),
+        Series(
+            "Observed, with 95% interval",
+            rows["observed_rate"],
+            "dots",
+            charts.BLUE,
+            rows["lower"],
+            rows["upper"],
+        ),
+    ]
+    return Chart(SAMPLE_NAMES[sample], charts.bar_chart(rows["band"], series), "Bad rate by bin.")

@@ -1,0 +1,139 @@
+"""What the commands print: one screen of plain text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from credit_assets.pipeline.alerts import observed_metrics
+from credit_assets.reports.document import Table
+from credit_assets.reports.facts import Facts
+from credit_assets.reports.formats import PERCENT, counted, one_line, text_width
+from credit_assets.reports.sections import experiments, forecasts, rows
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
+from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Staged
+
+WIDTH, HEIGHT = 100, 40
+_MARGIN = 11
+_LATEST = 4
+
+
+def summary_text(warehouse: Warehouse) -> str:
+    """Where the rows went, how good the model in force is, and where the vintages are heading."""
+    facts, project = Facts(warehouse), warehouse.project
+    trained = facts.registry.id_in_force() is not None
+    model = f"model {facts.model.id} in force" if trained else "no model yet"
+    lines = [f"{one_line(project.root.name)}: data as of {facts.as_of}, {model}", "", *_rows(facts)]
+    outputs = ["warehouse.duckdb"]
+    if trained:
+        lines += [*_bad_rates(facts), "", *_ranking(facts), "", *_forecasts(facts)]
+        outputs = [
+            "reports/report.html",
+            "reports/report.xlsx",
+            *outputs,
+            f"models/{facts.model.id}",
+        ]
+    else:
+        lines += _headed("Skipped", _why_untrained(facts))
+    ending = ["", *_headed("Outputs", f"in {project.root}"), *_headed("", ", ".join(outputs))]
+    notices = [
+        *(_headed("Attention", sentence) for sentence in facts.attention()),
+        *(_headed("Note", sentence) for sentence in facts.remarks()),
+    ]
+    # Without a report to hold the rest, everything is said here.
+    room = HEIGHT - len(lines) - len(ending) - 1 if trained else None
+    return "\n".join([*lines, *_fitted(notices, room), *ending])
+
+
+def seed_text(scan: Staged) -> str:
+    return _experiment(experiments.seeds_sentence(scan), experiments.spread_table(scan), scan)
+
+
+def comparison_text(comparison: Staged) -> str:
+    sentence = experiments.comparison_sentence(comparison)
+    return _experiment(sentence, experiments.comparison_table(comparison), comparison)
+
+
+def _experiment(sentence: str, table: Table, staged: Staged) -> str:
+    said = [table.note, *staged.notes.get("warnings", []), *staged.notes.get("messages", [])]
+    lines = [*textwrap.wrap(sentence, WIDTH), "", *_aligned(table), ""]
+    return "\n".join([*lines, *(line for text in said for line in textwrap.wrap(text, WIDTH))])
+
+
+def _rows(facts: Facts) -> list[str]:
+    files = facts.frame("inbox_files")
+    fates = (f"{n:,} {heading_of(fate).lower()}" for fate, n in rows.line_totals(files).items())
+    read = f"{counted(files['lines'].sum(), 'line')} in {counted(len(files), 'file')}"
+    return _headed("Rows", f"{read}: {', '.join(fates)}")
+
+
+def _why_untrained(facts: Facts) -> str:
+    skipped = "Training, predictions and reports"
+    if facts.settings.has_outcomes:
+        return (
+            f"{skipped}, since a refresh never trains. `credit-assets run` makes the first model."
+        )
+    return f"{skipped}, since there are no performance files to take outcomes from."
+
+
+def _bad_rates(facts: Facts) -> list[str]:
+    notes, rate = facts.training_notes["training_set"], PERCENT.text
+    text = f"{rate(notes['observed_bad_rate'])} observed (`{facts.model.target}`, mature vintages)"
+    if notes["through_the_door_bad_rate"] is not None:
+        how = "inferred" if notes["reject_bad_rate"] is not None else "allowed for"
+        text += f", {rate(notes['through_the_door_bad_rate'])} with rejects {how}"
+    lines = _headed("Bad rate", text)
+    if interval := notes["reject_bad_rate_interval"]:
+        span = f"{rate(interval['lower'])} to {rate(interval['upper'])} by {interval['basis']}"
+        lines += _headed("", f"rejects alone: {rate(notes['reject_bad_rate'])} ({span})")
+    return lines
+
+
+def _ranking(facts: Facts) -> list[str]:
+    measured = observed_metrics(facts.evaluation.metrics).rename(SAMPLE_NAMES).reset_index()
+    columns = ["sample", "rows", "bad_rate", "auc", "auc_lower", "auc_upper", "ks"]
+    table = Table("", measured[columns], headings={"sample": "Observed loans", "rows": "Loans"})
+    return _beside("Ranking", _aligned(table))
+
+
+def _forecasts(facts: Facts) -> list[str]:
+    if not facts.warehouse["vintage_forecast"].exists() or facts.forecast.empty:
+        return _headed("Forecast", "None: there is no booked loan to forecast.")
+    latest = forecasts.latest_table(forecasts.forecasts_of(facts.forecast, facts.label))
+    columns = ["vintage", "loans", "mature", "expected", "forecast", "lower", "upper"]
+    headings = {**latest.headings, "forecast": "Predicted rate"}
+    table = Table("", latest.rows[columns].head(_LATEST), headings=headings)
+    return _beside("Forecast", [f"`{facts.label}` for booked loans", *_aligned(table)])
+
+
+def _fitted(notices: list[list[str]], room: int | None) -> Iterator[str]:
+    """The notices that fit, whole and in order, and a count of the others."""
+    if notices:
+        yield ""
+    if room is None or sum(map(len, notices)) <= room:
+        yield from (line for lines in notices for line in lines)
+        return
+    for place, lines in enumerate(notices):
+        room -= len(lines)
+        if room < 1:
+            yield from _headed("", f"… and {len(notices) - place} more, at the top of the report.")
+            return
+        yield from lines
+
+
+def _headed(heading: str, text: str) -> list[str]:
+    whole_words = {"break_long_words": False, "break_on_hyphens": False}
+    return _beside(heading, textwrap.wrap(one_line(text), WIDTH - _MARGIN, **whole_words))
+
+
+def _beside(heading: str, lines: Sequence[str]) -> list[str]:
+    return [f"{'' if place else heading:<{_MARGIN}}{line}" for place, line in enumerate(lines)]
+
+
+def _aligned(table: Table) -> list[str]:
+    columns = []
+    for name in table.rows:
+        cells = [table.heading(name), *table.texts(name, len(table.rows))]
+        width = max(map(text_width, cells))
+        pad = str.rjust if table.is_numeric(name) else str.ljust
+        columns.append([pad(cell, width) for cell in cells])
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

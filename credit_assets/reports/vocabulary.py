@@ -1,0 +1,86 @@
+"""Each column's heading and number format, so that a quantity reads the same everywhere."""
+
+import pandas as pd
+
+from credit_assets.reports.formats import (
+    COUNT,
+    DECIMAL,
+    FACTOR,
+    NUMBER,
+    PERCENT,
+    RATE,
+    TENTHS,
+    WHOLE,
+    Format,
+)
+
+SAMPLE_NAMES = {
+    "ins": "Training (ins)",
+    "oos": "Held out (oos)",
+    "oot": "Out of time (oot)",
+    "recent": "Too young to judge (recent)",
+    "excluded": "Excluded",
+}
+POPULATION_NAMES = {"observed": "observed", "with_inferred": "with inferred rejects"}
+
+_ACRONYMS = {"auc": "AUC", "ks": "KS", "psi": "PSI", "iv": "IV", "woe": "WoE", "dpd": "DPD"}
+_HEADINGS = {
+    "age": "Age in months",
+    "auc_lower": "95% from",
+    "auc_upper": "95% to",
+    "bad_rate_high": "Bad rate, high",
+    "bad_rate_low": "Bad rate, low",
+    "cutoff": "Cut-off",
+    "expected": "Expected from scores",
+    "gain": "Gain in AUC",
+    "gain_lower": "95% from",
+    "gain_upper": "95% to",
+    "mean_pd": "Mean pd",
+    "model_id": "Model",
+    "observed_so_far": "Bad so far",
+    "p_value": "Jeffreys p",
+    "unseen_share": "With unseen values",
+}
+_FORMATS = {
+    COUNT: "weight goods bads observed_weight observed_bads inferred_weight inferred_bads",
+    WHOLE: "seed line points cutoff min_points max_points percentile",
+    TENTHS: "mean_points approved_mean_points",
+    FACTOR: "lift error_ratio",
+    PERCENT: "share cumulative_share approval_rate bads_caught goods_lost unseen_share coverage "
+    "gap_recovered gap_recovered_se",
+    RATE: "forecast lower upper expected observed_so_far mean_pd bad_rate_low bad_rate_high "
+    "forecast_error bin_rate_error bad_rate_error bad_rate_error_se",
+}
+_FORMAT_OF = {name: form for form, names in _FORMATS.items() for name in names.split()}
+
+
+def heading_of(column: str) -> str:
+    """
+    >>> heading_of("old_score_auc"), heading_of("auc_se")
+    ('Old score AUC', 'AUC standard error')
+    """
+    spelled = _ACRONYMS | {"se": "standard error"}
+    words = " ".join(spelled.get(word, word) for word in column.split("_"))
+    return _HEADINGS.get(column) or words[:1].upper() + words[1:]
+
+
+def format_of(column: str, values: pd.Series) -> Format:
+    if column in _FORMAT_OF:
+        return _FORMAT_OF[column]
+    if values.dtype.kind != "f":
+        return COUNT
+    if str(column).endswith("_rate"):
+        return RATE
+    return NUMBER if values.abs().max() >= 100 else DECIMAL
+
+
+def label_meaning(name: str, operator: str) -> str:
+    """
+    >>> label_meaning("mob12_dpd90", ">")
+    'more than 90 days past due by month 12'
+    """
+    if not name.startswith("mob"):
+        return "a bad final outcome"
+    mob, dpd = name.removeprefix("mob").split("_dpd")
+    comparison = {">": "more than", ">=": "at least", "<": "under", "<=": "at most"}[operator]
+    return f"{comparison} {dpd} days past due by month {mob}"
