@@ -1,5 +1,13 @@
-# For `dagster dev` in this folder. `credit-assets ui DIR` uses the project's own instance.
+# For a bare `dagster dev` in this folder, with no DAGSTER_HOME.
 telemetry:
   enabled: false
 nux:
   enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: 1
+storage:
+  custom:
+    module: credit_assets.assets.instance
+    class: ProjectStorage
+    config: {}

@@ -1,5 +1,6 @@
 """The Dagster instance that a project's command line and UI share."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import sqlalchemy
 import yaml
 from dagster._core.instance import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 
 from credit_assets.project.folder import Project, write_text
 
@@ -23,6 +25,13 @@ concurrency:
   runs:
     max_concurrent_runs: 1
 """
+
+
+def chosen_project() -> Project:
+    """The project that CREDIT_ASSETS_PROJECT names, or else a clone's data/."""
+    return Project.load(
+        os.environ.get("CREDIT_ASSETS_PROJECT") or Path(__file__).parents[2] / "data"
+    )
 
 
 def dagster_home(project: Project) -> Path:
@@ -66,6 +75,18 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
         instance.all_instigator_state()
         ready.touch()
         yield instance
+
+
+class ProjectStorage(DagsterSqliteStorage):
+    """Points a bare `dagster dev` at the run history of the project that it loads."""
+
+    @classmethod
+    def config_type(cls) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+        return cls(str(dagster_home(chosen_project())), inst_data)
 
 
 class KeptOpenEventLog(SqliteEventLogStorage):

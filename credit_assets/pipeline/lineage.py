@@ -75,7 +75,9 @@ def _python_stages(settings: Settings) -> dict[str, Stage]:
         "sample_assignment": Stage(
             "training", (*_APPLICATIONS, "loan_outcomes"), reads("split", "labels")
         ),
-        "training_set": Stage("training", ("sample_assignment",), reads("reject_inference")),
+        "training_set": Stage(
+            "training", ("sample_assignment",), reads("reject_inference", "scorecard")
+        ),
         "ins_sample": Stage("training", ("training_set",), fixed),
         "oos_sample": Stage("training", ("training_set",), fixed),
         "oot_sample": Stage("training", ("training_set",), fixed),

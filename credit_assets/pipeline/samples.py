@@ -131,10 +131,11 @@ def _nothing_mature(settings: Settings, as_of: date, approved: int) -> InputErro
     else:
         cause = (
             f"none has outcomes for {target.mob} months on book by {as_of:%Y-%m}. Add performance "
-            "data, or choose a shorter `labels.target`"
+            "data, set a later `as_of` if the files report beyond that month, or choose a shorter "
+            "`labels.target`"
         )
     return InputError(
-        f"No vintage is mature enough to train on: {cause}, and check that `split.from` and "
+        f"No vintage is mature enough to train on: {cause}. Check too that `split.from` and "
         "`exclude` leave some loans."
     )
 

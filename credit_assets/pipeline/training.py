@@ -11,11 +11,11 @@ from credit_assets.pipeline.labels import loan_labels
 from credit_assets.pipeline.model import Model
 from credit_assets.pipeline.overdue import OverdueTable
 from credit_assets.pipeline.run import ProjectRun
-from credit_assets.pipeline.scorecard import train_scorecard
+from credit_assets.pipeline.scorecard import train_with_messages
 from credit_assets.project import columns as c
 from credit_assets.warehouse.table import Staged
 
-_NOTED_STAGES = ("sample_assignment", "training_set", "adaptation_weights")
+_NOTED_STAGES = ("sample_assignment", "training_set", "adaptation_weights", "scorecard")
 
 
 def check_methods(run: ProjectRun) -> None:
@@ -37,8 +37,8 @@ def read_sample(run: ProjectRun, name: str) -> pd.DataFrame:
 def fit_scorecard(run: ProjectRun) -> Staged:
     ins = read_sample(run, "ins_sample")
     factors = adaptation.row_factors(ins, run.warehouse["adaptation_weights"].frame())
-    scorecard = train_scorecard(ins, factors, run.settings, earlier_bins(run))
-    return Staged(scorecard.table_, {"saved": scorecard.to_json(), "dropped": scorecard.dropped_})
+    scorecard, messages = train_with_messages(ins, factors, run.settings, earlier_bins(run))
+    return Staged(scorecard.table_, {"saved": scorecard.to_json(), "messages": messages})
 
 
 def fit_overdue_table(run: ProjectRun) -> Staged:
@@ -83,7 +83,10 @@ def evaluate_and_save(run: ProjectRun) -> Staged:
         "as_of": run.inbox.as_of,
         "files": {entry["file"]: entry["sha256"] for entry in run.inbox.files},
         "settings": run.training_settings(),
-        "notes": {name: warehouse[name].notes() for name in _NOTED_STAGES},
+        "notes": {
+            name: {key: note for key, note in warehouse[name].notes().items() if key != "saved"}
+            for name in _NOTED_STAGES
+        },
     }
     run.registry.add(model, evaluation, provenance)
     run.release_applications()

@@ -1,0 +1,100 @@
+"""The commands, as whole processes, beside the script that they replace.
+
+`--quick` stops at 100,000 applications; `--huge` adds 10M, which needs 15 GB of disk.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import PEER_PYTHON, ROOT, print_table
+
+COMMAND = Path(sys.executable).with_name("credit-assets")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def measure(*command: object) -> Cost:
+    """Wall-clock time and peak resident memory of one process."""
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            output.seek(0)
+            raise RuntimeError(f"{command} failed:\n{output.read().decode()[-4000:]}")
+    return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)
+
+
+def simulate(folder: Path, rows: int) -> None:
+    # In a process of its own, since a child's peak memory starts from its parent's.
+    script = (
+        "import sys, pathlib; from credit_assets.project.simulation import write_project;"
+        f"write_project(pathlib.Path(sys.argv[1]), {rows}, seed=77, compress=False)"
+    )
+    measure(sys.executable, "-c", script, folder)
+
+
+def whole_chain(folder: Path, rows: int, with_script: bool) -> dict[str, object]:
+    simulate(folder, rows)
+    script = (
+        measure(PEER_PYTHON, "-m", "benchmarks.peers.pipeline", folder) if with_script else None
+    )
+    run = measure(COMMAND, "run", folder)
+    shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
+    new_vintage = measure(COMMAND, "refresh", folder)
+    return {
+        "applications": f"{rows:,}",
+        "script, s": script.seconds if script else "",
+        "run, s": run.seconds,
+        "times as fast": script.seconds / run.seconds if script else "",
+        "script, GB": script.gigabytes if script else "",
+        "run, GB": run.gigabytes,
+        "new vintage, s": new_vintage.seconds,
+        "share of run": new_vintage.seconds / run.seconds,
+        "nothing new, s": measure(COMMAND, "refresh", folder).seconds,
+    }
+
+
+def other_commands(folder: Path, rows: int) -> dict[str, object]:
+    model = next((folder / "models").glob("*/"))
+    files = sorted((folder / "inbox").iterdir())
+    everyone = folder / "everyone.csv"
+    with everyone.open("wb") as joined:
+        for number, path in enumerate(f for f in files if f.name.startswith("applications")):
+            joined.writelines(path.read_bytes().splitlines(keepends=True)[bool(number) :])
+    commands = {
+        "--help": ["--help"],
+        "init": ["init", folder / "drafted", *files],
+        "score": ["score", model, everyone, "-o", folder / "scored.csv"],
+        "compare": ["compare", folder],
+        "scan": ["scan", folder],
+    }
+    seconds = {f"{name}, s": measure(COMMAND, *words).seconds for name, words in commands.items()}
+    return {"applications": f"{rows:,}", **seconds}
+
+
+def main() -> None:
+    sizes = [30_000, 100_000 if "--quick" in sys.argv else 1_000_000]
+    chains, others = [], []
+    for rows in sizes + [10_000_000] * ("--huge" in sys.argv):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) / "lender"
+            chains.append(whole_chain(folder, rows, with_script=rows in sizes))
+            if rows in sizes:
+                others.append(other_commands(folder, rows))
+    print_table("From files to reports", chains)
+    print_table("The other commands", others)
+
+
+if __name__ == "__main__":
+    main()
