@@ -12,6 +12,7 @@ from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import as_list
 from credit_assets.methods.binning.engine import RowHashes
 from credit_assets.methods.hashing import hash_rows
+from credit_assets.methods.inputs import Floats, as_floats
 
 
 def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> pd.DataFrame:
@@ -73,3 +74,21 @@ def row_hasher(frame: pd.DataFrame) -> RowHashes:
         return hash_rows(frame if len(rows) == len(frame) else frame.take(rows))
 
     return hashes
+
+
+def finite_numbers(values: Any, name: object, least: float = -np.inf) -> Floats:
+    """A column in which a gap is an error, never a zero."""
+    numbers = as_floats(values, str(name))
+    if gaps := np.count_nonzero(~np.isfinite(numbers)):
+        raise InputError(f"'{name}' is missing or infinite in {gaps:,} rows. Drop or mend them.")
+    if low := np.count_nonzero(numbers < least):
+        raise InputError(
+            f"'{name}' must be at least {least:.2g}, but is as low as {numbers.min():g}. "
+            f"Drop or mend those {low:,} rows."
+        )
+    return numbers
+
+
+def exposure_years(values: Any, name: object) -> Floats:
+    """At least one day of a leap year, which a file may have rounded to 0.0027."""
+    return finite_numbers(values, name, least=0.98 / 366)

@@ -10,8 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning import greedy
-from credit_assets.methods.binning.bins import Bins, CategoryBins, Groups, NumberBins, as_column
-from credit_assets.methods.binning.levels import holds_numbers, sorted_levels
+from credit_assets.methods.binning.bins import (
+    Bins,
+    CategoryBins,
+    Groups,
+    NumberBins,
+    as_column,
+    as_list,
+)
+from credit_assets.methods.binning.levels import holds_numbers, level_text, sorted_levels
 from credit_assets.methods.binning.optimal import optimal_edges
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sums import (
@@ -20,6 +27,7 @@ from credit_assets.methods.binning.sums import (
     Outcomes,
     RunningSums,
     ratio,
+    sum_by,
     sums_by_value,
 )
 from credit_assets.methods.inputs import Floats, as_floats
@@ -53,7 +61,7 @@ def fit_bins(
     """Intervals for a column of numbers; groups for any other, or with `categorical` or `groups`.
 
     Manual `cuts` and `groups` are kept exactly. Levels that `groups` leaves out are grouped by
-    the strategy. Rows of weight 0 are as good as absent.
+    the strategy, and a special level stays alone. Rows of weight 0 are as good as absent.
 
     >>> age = np.arange(20.0, 60.0)
     >>> outcomes = Outcomes.of((age < 30) * 1.0, weight=np.ones(40))
@@ -68,7 +76,12 @@ def fit_bins(
         raise InputError(f"{needs} requires y to be passed, but the target y is None.")
     if categorical or groups is not None or not holds_numbers(column):
         given = CategoryBins.of(() if groups is None else groups, name)
-        return _fit_groups(*sorted_levels(column), given, outcomes, rules, row_hashes)
+        codes, levels = sorted_levels(column)
+        apart = set(map(level_text, as_list(special_values))).intersection(levels)
+        specials = tuple((level,) for level in sorted(apart) if level not in given.code_of)
+        rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - len(given.groups)))
+        given = replace(given, groups=given.groups + specials)
+        return _fit_groups(codes, levels, given, outcomes, rules, row_hashes)
 
     special = NumberBins.of((), special_values, name).special_values
     distinct, sums = sums_by_value(as_floats(column, str(name)), special, outcomes)
@@ -127,13 +140,12 @@ def _fit_groups(
         pooled[pooled] = ~_credible(codes, pooled, weight, events, outcomes, row_hashes)
 
     members = np.flatnonzero(free)
-    _, unit = np.unique(np.where(pooled, len(levels), np.arange(len(levels)))[free], False, True)
-    weight, events, claims = (np.bincount(unit, of[free]) for of in (weight, events, claims))
+    _, unit = np.unique(np.where(pooled[free], len(levels), members), return_inverse=True)
+    weight, events, claims = (sum_by(unit, of[free]) for of in (weight, events, claims))
     risk = comparable(ratio(events, weight))
     order = np.argsort(risk, kind="stable")
     sums = RunningSums.of_steps(weight[order], events[order], claims[order], outcomes)
-    bins_left = max(1, rules.max_bins - len(given.groups))
-    edges = _find_edges(sums, replace(rules, monotonic=False, max_bins=bins_left), risk[order])
+    edges = _find_edges(sums, rules, risk[order])
     place = np.argsort(order)[unit]
     found = (members[(place >= start) & (place < stop)] for start, stop in pairwise(edges))
     groups = tuple(tuple(levels[member] for member in group.tolist()) for group in found)
@@ -142,7 +154,7 @@ def _fit_groups(
 
 def comparable(rates: Floats) -> Floats:
     """Rates as shares of the highest, rounded so that equal rates compare as equal."""
-    return np.round(rates / (rates.max(initial=0) or 1), 11)
+    return (rates / float(rates.max(initial=0) or 1)).round(11)
 
 
 def _credible(

@@ -82,7 +82,7 @@ class Outcomes:
         """The weight, events and claims of each code. Those of the code -1 come last."""
         slots = np.add(codes, 1, dtype=np.intp)
         weight, events, claims = (
-            np.zeros(bins + 1) if of is None else np.roll(np.bincount(slots, of, bins + 1), -1)
+            np.zeros(bins + 1) if of is None else np.roll(sum_by(slots, of, bins + 1), -1)
             for of in (self.weight, self.events, self.claims)
         )
         return weight, events, claims
@@ -178,6 +178,10 @@ def _running(amounts: Floats) -> Floats:
     sums = np.zeros(len(amounts) + 1)
     np.cumsum(amounts, out=sums[1:])
     return sums
+
+
+def sum_by(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:
+    return np.bincount(codes, amounts, size).astype(np.float64, copy=False)
 
 
 def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:

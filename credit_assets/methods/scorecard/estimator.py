@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import UNSEEN, Bins, Codes, as_list
 from credit_assets.methods.binning.columns import as_frame, by_column, check_names, row_hasher
 from credit_assets.methods.binning.engine import fit_bins
@@ -66,7 +65,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         self,
         max_bins: int = 5,
         min_bin_size: float | None = 0.05,
-        monotonic: bool | str | Mapping[Any, bool | str] = "auto",
+        monotonic: bool | str | Mapping[Any, Any] = "auto",
         points: float = 600,
         odds: float = 50,
         pdo: float = 20,
@@ -101,10 +100,10 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     @points.setter
     def points(self, value: float) -> None:
-        vars(self)["points"] = value
+        self.__dict__["points"] = value
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep) | {"points": vars(self)["points"]}
+        return super().get_params(deep) | {"points": self.__dict__["points"]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, observed: Any = None) -> Self:
         """`y` is 1 for bad. `observed` is false where a label was inferred: such rows shape the

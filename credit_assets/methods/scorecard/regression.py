@@ -67,10 +67,10 @@ def fit_logistic(design: Design, start: Floats | None = None) -> tuple[Floats, F
     for _ in range(_MAX_STEPS):
         loss, gradient, hessian = _derivatives(design, coefficients)
         if loss > lowest + 1e-12:
-            step = step / 2
+            step /= 2
             coefficients = coefficients - step
             continue
-        lowest, step = loss, -np.linalg.solve(hessian, gradient)
+        lowest, step = loss, -np.linalg.solve(hessian, gradient).astype(float)
         coefficients = coefficients + step
         # The error that is left is about the square of the step.
         if np.abs(step).max() < 1e-7:
