@@ -40,7 +40,7 @@ def train_with_messages(
         weight = rows[c.WEIGHT].to_numpy(np.float64) * row_factors
         return rows[list(settings.features)], rows[c.BAD], weight, ~rows[c.INFERRED].to_numpy(bool)
 
-    scorecard = _configured(ins, settings, bins_from).fit(*arguments(ins, 1.0))
+    scorecard = configured_scorecard(settings, ins, bins_from).fit(*arguments(ins, 1.0))
     factors = np.ones(len(ins)) if factors is None else factors
     balanced = balance(ins, factors, settings)
     if balanced.rows is not ins:
@@ -51,7 +51,10 @@ def train_with_messages(
     return scorecard, balanced.messages
 
 
-def _configured(ins: pd.DataFrame, settings: Settings, bins_from: Scorecard | None) -> Scorecard:
+def configured_scorecard(
+    settings: Settings, rows: pd.DataFrame, bins_from: Scorecard | None = None
+) -> Scorecard:
+    """The unfitted scorecard. Listed `groups` take the spellings that occur in `rows`."""
     features, options = settings.features, settings.scorecard
     cuts: dict[str, Any] = {}
     groups: dict[str, Any] = {}
@@ -61,7 +64,7 @@ def _configured(ins: pd.DataFrame, settings: Settings, bins_from: Scorecard | No
         if feature.cuts is not None:
             cuts[name] = feature.cuts
         elif feature.groups is not None:
-            groups[name] = _as_spelled_in(ins[name], feature.groups)
+            groups[name] = _as_spelled_in(rows[name], feature.groups)
         elif isinstance(bins, NumberBins) and feature.type == "number":
             cuts[name] = list(bins.cuts)
         elif isinstance(bins, CategoryBins) and feature.type == "category":
