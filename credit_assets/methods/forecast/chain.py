@@ -148,7 +148,7 @@ class Chain:
             "level": Effect.random_walk(self.vintages, 0.1),
             "noise": Effect.independent(len(self.vintages), 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
-            "economy": Effect.fading(len(self._months), 0.04, memory=0.6),
+            "economy": Effect.fading(len(self._months), 0.03, memory=0.4),
             "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }
 
@@ -164,7 +164,7 @@ class Chain:
                 ("history", slip, 1),
                 ("age 0", kind * len(book.mobs) + step, 1),  # the kinds' curves are adjacent
                 ("rolls", vintage, kind >= _ROLL),
-                ("economy", month.clip(0, len(self._months) - 1), _USUAL_LOADINGS[kind]),
+                ("economy", month.clip(0, len(self._months) - 1), loading),
                 ("noise", vintage, loading),
                 ("level", vintage, loading),
                 ("loading", kind, self.levels[vintage]),

@@ -11,7 +11,7 @@ from credit_assets.methods.inputs import Floats
 
 # The gamma prior on a learned scale has shape 1 + this, which keeps the scale off zero: a scale of
 # exactly zero would claim to know that an effect is absent, and make the intervals too narrow.
-_OFF_ZERO = 0.7
+_OFF_ZERO = 0.4
 
 
 @dataclass(frozen=True)
