@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from credit_assets.errors import InputError
+from credit_assets.methods.binning.levels import holds_numbers, sorted_levels
 from credit_assets.methods.inputs import Floats, as_floats, require_columns
 
 SpecialValues: TypeAlias = Mapping[Any, Sequence[float]] | None
 
 MAX_LEVELS = 50
-_NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 
 
 def as_table(X: Any, name: str = "X") -> pd.DataFrame:
@@ -36,12 +36,15 @@ def as_table(X: Any, name: str = "X") -> pd.DataFrame:
 def typed_features(*frames: pd.DataFrame) -> list[pd.DataFrame]:
     """Each column as float64, or as a categorical whose sorted levels all the frames share.
 
-    The first frame says which columns are numbers. An infinite number counts as missing.
+    The first frame with any value in a column says which it is. Infinity counts as missing.
     """
     typed = {}
-    for name, first in frames[0].items():
+    for name in frames[0]:
         columns = [frame[name] for frame in frames]
-        typed[name] = [*map(_numbers, columns)] if _is_number(first) else _categories(columns)
+        telling = next(
+            (column for column in columns if not pd.isna(column.array).all()), columns[0]
+        )
+        typed[name] = [*map(_numbers, columns)] if _is_measured(telling) else _categories(columns)
     return [
         pd.DataFrame({name: columns[at] for name, columns in typed.items()}, copy=False)
         for at in range(len(frames))
@@ -68,8 +71,9 @@ def is_plain(values: Floats, special: Iterable[float]) -> NDArray[np.bool_]:
     return plain
 
 
-def _is_number(column: pd.Series) -> bool:
-    return column.dtype.kind in "fiubM" or pd.api.types.infer_dtype(column) in _NUMBER_KINDS
+def _is_measured(column: pd.Series) -> bool:
+    is_flag = pd.api.types.infer_dtype(column) == "boolean"
+    return holds_numbers(column) or is_flag or column.dtype.kind == "M"
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -81,13 +85,11 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _categories(columns: list[pd.Series]) -> list[pd.Categorical]:
-    coded = [pd.factorize(column) for column in columns]
-    levels = pd.Index(sorted({v for _, found in coded for v in found}, key=str), dtype=object)
+    coded = [sorted_levels(column) for column in columns]
+    levels = pd.Index(sorted({level for _, own in coded for level in own}), dtype="str")
     return [
-        pd.Categorical.from_codes(
-            np.append(levels.get_indexer(list(found)), -1)[codes], levels, validate=False
-        )
-        for codes, found in coded
+        pd.Categorical.from_codes(np.append(levels.get_indexer(own), -1)[codes], levels)
+        for codes, own in coded
     ]
 
 
@@ -122,7 +124,7 @@ class FeatureSpace:
             if isinstance(column.dtype, pd.CategoricalDtype):
                 totals = np.bincount(values + 1, weights)
                 commonest = np.argsort(-totals, kind="stable")[:MAX_LEVELS]
-                self.flags[name] = commonest[totals[commonest] > 0] - 1.0
+                self.flags[name] = (commonest[totals[commonest] > 0] - 1).astype(float)
                 continue
             codes = [np.nan, *special[name]]
             self.flags[name] = np.array([code for code in codes if _equals(values, code).any()])

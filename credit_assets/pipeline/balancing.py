@@ -40,13 +40,13 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     inferred = ins[c.INFERRED].to_numpy(bool)
     observed, rejects = np.flatnonzero(~inferred), np.flatnonzero(inferred)
     bad, weights = ins[c.BAD].to_numpy(np.int8), ins[c.WEIGHT].to_numpy() * factors
-    observed_totals = np.bincount(bad[observed], weights[observed], 2)
+    observed_totals = balancing.class_totals(bad[observed], weights[observed])
     if not observed_totals.all():
         raise InputError("credit.yaml, balance: `ins` needs both good and bad loans. Remove it.")
 
     class_factors = np.ones(2)
     if balancer.method not in balancing.CLEANERS:
-        totals = np.bincount(bad, weights)
+        totals = balancing.class_totals(bad, weights)
         changed, factor = balancing.class_to_change(totals, balancer.target_rate, balancer.method)
         class_factors[changed] = factor
         balancer.set_params(target_rate=_bad_rate(observed_totals * class_factors))
@@ -59,7 +59,7 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
 
     sources = np.append(observed[balancer.sample_indices_], rejects)
     new_weights = np.append(balancer.sample_weight_, weights[rejects] * class_factors[bad[rejects]])
-    totals = np.bincount(bad[sources], new_weights, 2)
+    totals = balancing.class_totals(bad[sources], new_weights)
     if not totals.all():
         raise InputError(
             f"credit.yaml, balance: `{balancer.method}` leaves `ins` with one class only. "
@@ -89,6 +89,8 @@ def _configured(settings: Settings) -> balancing.SampleBalancer | None:
             known = suggestion(key, ["method", *_KEYS])
             raise InputError(f"credit.yaml, balance.{key}: unknown key. {known}")
     try:
+        if "method" not in section.model_fields_set:
+            raise InputError(f"`method` is missing. Choose from: {', '.join(balancing.METHODS)}.")
         method = one_of(section.method, ("none", *balancing.METHODS), "method", balancing.ALIASES)
         if method == "none":
             return None

@@ -27,7 +27,7 @@ class DomainClassifier:
 
     def __init__(self, populations: Populations, estimator: Any = None) -> None:
         self.populations = populations
-        fold = np.append(populations.train.draws, populations.target.draws) % FOLDS
+        fold = populations.draws % FOLDS
         folds = [np.flatnonzero(fold == number) for number in np.unique(fold)]
         if estimator is None:
             held_out, self._unsampled = _logistic(populations, folds)

@@ -161,10 +161,11 @@ def _same_columns(X_train: Any, X_target: Any) -> list[pd.DataFrame]:
 
 def _shows_drift(classifier: DomainClassifier) -> bool:
     """With a few hundred rows a side, chance alone often lifts the AUC over the threshold."""
-    sides = (classifier.populations.train, classifier.populations.target)
-    shares = [np.bincount(side.draws, side.sample_weights) / len(side.sample) for side in sides]
-    error = np.sqrt((np.concatenate(shares) ** 2).sum() / 12)
-    return classifier.auc > max(NO_DRIFT_AUC, 0.5 + _CHANCE_ERRORS * error)
+    populations, variance = classifier.populations, 0.0
+    for side in (populations.is_target, ~populations.is_target):
+        shares = np.bincount(populations.draws[side], populations.weights[side]) / side.sum()
+        variance += (shares**2).sum() / 12
+    return classifier.auc > max(NO_DRIFT_AUC, 0.5 + _CHANCE_ERRORS * np.sqrt(variance))
 
 
 def _mean_one(factors: Floats, weights: Floats) -> Floats:

@@ -10,7 +10,6 @@ from credit_assets.methods.adaptation.sides import (
     Populations,
     Positions,
     evenly,
-    independent_draws,
 )
 from credit_assets.methods.inputs import Floats
 
@@ -116,9 +115,9 @@ def kliep_log_ratios(populations: Populations) -> Floats:
     chosen = evenly(len(target), min(_KLIEP_CENTRES, len(target) // 5))
     centres, weights = populations.points[target[chosen]], populations.weights
     # A centre would vote for its own kernel, however narrow.
-    draws = independent_draws(populations.keys[target])
+    draws = populations.draws[target]
     others = target[~np.isin(draws, draws[chosen])]
-    target = others if len(others) > 1 else target
+    target = others if len(others) > len(target) / 3 else target
 
     def distances(points: Floats) -> Floats:
         return (points**2).sum(axis=1)[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
@@ -144,7 +143,8 @@ def kliep_log_ratios(populations: Populations) -> Floats:
         return likelihood - np.log(np.average(on_train, weights=weights[train] * ~train_half))
 
     train_half, target_half = (
-        independent_draws(populations.keys[rows]) % 2 == 0 for rows in (train, target)
+        np.unique(populations.draws[rows], return_inverse=True)[1] % 2 == 0
+        for rows in (train, target)
     )
     best = max(_KLIEP_WIDTHS, key=held_out_likelihood)
     mix = fit(best, weights[train], weights[target])

@@ -26,18 +26,6 @@ def evenly(rows: int, most: int) -> Positions:
     return np.arange(taken) * rows // taken
 
 
-def independent_draws(keys: Keys) -> Positions:
-    """Number rows in key order so that those to be held out together share a number.
-
-    A few equal rows are one repeat customer, who must not vouch for themselves. Many are a common
-    value, which every fold has to see.
-    """
-    is_first = np.append(True, keys[1:] != keys[:-1])
-    run = is_first.cumsum()
-    is_common = np.bincount(run)[run] >= min(POINT_MASS_COPIES, len(keys) / 10)
-    return (is_first | is_common).cumsum() - 1
-
-
 class Side:
     """One population's rows, and the sample of them, in key order, that everything is fitted on."""
 
@@ -51,7 +39,6 @@ class Side:
         weighty = self.order if weights.all() else self.order[weights[self.order] > 0]
         self.sampled = weighty[evenly(len(weighty), MAX_SAMPLE_ROWS)]
         self.sample = frame.take(self.sampled)
-        self.draws = independent_draws(keys[self.sampled])
         self.sample_weights = weights[self.sampled] / weights[self.sampled].mean()
 
     def alike_for_equal_rows(self, values: Floats) -> Floats:
@@ -67,7 +54,7 @@ class Side:
 
 
 class Populations:
-    """Both sides in one feature space. `points`, `weights` and `is_target` stack their samples."""
+    """Both sides in one feature space. Its arrays hold the training sample, then the target's."""
 
     def __init__(self, train: Side, target: Side, special: Mapping[Any, Floats]) -> None:
         self.train, self.target = train, target
@@ -75,6 +62,8 @@ class Populations:
         self.weights = np.append(train.sample_weights, target.sample_weights)
         self.keys = np.append(train.keys[train.sampled], target.keys[target.sampled])
         self.is_target = np.arange(len(self.sample)) >= len(train.sample)
+        keys = np.split(self.keys, [len(train.sample)])
+        self.draws = np.append(_independent_draws(*keys), _independent_draws(*keys[::-1]))
         self.space = FeatureSpace(self.sample, special, self.weights, tame_outliers=True)
         self.points = self.space.encode(self.sample)
 
@@ -95,6 +84,19 @@ class Populations:
         frame, keys = self.train.frame, self.train.keys
         blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(keys), _BLOCK_ROWS))
         return np.concatenate([function(self.space.encode(frame.iloc[b]), keys[b]) for b in blocks])
+
+
+def _independent_draws(keys: Keys, other_side: Keys) -> Positions:
+    """Number one side's rows, in key order, so that those to be held out together share a number.
+
+    A few equal rows are one repeat customer, who must not vouch for themselves. Many, or any that
+    the other side has too, are a common value, which every fold has to see.
+    """
+    is_first = np.append(True, keys[1:] != keys[:-1])
+    run = is_first.cumsum()
+    is_many = np.bincount(run)[run] >= min(POINT_MASS_COPIES, len(keys) / 10)
+    is_shared = other_side.take(other_side.searchsorted(keys), mode="clip") == keys
+    return (is_first | is_many | is_shared).cumsum() - 1
 
 
 def _content_keys(frames: list[pd.DataFrame]) -> list[Keys]:

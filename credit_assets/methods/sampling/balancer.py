@@ -135,6 +135,10 @@ def check_parameters(balancer: SampleBalancer) -> str:
     return method
 
 
+def class_totals(bad: NDArray[np.int8], weights: Floats) -> Floats:
+    return np.bincount(bad, weights, 2).astype(float)
+
+
 def class_to_change(totals: Floats, target_rate: float, method: str) -> tuple[int, float]:
     """The class that `method` resizes, given the goods' and bads' weight, and by what factor."""
     odds_factor = target_rate / (1 - target_rate) * totals[0] / totals[1]
@@ -152,7 +156,7 @@ class _Rows:
         if len(self.bad) != len(table):
             raise InputError(f"y must hold one value for each of the {len(table):,} rows.")
         self.weights = as_weights(weights, len(table))
-        self.totals: Floats = np.bincount(self.bad, self.weights, 2)  # type: ignore[assignment]
+        self.totals = class_totals(self.bad, self.weights)
         if not self.totals.all():
             absent = _CLASS_NAMES[self.totals.argmin()]
             raise InputError(f"Balancing needs both goods and bads, but there are no {absent}.")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from credit_assets.methods.binning.levels import holds_numbers
 from credit_assets.methods.feature_space import is_plain
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.sampling.neighbours import nearest_others
@@ -40,20 +41,18 @@ class Blends:
 
         Categories, flags, dates, and numbers missing or special at either end stay as they are.
         """
-        blended = resampled.copy(deep=False)
-        for name, column in typed.items():
-            dtype = resampled[name].dtype
-            is_flag = pd.api.types.infer_dtype(resampled[name]) == "boolean"
-            if isinstance(column.dtype, pd.CategoricalDtype) or is_flag or dtype.kind == "M":
+        blended = dict(resampled.items())
+        for name, column in blended.items():
+            if not holds_numbers(column):
                 continue
-            values = column.to_numpy()
+            values = typed[name].to_numpy()
             plain = is_plain(values, special[name])
-            start, end = values[self.sources], values[self.partners]
-            moved = start + self.steps * (end - start)
+            both = np.flatnonzero(plain[self.sources] & plain[self.partners])
+            start, end = values[self.sources[both]], values[self.partners[both]]
+            moved = start + self.steps[both] * (end - start)
             if (values[plain] == values[plain].round()).all():
                 moved = moved.round()
-            both = np.flatnonzero(plain[self.sources] & plain[self.partners])
-            cells = resampled[name].array.copy()
-            cells[len(cells) - len(moved) + both] = pd.array(moved[both]).astype(dtype)
-            blended[name] = pd.Series(cells, index=resampled.index, dtype=dtype)
-        return blended
+            cells = column.array.copy()
+            cells[len(typed) + both] = pd.array(moved, dtype=column.dtype)
+            blended[name] = pd.Series(cells, dtype=column.dtype, copy=False)
+        return pd.DataFrame(blended, copy=False).set_axis(resampled.columns, axis=1)

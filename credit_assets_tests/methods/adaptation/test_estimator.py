@@ -68,6 +68,11 @@ def test_rows_beyond_the_fitted_sample_get_their_weights_too(monkeypatch, estima
     assert error_of_logs(weights, train) < 0.1
 
 
+def test_kliep_takes_more_rows_than_it_fits_on():
+    train, target = normals(rows=8000)
+    assert error_of_logs(weights_of("kliep", train, target), train) < 0.3
+
+
 def test_a_change_of_spread_is_seen():
     train, target = normals(rows=4000, shift=0)
     weights = weights_of("auto", train, target * [0.7, 1, 1])
@@ -162,7 +167,7 @@ def test_degenerate_columns_give_finite_weights(method):
     train = pd.DataFrame(
         {"flat": 1.0, "empty": np.nan, "far": range(40), "name": map(str, range(40))}
     )
-    target = train.assign(far=train["far"] + 1e9, name="new", flat=[np.inf, 1] * 20)
+    target = train.assign(empty="text", far=train["far"] + 1e9, name="new", flat=[np.inf, 1] * 20)
     assert weights_of(method, train, target).mean() == pytest.approx(1)
 
 
