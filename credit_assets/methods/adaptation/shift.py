@@ -85,11 +85,11 @@ def _number_bins(values: Floats, special: Floats) -> tuple[Positions, list[str]]
 
 
 def plot_profiles(by_feature: dict[Any, Profile], features: Sequence[Any]) -> "Figure":
-    from matplotlib.figure import Figure
+    from matplotlib import pyplot
 
     columns = min(len(features), 3)
     rows = -(-len(features) // columns)
-    figure = Figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
+    figure = pyplot.figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
     for number, name in enumerate(features, start=1):
         profile, axes = by_feature[name], figure.add_subplot(rows, columns, number)
         at = np.arange(len(profile.bins))

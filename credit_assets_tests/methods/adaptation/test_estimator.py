@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib import pyplot
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
@@ -177,6 +178,7 @@ def test_the_plot_shows_the_most_shifted_and_keeps_text_as_text():
     figure = fitted.plot(n_features=2)
     assert {axes.get_title() for axes in figure.axes} == {"income", r"$\x$"}
     figure.savefig(io.BytesIO(), dpi=20)
+    pyplot.close(figure)
     with pytest.raises(InputError, match="Did you mean 'cards'"):
         fitted.plot(["card"])
 
