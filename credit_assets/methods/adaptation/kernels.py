@@ -15,7 +15,7 @@ from credit_assets.methods.inputs import Floats
 
 _DENSITY_CENTRES = 1_500
 _TRIAL_ROWS = 1_500
-_BANDWIDTHS = (0.98, 0.9, 0.75, 0.55, 0.35, 0.2)
+_BANDWIDTHS = (1.0, 0.995, 0.97, 0.9, 0.75, 0.55, 0.35, 0.2)
 _KLIEP_CENTRES = 100
 _KLIEP_ROWS = 4_000
 _KLIEP_WIDTHS = (4.0, 2.0, 1.0, 0.7, 0.5, 0.35, 0.25, 0.15)

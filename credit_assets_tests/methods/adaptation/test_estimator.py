@@ -109,6 +109,13 @@ def test_kernels_find_no_drift_among_repeat_customers(method):
 
 
 @pytest.mark.parametrize("method", METHODS[1:])
+def test_rare_flags_and_long_tails_are_not_taken_for_drift(method):
+    rng = np.random.default_rng(0)
+    rows = np.hstack([rng.random((6000, 12)) < 0.02, rng.lognormal(size=(6000, 6))])
+    assert DistributionAdaptation(method).fit(rows[:3000], rows[3000:]).effective_share_ > 0.95
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
 def test_one_category_gets_the_ratio_of_its_shares(method):
     train, target = pd.DataFrame({"home": [*"ab"] * 400}), pd.DataFrame({"home": [*"abbb"] * 150})
     np.testing.assert_allclose(weights_of(method, train, target)[:2], [0.5, 1.5], atol=0.06)
