@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
@@ -120,7 +120,7 @@ class OverdueTable:
         rates = self.by_bin.rates["count"].values()
         repeats = len(self.labels)
 
-        def spread(by_label: list[Any], places: ArrayLike = codes) -> pa.Array:
+        def spread(by_label: list[Any], places: NDArray[np.intp] = codes) -> pa.Array:
             return pa.array(np.take(by_label, places, axis=1).ravel(), from_pandas=True)
 
         booked_then_rejected = [

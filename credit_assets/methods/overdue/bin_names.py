@@ -59,11 +59,12 @@ def read_layout(names: Sequence[str], special_values: Sequence[float], feature: 
         raise InputError(f"The bin '{repeated[0]}' is in the table twice. Keep one.")
     meanings = [meaning(name) for name in names]
     of_numbers = any(isinstance(meant, Interval) for meant in meanings)
+    shared = [place for place, name in enumerate(names) if name.endswith(WITH_MISSING)]
     missing = [place for place, meant in enumerate(meanings) if meant == MISSING]
-    if not of_numbers and MISSING in names:  # then `missing` is a level like any other
-        missing = [names.index(MISSING)]
+    if not of_numbers and (shared or MISSING in names):  # then `missing` is a level like any other
+        missing = [place for place in missing if names[place] == MISSING]
     others = {place: name for place, name in enumerate(names) if place not in missing}
-    missing += [place for place, name in others.items() if name.endswith(WITH_MISSING)]
+    missing += shared
     if len(missing) > 1:
         raise _overlap(*(names[place] for place in missing[:2]))
     if of_numbers:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from credit_assets.methods.binning.bins import Bins, bins_from_dict
 
 NO_BIN = -1
+NO_BIN_NAME = "(no bin)"
 WITH_MISSING = " or Missing"
 
 
@@ -36,7 +37,7 @@ class Layout:
     @property
     def names_by_code(self) -> list[str]:
         """`names`, then a name of its own for the code -1."""
-        spare = "(no bin)"
+        spare = NO_BIN_NAME
         while spare in self.names:
             spare += "*"
         return [*self.names, spare]

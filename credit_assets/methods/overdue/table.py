@@ -98,7 +98,7 @@ class RateTable:
         predicted, factor = self.predicted(label, metric), self.factors[metric][label].copy()
         # The total's factor is the one that the bins' own amount to, over the table's mix of bins.
         mix = np.nan_to_num(rates.share[:-1])
-        if not (factor == 1).all():
+        if not (factor == 1).all() and (mix.any() or np.ptp(factor)):
             predicted[-1] = np.average(predicted[:-1], weights=mix) if mix.any() else np.nan
             factor[-1] = predicted[-1] / rates.rate[-1] if rates.rate[-1] else np.nan
         return {
