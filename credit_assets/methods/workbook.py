@@ -85,11 +85,11 @@ def _add_sheets(book: Any, sheets: Iterable[Sheet]) -> None:
             cells = [_as_cell(value) for value in column.tolist()]
             number_format = sheet.formats.get(name) or _format_for(cells)
             numeric = any(isinstance(cell, float) for cell in cells)
-            align = "right" if numeric else "left"
-            page.write_string(top, place, str(name), style(align=align, **HEADER_STYLE))
-            page.set_column(place, place, _width(str(name), cells))
             # An indent keeps text clear of the right-aligned numbers before it.
-            cell_style = style(num_format=number_format, align=align, indent=int(not numeric))
+            alignment = {"align": "right"} if numeric else {"align": "left", "indent": 1}
+            page.write_string(top, place, str(name), style(**alignment, **HEADER_STYLE))
+            page.set_column(place, place, _width(str(name), cells))
+            cell_style = style(num_format=number_format, **alignment)
             _write_cells(page, top + 1, place, cells, cell_style)
             if name in sheet.bars and cells:
                 bar = {"type": "data_bar", "bar_color": BAR_COLOUR, "bar_solid": True}
