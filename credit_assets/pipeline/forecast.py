@@ -11,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from credit_assets.methods.forecast.backtest import backtest_summary, backtest_table, replay_months
-from credit_assets.methods.forecast.book import (
-    Book,
+from credit_assets.methods.forecast.book import Book, Reports, whole_histories
+from credit_assets.methods.forecast.loans import (
     Loans,
     Outcome,
-    Reports,
+    as_dates,
     month_numbers,
-    whole_histories,
 )
-from credit_assets.methods.forecast.tables import as_dates, forecast_table
+from credit_assets.methods.forecast.tables import forecast_table
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.labels import Flags
 from credit_assets.pipeline.labels import bad_rule, loan_histories, loan_labels, mature_vintages

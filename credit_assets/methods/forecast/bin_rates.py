@@ -3,10 +3,14 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from credit_assets.methods.forecast.book import Loans, Outcome, ratio
+from credit_assets.methods.forecast.loans import (
+    Loans,
+    Outcome,
+)
 from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit
 from credit_assets.methods.forecast.projection import interval
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.metrics.tally import ratio
 
 _ROUNDS = 15
 
@@ -25,7 +29,7 @@ def bin_rate_interval(
     one_loan = ratio(squared, total**2)
 
     expected = loans.expected(outcome)[0]
-    scale = ratio(total, squared, 0)[0] * (outcome.mature & ~np.isnan(expected))
+    scale = np.where(outcome.mature & ~np.isnan(expected), ratio(total, squared)[0], 0)
     trials, events = (loans.totals(outcome.labels >= least)[0] * scale for least in (0, 1))
     count = len(loans.months)
     model = MixedLogit(

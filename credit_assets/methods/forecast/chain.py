@@ -3,15 +3,17 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from credit_assets.methods.forecast.book import Book, ratio
+from credit_assets.methods.forecast.book import Book
+from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.forecast.mixed_logit import Design, Effect, MixedLogit
-from credit_assets.methods.forecast.states import Codes
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
+from credit_assets.methods.metrics.tally import ratio
 
 # The kinds of slip: a first missed payment, a later one, a roll from the first arrears bucket, a
 # roll from a deeper one, and skipping one bucket or more within a single step.
 _FIRST_MISS, _LATER_MISS, _ROLL, _DEEP_ROLL, _SKIP, _FURTHER_SKIP = _KINDS = range(6)
+_USUAL_CHANCES = np.array([0.03, 0.03, 0.4, 0.6, 0.01, 0.5])  # they count as half a loan
 # How much of its vintage's level reaches each kind, until the data says otherwise.
 _USUAL_LOADINGS = np.array([1, 0.9, 0.4, 0.3, 0.4, 0.2])
 # The data may tilt that from misses to rolls, and move single kinds. The loadings of a first miss
@@ -20,7 +22,9 @@ _TILT = 0.3 * np.array([-1, -1, 1, 0.8, 0.8, 0.4])
 _LOADING_COVARIANCE = np.outer(_TILT, _TILT) + np.diag([0.01, 0.25, 0.01, 0.25, 0.3, 0.3]) ** 2
 _MEMORY_MONTHS = 36  # mature vintages older than this have no say
 _BORROWED_LOANS = 20  # how much a state's moves at other ages count in its moves at one age
+_SLOPE_RIDGE = 6
 _MAX_ROUNDS = 30
+_SETTLED = 0.3  # the fit ends with a step shorter than this many standard errors
 
 
 class Chain:
@@ -29,7 +33,7 @@ class Chain:
     A loan slips past each next bucket's edge with a probability whose log-odds are
 
         base(state, edge) + age(kind, MOB) + slopes(kind)·(risk, size)
-        + loading(kind)·level(vintage) + rolls(vintage) + economy(month)
+        + loading(kind)·(level(vintage) + economy(month)) + rolls(vintage)
 
     `level` is a random walk across vintages plus independent noise, `rolls` a second walk that
     only loans in arrears feel, and `economy` a fading series over calendar months. A loan that does
@@ -41,7 +45,10 @@ class Chain:
         self.book, self.steps_taken = book, book.steps_taken(as_of)
         months = book.loans.months[book.vintage]
         latest = months[present].max()
-        oldest = min(as_of - book.mobs[-1], latest) - _MEMORY_MONTHS
+        oldest = (
+            min(as_of - book.mobs[-1], months[present & (self.steps_taken > 0)].max())
+            - _MEMORY_MONTHS
+        )
         self.cohorts = np.flatnonzero(present & (months > oldest))
         self.vintages = np.arange(months[self.cohorts].min(), latest + 1)
         self._months = np.arange(self.vintages[0], max(as_of, latest) + book.mobs[-1] + 1)
@@ -52,11 +59,11 @@ class Chain:
         unit = book.squared_weight[self.cohorts].sum() / weight.sum()
         reported = np.arange(len(book.mobs))[:, None] < self.steps_taken[self.cohorts]
         step, place = np.nonzero(reported)
-        self.has_data = step.size > 0
         moves = book.moves[step, self.cohorts[place]] / unit
         self._count_other_moves(step, moves.sum(axis=1))
         self._standardise_traits(weight)
-        self._fit_slips(step, self.cohorts[place], moves)
+        row, slip, trials, events = self._count_slips(moves)
+        self._fit(step[row], self.cohorts[place[row]], slip, trials, events)
 
     def _list_slips(self) -> None:
         """A slip is a state and the bucket whose far edge the loan passes."""
@@ -97,45 +104,41 @@ class Chain:
         variance = ((seen - centre) ** 2 * weight).sum(axis=(1, 2), keepdims=True) / weight.sum()
         self.traits = (self.book.traits - centre) / (np.sqrt(variance) + 1e-6)
 
-    def _fit_slips(self, step: Codes, cohort: Codes, moves: Floats) -> None:
+    def _count_slips(self, moves: Floats) -> tuple[Codes, Codes, Floats, Floats]:
+        """Each row of `moves` and slip that was open to some loan, with its trials and events."""
         # reached[..., b] counts the loans whose report was bucket b or worse.
         reached = moves[..., self.book.states.top :: -1].cumsum(axis=-1)[..., ::-1]
-        tried = reached[..., self.source, self.edge]
-        first = np.flatnonzero(self.kind < _SKIP)
-        tried[..., first] = moves.sum(axis=-1)[..., self.source[first]]
-        row, slip = np.nonzero(tried.any(axis=1))
-        trials, events = (
-            tried[row, :, slip],
-            reached[row, :, self.source[slip], self.edge[slip] + 1],
+        trials = np.where(
+            self.kind < _SKIP,
+            moves.sum(axis=-1)[..., self.source],
+            reached[..., self.source, self.edge],
         )
-        rows = (step[row], cohort[row], slip)
+        row, slip = np.nonzero(trials.any(axis=1))
+        events = reached[row, :, self.source[slip], self.edge[slip] + 1]
+        return row, slip, trials[row, :, slip], events
 
+    def _fit(self, step: Codes, cohort: Codes, slip: Codes, trials: Floats, events: Floats) -> None:
         passages = self._passage.max() + 1
         hits, tries = (
-            np.bincount(self._passage[slip], n.sum(1), passages) for n in (events, trials)
+            np.bincount(self._passage[slip], counts.sum(axis=1), passages)[self._passage]
+            for counts in (events, trials)
         )
-        usual = np.zeros(passages)
-        usual[self._passage] = np.array([0.03, 0.03, 0.4, 0.6, 0.01, 0.5])[self.kind]
-        self._base = logit((hits + 0.5 * usual) / (tries + 0.5))[self._passage]
+        self._base = logit((hits + 0.5 * _USUAL_CHANCES[self.kind]) / (tries + 0.5))
         self.slopes = np.zeros((2, len(_KINDS)))
-        self.model = model = MixedLogit(self._effects(passages))
+        self.model = MixedLogit(self._effects(passages))
         self.dispersion = 1.0
-        traits = self.traits[0][:, rows[1]]
-        for self.rounds in range(_MAX_ROUNDS):
-            design = self.design(*rows)
+        traits, peers = self.traits[0][:, cohort], step * len(self.kind) + slip
+        for done in range(_MAX_ROUNDS):
+            design = self.design(step, cohort, slip)
             chance = self.chances(design, slip, traits)
-            expected = trials * chance / self.dispersion
-            residual, information = events / self.dispersion - expected, expected * (1 - chance)
+            residual = (events - trials * chance) / self.dispersion
+            information = trials * chance * (1 - chance) / self.dispersion
             by_row = residual.sum(axis=1), information.sum(axis=1)
-            moved = model.step(
-                design, *by_row, self._loading_pull(design, by_row[1]) if self.rounds >= 2 else None
-            )
+            moved = self.model.step(design, *by_row, *self._loading_pull(design, by_row[1]))
             self._update_slopes(self.kind[slip], traits, residual, information)
-            if self.rounds >= 3:
-                self.dispersion = max(
-                    1, self.dispersion * _pearson(rows[0] * len(self.kind) + slip, *by_row)
-                )
-                if moved < 0.3:
+            if done >= 3:  # until then, the residuals are mostly misfit
+                self.dispersion = max(1, self.dispersion * _pearson(peers, *by_row))
+                if moved < _SETTLED:
                     break
 
     def _effects(self, passages: int) -> dict[str, Effect]:
@@ -156,7 +159,10 @@ class Chain:
         """The derivatives of these slips' log-odds by the model's coefficients."""
         book, model, kind = self.book, self.model, self.kind[slip]
         vintage = book.loans.months[book.vintage[cohort]] - self.vintages[0]
-        month = book.start[cohort] + book.mobs[step] - self._months[0]
+        month = (book.start[cohort] + book.mobs[step]).clip(*self._months[[0, -1]]) - self._months[
+            0
+        ]
+        shared = (model["level"] + model["noise"])[vintage] + model["economy"][month]
         loading = (_USUAL_LOADINGS + model["loading"])[kind]
         return model.design(
             [
@@ -164,16 +170,12 @@ class Chain:
                 ("history", slip, 1),
                 ("age 0", kind * len(book.mobs) + step, 1),  # the kinds' curves are adjacent
                 ("rolls", vintage, kind >= _ROLL),
-                ("economy", month.clip(0, len(self._months) - 1), loading),
+                ("economy", month, loading),
                 ("noise", vintage, loading),
                 ("level", vintage, loading),
-                ("loading", kind, self.levels[vintage]),
+                ("loading", kind, shared),
             ]
         )
-
-    @property
-    def levels(self) -> Floats:
-        return self.model["level"] + self.model["noise"]
 
     def chances(self, design: Design, slip: Codes, traits: Floats) -> Floats:
         """The slips' probabilities, by row of `design` and segment."""
@@ -184,25 +186,22 @@ class Chain:
 
     def _loading_pull(self, design: Design, information: Floats) -> tuple[Floats, Floats]:
         """The levels are uncertain; left out, that would inflate the loadings of noisy kinds."""
-        covariance, (*_, noise, level, loading) = self.model.covariance, design.columns
-        columns, values = design
-        shared = ((covariance[level, columns] + covariance[noise, columns]) * values).sum(axis=0)
-        doubt = covariance[level, level] + covariance[noise, noise] + 2 * covariance[level, noise]
-        pull, stiffness = (
-            np.bincount(loading, information * v, self.model.size) for v in (shared, doubt)
-        )
-        return -pull, stiffness
+        covariance, size = self.model.covariance, self.model.size
+        scaled, loading = design.columns[-4:-1], design.columns[-1]
+        across = covariance.ravel().take(scaled[:, None] * size + design.columns).sum(axis=0)
+        pull = -sums(loading, information * (across * design.values).sum(axis=0), size)
+        return pull, sums(loading, information * across[-4:-1].sum(axis=0), size)
 
     def _update_slopes(
         self, kind: Codes, traits: Floats, residual: Floats, information: Floats
     ) -> None:
         """A Newton step on differences between a row's segments, which no other effect explains."""
-        means = ratio(np.einsum("trs,rs->tr", traits, information), information.sum(axis=1), 0)
+        means = np.einsum("trs,rs->tr", traits, information) / (information.sum(axis=1) + 1e-300)
         within = traits - means[..., None]
         of_kind = np.eye(len(_KINDS))[kind]
-        gradient = np.einsum("trs,rs->tr", within, residual) @ of_kind - 6 * self.slopes
+        gradient = np.einsum("trs,rs->tr", within, residual) @ of_kind - _SLOPE_RIDGE * self.slopes
         curvature = np.einsum("trs,urs->tur", within * information, within) @ of_kind
-        change = np.linalg.solve(curvature.T + 6 * np.eye(2), gradient.T[..., None])
+        change = np.linalg.solve(curvature.T + _SLOPE_RIDGE * np.eye(2), gradient.T[..., None])
         self.slopes += change[..., 0].T.clip(-0.5, 0.5)
 
 
@@ -212,9 +211,7 @@ def _pearson(peers: Codes, residual: Floats, information: Floats) -> float:
     large = information > 3
     peers, residual, information = peers[large], residual[large], information[large]
     totals = np.bincount(peers, information)
-    shared = ratio(np.bincount(peers, residual), totals, 0)[peers] * information
-    squares, freedom = (
-        ((residual - shared) ** 2 / information).sum(),
-        len(peers) - (totals > 0).sum(),
-    )
+    shared = ratio(np.bincount(peers, residual), totals)[peers] * information
+    squares = ((residual - shared) ** 2 / information).sum()
+    freedom = len(peers) - (totals > 0).sum()
     return float((squares + 50) / (freedom + 50))

@@ -11,16 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError
 from credit_assets.methods.forecast.backtest import backtest_table, replay_months
-from credit_assets.methods.forecast.book import (
-    Book,
+from credit_assets.methods.forecast.book import Book, Reports, whole_histories
+from credit_assets.methods.forecast.loans import (
+    Codes,
     Loans,
     Outcome,
-    Reports,
     month_numbers,
     rates_by_bin,
-    whole_histories,
+    sums,
 )
-from credit_assets.methods.forecast.states import Codes
 from credit_assets.methods.forecast.tables import forecast_table
 from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
 from credit_assets.methods.labels import BadRule, LoanHistories
@@ -235,12 +234,7 @@ def _histories(reports: Reports, age: Codes) -> LoanHistories:
 
 def _bin_rates(loans: Loans, labels: Floats) -> Floats:
     labelled, bad = (
-        np.array(
-            [
-                np.bincount(loans.bin, w * (labels >= least), loans.bins)
-                for w in loans.bases.values()
-            ]
-        )
+        np.array([sums(loans.bin, w * (labels >= least), loans.bins) for w in loans.bases.values()])
         for least in (0, 1)
     )
     return rates_by_bin(bad, labelled)

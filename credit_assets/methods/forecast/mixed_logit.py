@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 
-from credit_assets.methods.forecast.states import Codes
+from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.inputs import Floats
 
 # The gamma prior on a learned scale has shape 1 + this, which keeps the scale off zero: a scale of
@@ -55,13 +56,13 @@ class Design(NamedTuple):
 
     def gather(self, by_row: Floats, size: int) -> Floats:
         """The transposed matrix times `by_row`."""
-        return np.bincount(self.columns.ravel(), (self.values * by_row).ravel(), size)
+        return sums(self.columns.ravel(), (self.values * by_row).ravel(), size)
 
     def gram(self, by_row: Floats, size: int) -> Floats:
         left, right = np.triu_indices(len(self.columns))
         cells = self.columns[left] * size + self.columns[right]
         products = (self.values * by_row)[left] * self.values[right]
-        half = np.bincount(cells.ravel(), products.ravel(), size * size).reshape(size, size)
+        half = sums(cells.ravel(), products.ravel(), size * size).reshape(size, size)
         return half + half.T - np.diag(half.diagonal())
 
 
@@ -83,7 +84,7 @@ class MixedLogit:
     def __getitem__(self, name: str) -> Floats:
         return self.mean[self.spans[name]]
 
-    def design(self, terms: list[tuple[str, Codes, Floats | float]]) -> Design:
+    def design(self, terms: list[tuple[str, Codes, ArrayLike]]) -> Design:
         """Each term names an effect, the coefficient that each row takes, and its multiplier."""
         columns = np.array([self.spans[name].start + index for name, index, _ in terms])
         values = np.array([np.broadcast_to(value, columns.shape[1]) for _, _, value in terms])
@@ -94,19 +95,21 @@ class MixedLogit:
         design: Design,
         residual: Floats,
         information: Floats,
-        extra: tuple[Floats, Floats] | None = None,
+        pull: Floats | float = 0.0,
+        stiffness: Floats | float = 0.0,
     ) -> float:
         """One Newton step, then new scales; gives the step's length in standard errors.
 
         `residual` is each row's events less their expectation, `information` is their variance,
-        and `extra` adds to the gradient and to the diagonal of the curvature.
+        `pull` adds to the gradient, and `stiffness` to the diagonal of the curvature.
         """
         prior = np.zeros((self.size, self.size))
         for name, effect in self.effects.items():
             span = self.spans[name]
             prior[span, span] = effect.structure / self.scales[name] ** 2 + 100 * effect.centred
-        pull, stiffness = extra or np.zeros((2, self.size))
-        factor, _ = lapack.dpotrf(prior + design.gram(information, self.size) + np.diag(stiffness))
+        factor, _ = lapack.dpotrf(
+            prior + design.gram(information, self.size) + stiffness * np.eye(self.size)
+        )
         upper, _ = lapack.dpotri(factor)
         self.covariance = upper + np.triu(upper, 1).T
         gradient = design.gather(residual, self.size) - prior @ self.mean + pull

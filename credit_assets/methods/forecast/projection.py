@@ -5,10 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaincinv
 
-from credit_assets.methods.forecast.book import Book, Outcome, ratio
+from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.chain import Chain
-from credit_assets.methods.forecast.states import Codes
+from credit_assets.methods.forecast.loans import (
+    Codes,
+    Outcome,
+)
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.metrics.tally import ratio
 
 FIGURES = ("forecast", "lower", "upper", "observed_so_far")
 
@@ -26,9 +30,7 @@ def project(
     if not taken[present].any() or (taken[present] == len(book.mobs)).all():
         return results
     chain = Chain(book, as_of, present)
-    if not chain.has_data:
-        return results
-    for mob in {outcome.mob for outcome in outcomes}:
+    for mob in {outcome.mob or 0 for outcome in outcomes}:
         window = int(np.searchsorted(book.mobs, mob)) + 1
         vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
         if vintages.size:
@@ -106,7 +108,7 @@ class _Future:
         ends = interval(
             forecast, ratio(variance, labelled**2), floor, ceiling, one_loan, confidence
         )
-        return np.array([forecast, *ends, ratio(now @ self.bad, now @ self.labelled)])
+        return np.array([forecast, *ends, ratio(now @ self.bad, now @ self.labelled)]).clip(0, 1)
 
     def _run_forward(self, held: Floats, reach: Floats) -> tuple[Floats, Floats]:
         """The weight in each state at the window's end, and the weight making each slip."""
@@ -136,7 +138,7 @@ class _Future:
         return values[..., :labels], values[..., labels:], by_log_odds
 
     def _doubt(self, by_log_odds: Floats) -> Floats:
-        """The variance that comes from not knowing the model's coefficients, by the delta method."""
+        """The variance that comes from not knowing the coefficients, by the delta method."""
         model, vintages = self.chain.model, len(self.members)
         apart = self.design._replace(
             columns=self.design.columns + model.size * self.vintage[self.place]
@@ -159,8 +161,8 @@ def interval(
     Loans come whole, so an end within half a loan of its bound is the bound.
     """
     room = ceiling - floor
-    share = ratio(mean - floor, room, 0).clip(1e-9, 1 - 1e-9)
-    size = (ratio(share * (1 - share) * room**2, variance, 1e12) - 1).clip(0.01, 1e12)
+    share = np.nan_to_num(ratio(mean - floor, room)).clip(1e-9, 1 - 1e-9)
+    size = (share * (1 - share) * room**2 / variance.clip(1e-18) - 1).clip(0.01, 1e10)
     lower, upper = (
         floor + room * betaincinv(share * size, (1 - share) * size, (1 + side * confidence) / 2)
         for side in (-1, 1)

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import BadRule, Flags, LoanHistories
 
-Codes = NDArray[np.integer]
-
 _BILLING_CYCLES = (30, 60, 90, 120, 150)
 
 

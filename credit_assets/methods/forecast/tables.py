@@ -6,9 +6,14 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.forecast.bin_rates import bin_rate_interval
-from credit_assets.methods.forecast.book import Book, Loans, Outcome, ratio
+from credit_assets.methods.forecast.book import Book
+from credit_assets.methods.forecast.loans import (
+    Loans,
+    Outcome,
+    as_dates,
+)
 from credit_assets.methods.forecast.projection import FIGURES, project
-from credit_assets.methods.forecast.states import Codes
+from credit_assets.methods.metrics.tally import ratio
 
 
 def forecast_table(
@@ -56,7 +61,3 @@ def forecast_table(
         tables.append({k: np.broadcast_to(v, mature.shape).ravel() for k, v in columns.items()})
     table = pd.DataFrame({k: np.concatenate([t[k] for t in tables]) for k in tables[0]})
     return table.sort_values("vintage", kind="stable", ignore_index=True)
-
-
-def as_dates(months: Codes) -> np.ndarray:
-    return months.astype("datetime64[M]").astype("datetime64[ms]")

@@ -20,6 +20,9 @@ class Histories(NamedTuple):
     dpd: NDArray[np.int16]
     status: NDArray[np.int8]
 
+    def of(self, loans: NDArray[np.bool_]) -> "Histories":
+        return Histories(self.dpd[:, loans], self.status[:, loans])
+
     def bad(self, mob: int, dpd: int) -> NDArray[np.bool_]:
         window = slice(mob + 1)
         return ((self.dpd[window] > dpd) | (self.status[window] == WRITTEN_OFF)).any(axis=0)

@@ -73,7 +73,7 @@ class Simulation:
             approved = pc.equal(applications["decision"], "approved").to_numpy()
             booked = approved & (rng.random(len(risk)) >= _NEVER_BOOKED_SHARE)
             ids = applications["application_id"].combine_chunks()
-            book.append((ids.filter(booked), Histories(*(part[:, booked] for part in histories))))
+            book.append((ids.filter(booked), histories.of(booked)))
             truth = {
                 "application_id": ids,
                 "vintage": pa.repeat(vintage, len(risk)),

@@ -1,0 +1,114 @@
+"""Booked loans as plain arrays, and their sums by vintage."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csc_array
+
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.labels import BadRule, Flags
+from credit_assets.methods.metrics.tally import ratio
+
+Codes = NDArray[np.integer]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One label. That of an outcome column has neither `mob` nor `rule`."""
+
+    name: str
+    mob: int | None
+    rule: BadRule | None
+    labels: Floats  # by loan: 1, 0 or NaN
+    bin_rates: Floats  # by basis and bin
+    mature: Flags  # by vintage
+
+
+@dataclass(frozen=True)
+class Loans:
+    """Booked loans. Months are counted from January 1970, and `start` is the month of MOB 0."""
+
+    months: Codes  # the distinct vintages, in order
+    vintage: Codes  # a position in `months`
+    start: Codes
+    risk: Floats  # any score, best on a log-odds scale
+    bin: Codes
+    bins: int
+    weight: Floats
+    amount: Floats | None
+
+    @cached_property
+    def bases(self) -> dict[str, Floats]:
+        """Each loan's weight in a rate by count and, if there are amounts, in a rate by amount."""
+        if self.amount is None:
+            return {"count": self.weight}
+        return {"count": self.weight, "amount": self.weight * np.fmax(self.amount, 0)}
+
+    @cached_property
+    def _summing(self) -> csc_array:
+        loans, bases = len(self.weight), len(self.bases)
+        rows = self.vintage[:, None] + len(self.months) * np.arange(bases)
+        weights = np.column_stack(list(self.bases.values()))
+        starts = np.arange(0, loans * bases + 1, bases)
+        return csc_array((weights.ravel(), rows.ravel(), starts), (bases * len(self.months), loans))
+
+    def totals(self, values: Floats | Flags) -> Floats:
+        """Weighted sums, by basis and vintage."""
+        return (self._summing @ values).reshape(len(self.bases), -1)
+
+    def by_bin(self, group: Codes, groups: int, weight: Floats) -> Floats:
+        return sums(group * self.bins + self.bin, weight, groups * self.bins).reshape(
+            groups, self.bins
+        )
+
+    @cached_property
+    def mix(self) -> Floats:
+        """The share of each bin, by basis and vintage."""
+        held = np.array(
+            [self.by_bin(self.vintage, len(self.months), w) for w in self.bases.values()]
+        )
+        return ratio(held, held.sum(axis=-1, keepdims=True))
+
+    def expected(self, outcome: Outcome) -> Floats:
+        """The plain bin rates' prediction, by basis and vintage."""
+        return np.einsum("bvk,bk->bv", self.mix, outcome.bin_rates)
+
+    def mean(self, values: Floats) -> Floats:
+        """Weighted means of the values that are not NaN, by basis and vintage."""
+        known = ~np.isnan(values)
+        return ratio(self.totals(np.where(known, values, 0)), self.totals(known))
+
+    def standardised(self, values: Floats) -> tuple[Floats, Floats]:
+        """`values` with their vintage's mean in place of NaN, and as z-scores in their vintage."""
+        centre = np.nan_to_num(self.mean(values)[0])[self.vintage]
+        filled = np.where(np.isnan(values), centre, values)
+        spread = np.sqrt(np.nan_to_num(self.mean((filled - centre) ** 2)[0]))
+        # The small term keeps rounding noise in a constant column from being taken for spread.
+        return filled, (filled - centre) / (spread + 1e-6)[self.vintage]
+
+
+def sums(groups: Codes, values: Floats, count: int) -> Floats:
+    """The sum of `values` in each of `count` groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
+def rates_by_bin(bad: Floats, labelled: Floats) -> Floats:
+    """Bins lie along the last axis. One without a labelled loan gets the overall rate."""
+    overall = ratio(bad.sum(axis=-1, keepdims=True), labelled.sum(axis=-1, keepdims=True))
+    return np.where(labelled > 0, ratio(bad, labelled), overall)
+
+
+def month_numbers(dates: ArrayLike) -> tuple[Codes, Codes]:
+    """The distinct months among `dates`, in order, and each date's position among them."""
+    # Converting a date is slow, so each distinct one is converted once.
+    codes, distinct = pd.factorize(pd.Series(dates))
+    days = pd.to_datetime(distinct.astype(str).str[:10], format="ISO8601").to_numpy()
+    months, places = np.unique(days.astype("datetime64[M]").astype(np.int64), return_inverse=True)
+    return months, places[codes]
+
+
+def as_dates(months: ArrayLike) -> NDArray[np.datetime64]:
+    return np.asarray(months).astype("datetime64[M]").astype("datetime64[ms]")
