@@ -1,5 +1,6 @@
 """The training set: the labelled loans, and the rejects as the configured method infers them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,15 +8,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from credit_assets.errors import InputError, suggestion
-from credit_assets.methods.inference import RejectInferrer, reject_inferrer
+from credit_assets.methods.inference import (
+    METHODS,
+    RejectInferrer,
+    compare_inferrers,
+    reject_inferrer,
+)
 from credit_assets.methods.inference.applicants import Applicants, concatenate
 from credit_assets.methods.inference.base import TrainingRows
 from credit_assets.methods.inference.catalogue import method_name, parameter_names
 from credit_assets.methods.inference.certainty import MIN_RANDOM_APPROVALS
 from credit_assets.methods.inference.reading import (
-    is_for_approved_only,
     refuse_features_of_approved_only,
 )
+from credit_assets.pipeline.scorecard import configured_scorecard
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged
@@ -25,6 +31,7 @@ Positions = NDArray[np.intp]
 _SAMPLES = ("ins", "oos", "oot")
 _SECTION = "credit.yaml, reject_inference"
 _MANY_OUTSIDE = 0.1
+_HIDDEN_SHARE, _REPEATS = 0.3, 5
 
 
 def check_settings(settings: Settings) -> None:
@@ -65,7 +72,7 @@ def configured_inferrer(settings: Settings) -> RejectInferrer:
 
 def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged:
     """Fit the method on `ins`, and apply it to the rejects of `ins`, `oos` and `oot`."""
-    inferrer = configured_inferrer(settings)
+    inferrer = _with_scorecard(configured_inferrer(settings), applications, settings)
     method = method_name(settings.reject_inference.method)
     loans, rejects, unlabelled = _positions(applications)
     _check_outcomes(applications, loans[0], settings)
@@ -79,8 +86,8 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
     for approved, rejected in zip(loans[1:], rejects[1:], strict=True):
         tables.append(
             (
-                inferrer.read(inputs.take(approved), "approved"),
-                inferrer.read(inputs.take(rejected), "rejected"),
+                inferrer.reader_.read(inputs.take(approved), "approved"),
+                inferrer.reader_.read(inputs.take(rejected), "rejected"),
             )
         )
     parts, shares = [], []
@@ -94,6 +101,56 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
 
     notes = _notes(inferrer, method, rows, tables, shares)
     return Staged(_table(applications, rows, settings), notes)
+
+
+def compare_methods(
+    applications: pd.DataFrame, settings: Settings, progress: Callable[[str], None] | None = None
+) -> Staged:
+    """Try every method on the labelled loans of `ins` and `oos`; `oot` stays unseen."""
+    configured = method_name(settings.reject_inference.method)
+    loans, rejects, _ = _positions(applications)
+    _check_outcomes(applications, loans[0], settings)
+    rows = _inputs(applications, settings).take(np.concatenate(loans[:2]))
+    # As large a share of the hidden loans is revealed as the lender approves at random.
+    at_random = int(rows[c.RANDOM_APPROVAL].sum()) if settings.columns.random_approval else 0
+    refused = at_random + len(rejects[0]) + len(rejects[1])
+    inferrers = {
+        name: configured_inferrer(settings)
+        if name == configured
+        else reject_inferrer(name, **_roles(settings), features=list(settings.features))
+        for name in METHODS
+    }
+    table = compare_inferrers(
+        rows,
+        features=list(settings.features),
+        methods={n: _with_scorecard(m, applications, settings) for n, m in inferrers.items()},
+        hidden_share=_HIDDEN_SHARE,
+        random_approvals=min(at_random / max(refused, 1), 0.5),
+        repeats=_REPEATS,
+        random_state=settings.split.seed,
+        progress=progress,
+        **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
+    )
+    messages = [
+        f"Each of {_REPEATS} trials hid the outcomes of the riskiest {_HIDDEN_SHARE:.0%} of the "
+        "approved loans. Real rejects lie further out, so take this as a guide, not a proof."
+    ]
+    warnings = []
+    if table["gap_recovered"].isna().all():
+        warnings.append(
+            "Hiding those outcomes did the scorecard no harm: there is no gap to recover."
+        )
+    notes = {"configured": configured, "repeats": _REPEATS, "hidden_share": _HIDDEN_SHARE}
+    return Staged(table, notes | {"loans": len(rows), "messages": messages, "warnings": warnings})
+
+
+def _with_scorecard(
+    inferrer: RejectInferrer, applications: pd.DataFrame, settings: Settings
+) -> RejectInferrer:
+    """The pre-score is the project's own scorecard, unless the method has features of its own."""
+    if inferrer.features == list(settings.features):
+        inferrer.scorecard = configured_scorecard(settings, applications)
+    return inferrer
 
 
 def _roles(settings: Settings) -> dict[str, Any]:
@@ -208,10 +265,6 @@ def _notes(
             f"The rejects are inferred at {rate:.1%} bad, but the random approvals put them at "
             f"{interval.lower:.1%} to {interval.upper:.1%}."
         )
-    if inferrer.old_score_col and len(rejected) and method != "none":
-        missing = (np.isnan(side.old_score).mean() for side in (approved, rejected))
-        if is_for_approved_only(*missing):
-            messages.append("Hardly any reject has an old score, so the inference leaves it out.")
     far = [f"{name} ({share:.0%})" for name, share in outside.items() if share > _MANY_OUTSIDE]
     if far:
         warnings.append(

@@ -22,7 +22,9 @@ class AutoInferrer(RejectInferrer):
         in_range(self.max_rows, "max_rows", 1000, whole=True)
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
-        self.teacher_ = Teacher(pool([approved, rejected, unlabelled], self.max_rows), self.codes_)
+        self.teacher_ = Teacher(
+            pool([approved, rejected, unlabelled], self.max_rows), self.reader_.special_values
+        )
 
     def bad_share(self, rejected: Applicants) -> Floats:
         return self.teacher_.p_bad(rejected)

@@ -8,7 +8,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.inference.applicants import Applicants
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.draws import draws, first_are_bad
-from credit_assets.methods.inference.prescore import safe_logit
+from credit_assets.methods.inference.prescore import to_log_odds
 from credit_assets.methods.inputs import Floats, in_range
 
 
@@ -57,14 +57,15 @@ class HardCutoffInferrer(RejectInferrer):
     def bad_share(self, rejected: Applicants) -> Floats:
         if self.cutoff is None:
             return riskiest_are_bad(self, rejected, rejected.log_odds)
-        if self.score_reading_ is not None:
-            if self.score_reading_.is_probability and not 0 <= self.cutoff <= 1:
+        score, card = self.reader_.score, self.reader_.scorecard
+        if score is not None:
+            if score.is_probability and not 0 <= self.cutoff <= 1:
                 raise InputError(f"cutoff must lie in [0, 1]: '{self.score_col}' is a probability.")
-            limit = self.score_reading_.log_odds(np.array([float(self.cutoff)]), "cutoff")
-        elif 0 <= self.cutoff <= 1:
-            limit = np.round(safe_logit(self.cutoff), 10)
+            limit = score.log_odds(np.array([float(self.cutoff)]))
+        elif card is None or 0 <= self.cutoff <= 1:
+            limit = to_log_odds(self.cutoff)
         else:
-            return np.asarray(self.scorecard_.points(rejected.frame) <= self.cutoff, dtype=float)
+            return np.asarray(card.points(rejected.frame) <= self.cutoff, dtype=float)
         return (rejected.log_odds >= limit).astype(float)
 
 

@@ -11,10 +11,11 @@ from sklearn.base import clone
 from credit_assets.errors import InputError
 from credit_assets.methods.hashing import seeded_uniform
 from credit_assets.methods.inference.applicants import Applicants
-from credit_assets.methods.inference.base import INFERRED, WEIGHT, RejectInferrer
+from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.catalogue import METHODS, reject_inferrer
 from credit_assets.methods.inference.draws import first_are_bad, identities
 from credit_assets.methods.inference.prescore import read_score
+from credit_assets.methods.inference.reading import INFERRED, WEIGHT, shared_features
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.metrics import auc, brier
 
@@ -61,15 +62,15 @@ def compare_inferrers(
     in_range(repeats, "repeats", 2, whole=True)
     in_range(max_rows, "max_rows", 500, whole=True)
     shared |= {"target_col": target_col, "features": features, "random_state": random_state}
-    reader = reject_inferrer("none", **shared)
+    approved_only = reject_inferrer("none", **shared)
     if features is None:
-        features = shared["features"] = reader.default_features(approved, approved)
-    loans, _ = reader.set_params(features=features).fit_tables(approved, approved.iloc[:0], None)
+        features = shared["features"] = shared_features(approved_only, approved, approved)
+    loans, _ = approved_only.set_params(features=features).fit_tables(approved, approved.iloc[:0])
     if not features:
         raise InputError("Name the columns for the scorecard in `features`.")
     inferrers = _inferrers(methods, shared)
 
-    keys = identities(loans, reader.id_col)
+    keys = identities(loans, approved_only.id_col)
     trials = []
     for repeat in range(repeats):
         if progress:
@@ -77,8 +78,8 @@ def compare_inferrers(
         seed = (random_state or 0) * repeats + repeat
         order = np.argsort(seeded_uniform(keys, seed))[:max_rows]
         rng = np.random.default_rng(seed)
-        trial = _Trial(reader, loans.take(order), hidden_share, random_approvals, rng)
-        trials.append([trial.score_truth(), trial.score(reader)])
+        trial = _Trial(approved_only, loans.take(order), hidden_share, random_approvals, rng)
+        trials.append([trial.score_truth(), trial.score(approved_only)])
         trials[-1] += [trial.score(inferrer) for inferrer in inferrers.values()]
     return _table(list(inferrers), np.array(trials))
 
@@ -88,13 +89,13 @@ class _Trial:
 
     def __init__(
         self,
-        reader: RejectInferrer,
+        approved_only: RejectInferrer,
         loans: Applicants,
         hidden_share: float,
         random_approvals: float,
         rng: np.random.Generator,
     ) -> None:
-        self.reader = reader
+        self.approved_only = approved_only
         place = np.arange(len(loans)) / len(loans)
         self.test = loans.take(place < _TEST_SHARE)
         training, risk = self._rank(loans.take(place >= _TEST_SHARE))
@@ -109,7 +110,7 @@ class _Trial:
             _require_both_classes(bad)
 
     def score(self, inferrer: RejectInferrer) -> tuple[float, float, float]:
-        target = self.reader.target_col
+        target = self.approved_only.target_col
         # The real policy's flags say nothing about the trial's.
         method = clone(inferrer).set_params(
             target_col=target, random_approval_col=_AT_RANDOM, knock_out_col=None, reject_rate=None
@@ -126,8 +127,8 @@ class _Trial:
         """The loans to train on, and their risk as the trial's policy sees it."""
         if (~np.isnan(loans.old_score)).mean() > 0.5:
             reading = read_score("old_score_col", loans.old_score, loans.bad, loans.weight)
-            return loans, reading.log_odds(loans.old_score, "old_score_col")
-        if self.reader.score_col is not None:
+            return loans, reading.log_odds(loans.old_score)
+        if self.approved_only.score_col is not None:
             return loans, loans.log_odds
         # A policy fitted on the training loans would have seen the outcomes that it hides.
         for_policy = np.arange(len(loans)) < _POLICY_SHARE * len(loans)
@@ -136,11 +137,13 @@ class _Trial:
         return loans, self._p_bad(self._card(_frame(earlier), earlier.bad, earlier.weight), loans)
 
     def _card(self, rows: pd.DataFrame, bad: Any, weight: Any, observed: Any = None) -> Any:
-        card = self.reader.new_scorecard()
-        return card.fit(rows[self.reader.features_], bad, sample_weight=weight, observed=observed)
+        card = self.approved_only.reader_.new_scorecard()
+        return card.fit(
+            rows[self.approved_only.features_], bad, sample_weight=weight, observed=observed
+        )
 
     def _p_bad(self, card: Any, loans: Applicants) -> Floats:
-        return card.predict_proba(_frame(loans)[self.reader.features_])[:, 1]
+        return card.predict_proba(_frame(loans)[self.approved_only.features_])[:, 1]
 
     def _measure(self, card: Any) -> tuple[float, float, float]:
         test, hidden = self.test, self.hidden

@@ -36,7 +36,9 @@ class ExtrapolationInferrer(RejectInferrer):
         from sklearn.neighbors import NearestNeighbors
 
         sample = pool([approved, rejected], self.max_rows)
-        self.basis_ = Basis(sample.features, sample.weight, sample.labelled, self.codes_)
+        self.basis_ = Basis(
+            sample.features, sample.weight, sample.labelled, self.reader_.special_values
+        )
         loans = sample.take(sample.labelled)
         self.bad_, self.weight_ = loans.bad, loans.weight
         count = min(self.n_neighbors, len(loans))

@@ -11,7 +11,7 @@ from credit_assets.methods.inference.additive import fit_approval
 from credit_assets.methods.inference.applicants import Applicants, weighted_quantiles
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.draws import draws, first_are_bad
-from credit_assets.methods.inference.prescore import read_score, safe_logit
+from credit_assets.methods.inference.prescore import read_score, to_log_odds
 from credit_assets.methods.inputs import Floats, in_range, one_of
 
 
@@ -103,7 +103,9 @@ class TwoStageInferrer(ParcelingInferrer):
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         if self.accept_score_col is None:
-            self.approval_ = fit_approval([approved, rejected, unlabelled], self.codes_)
+            self.approval_ = fit_approval(
+                [approved, rejected, unlabelled], self.reader_.special_values
+            )
         else:
             self.accept_reading_ = read_score(
                 self.accept_score_col,
@@ -127,14 +129,12 @@ class TwoStageInferrer(ParcelingInferrer):
     def _risk(self, rows: Applicants) -> Floats:
         a = self._approval(rows)
         p_bad = a * rows.p_bad + (1 - a) * expit(-self.intercept_ - self.slope_ * a)
-        return np.round(safe_logit(p_bad), 10)
+        return to_log_odds(p_bad)
 
     def _approval(self, rows: Applicants) -> Floats:
         if self.accept_score_col is None:
             return self.approval_.probability(rows)
-        return expit(
-            self.accept_reading_.log_odds(self._accept_scores(rows), self.accept_score_col)
-        )
+        return expit(self.accept_reading_.log_odds(self._accept_scores(rows)))
 
     def _accept_scores(self, rows: Applicants) -> Floats:
         assert rows.frame is not None

@@ -28,6 +28,7 @@ class Scaling(NamedTuple):
 class ScoreReading:
     """log-odds of bad = intercept + slope · x, where x is the score, or a probability's logit."""
 
+    name: str
     is_probability: bool
     intercept: float
     slope: float
@@ -36,13 +37,13 @@ class ScoreReading:
     def direction(self) -> str:
         return "high_bad" if self.slope > 0 else "high_good"
 
-    def log_odds(self, scores: Floats, name: str) -> Floats:
+    def log_odds(self, scores: Floats) -> Floats:
         if np.isinf(scores).any():
-            raise InputError(f"'{name}' holds an infinite score. Leave unknown scores empty.")
+            raise InputError(f"'{self.name}' holds an infinite score. Leave unknown scores empty.")
         if self.is_probability:
             if not is_probability(scores):
-                raise InputError(f"'{name}' was fitted as a probability: it must lie in [0, 1].")
-            scores = safe_logit(scores)
+                raise InputError(f"'{self.name}' was a probability: it must lie in [0, 1].")
+            scores = to_log_odds(scores)
         # Rounding makes one score in different units tie in the same places.
         return np.round(self.intercept + self.slope * scores, 10)
 
@@ -72,16 +73,16 @@ def read_score(
         direction = seen
     elif direction is None and probability:
         # A weak score's ranking may mislead, but its level tells P(bad) from P(good).
-        lead = weights @ ((2 * bad - 1) * safe_logit(scores))
+        lead = weights @ ((2 * bad - 1) * to_log_odds(scores))
         by_level = abs(lead) > _DECISIVE_LOG_LIKELIHOOD or t == 0
         direction = DIRECTIONS[int(lead >= 0)] if by_level else seen
     sign = 1.0 if direction == "high_bad" else -1.0
 
     if probability:
-        return ScoreReading(True, 0.0, sign)
+        return ScoreReading(name, True, 0.0, sign)
     if scaling:
         slope = sign * np.log(2) / scaling.pdo
-        return ScoreReading(False, -np.log(scaling.odds) - slope * scaling.points, slope)
+        return ScoreReading(name, False, -np.log(scaling.odds) - slope * scaling.points, slope)
     return _calibrate(name, scores, bad, weights, sign if direction else None)
 
 
@@ -89,8 +90,8 @@ def is_probability(scores: Floats) -> bool:
     return not ((scores < 0) | (scores > 1)).any()
 
 
-def safe_logit(probabilities: Floats | float) -> Floats:
-    return logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+def to_log_odds(probabilities: Floats | float) -> Floats:
+    return np.round(logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)), 10)
 
 
 def _rank_trend(scores: Floats, bad: Floats, weights: Floats) -> float:
@@ -120,4 +121,4 @@ def _calibrate(
     # Where a weak fit opposes the declared direction, the score only ranks.
     if sign and sign * slope <= 0:
         level, slope = logit(np.average(bad, weights=weights)), sign * 1e-4
-    return ScoreReading(False, level - slope * centre / spread, slope / spread)
+    return ScoreReading(name, False, level - slope * centre / spread, slope / spread)

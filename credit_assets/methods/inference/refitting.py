@@ -29,7 +29,9 @@ class _Refitting(RejectInferrer):
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         sample = pool([approved, rejected], MAX_ROWS)
-        self.basis_ = Basis(sample.features, sample.weight, sample.labelled, self.codes_)
+        self.basis_ = Basis(
+            sample.features, sample.weight, sample.labelled, self.reader_.special_values
+        )
         design, penalty = self.basis_.design(sample.features), self.basis_.per_term(PENALTY)
         is_reject = ~sample.approved
         rejects, bad = sample.take(is_reject), sample.bad.copy()

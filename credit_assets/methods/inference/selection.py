@@ -38,7 +38,7 @@ class ReweightingInferrer(RejectInferrer):
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         parts = [approved, rejected, unlabelled]
-        self.approval_ = fit_approval(parts, self.codes_) if len(rejected) else None
+        self.approval_ = fit_approval(parts, self.reader_.special_values) if len(rejected) else None
 
     def approved_weight(self, approved: Applicants) -> Floats:
         if self.approval_ is None:
@@ -62,7 +62,9 @@ class HeckmanInferrer(RejectInferrer):
         from scipy.optimize import minimize_scalar
 
         sample = pool([approved, rejected, unlabelled], MAX_ROWS)
-        self.basis_ = Basis(sample.with_old_score, sample.weight, sample.labelled, self.codes_)
+        self.basis_ = Basis(
+            sample.with_old_score, sample.weight, sample.labelled, self.reader_.special_values
+        )
         # Bends in the features would compete with ρ, which only the curvature identifies.
         straight = ~np.isin(self.basis_.kinds, ["rank", "hinge"])
         design = self.basis_.design(sample.with_old_score)[straight]
