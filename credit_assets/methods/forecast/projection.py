@@ -11,6 +11,7 @@ from credit_assets.methods.forecast.loans import (
     Codes,
     Outcome,
 )
+from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics.tally import ratio
 
@@ -29,15 +30,16 @@ def project(
     present = (book.loans.months[book.vintage] <= through) & book.weight[0].any(axis=1)
     if not taken[present].any() or (taken[present] == len(book.mobs)).all():
         return results
-    chain = Chain(book, as_of, present)
-    for mob in {outcome.mob or 0 for outcome in outcomes}:
-        window = int(np.searchsorted(book.mobs, mob)) + 1
-        vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
-        if vintages.size:
-            labels = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]
-            future = _Future(chain, [outcomes[place] for place in labels], vintages, window)
-            for basis in range(bases):
-                results[:, basis, vintages[:, None], labels] = future.figures(basis, confidence)
+    with one_thread():
+        chain = Chain(book, as_of, present)
+        for mob in {outcome.mob or 0 for outcome in outcomes}:
+            window = int(np.searchsorted(book.mobs, mob)) + 1
+            vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
+            if vintages.size:
+                labels = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]
+                future = _Future(chain, [outcomes[place] for place in labels], vintages, window)
+                for basis in range(bases):
+                    results[:, basis, vintages[:, None], labels] = future.figures(basis, confidence)
     return results
 
 
@@ -101,8 +103,8 @@ class _Future:
         variance = chain.dispersion * self.members @ luck + self._doubt(by_log_odds)
 
         in_play = now @ self.in_play
-        floor = ratio(now @ (self.final & self.bad), in_play)
-        ceiling = 1 - ratio(now @ (self.final & ~self.bad), in_play)
+        floor = np.nan_to_num(ratio(now @ (self.final & self.bad), in_play))
+        ceiling = 1 - np.nan_to_num(ratio(now @ (self.final & ~self.bad), in_play))
         squared = self.members @ self.held_squared[basis].sum(axis=(1, 2))
         one_loan = ratio(squared, now.sum(axis=1) ** 2)[:, None]
         ends = interval(
