@@ -35,8 +35,8 @@ def bin_rate_interval(
     model = MixedLogit(
         {
             "shared": Effect.independent(1, 0.5),
-            "level": Effect.random_walk(loans.months, 0.05),
-            "noise": Effect.independent(count, 0.05, learned=True),
+            "level": Effect.random_walk(loans.months, 0.15),
+            "noise": Effect.independent(count, 0.03, learned=True),
         }
     )
     each = np.arange(count)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from credit_assets.methods.forecast.loans import Codes, Loans, Outcome
+from credit_assets.methods.forecast.loans import Codes, Loans, Outcome, sums
 from credit_assets.methods.forecast.states import States
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags, LoanHistories
@@ -54,6 +54,8 @@ class Book:
         self.cohort, keys = pd.factorize(loans.start * len(loans.months) + loans.vintage, sort=True)
         self.start, self.vintage = np.divmod(keys, len(loans.months))
         self.weights = np.array(list(loans.bases.values())) * followed
+        order = np.argsort(self.cohort, kind="stable")
+        self._members = np.split(order, np.bincount(self.cohort).cumsum())
         self._segment(loans)
         self._follow(reports)
 
@@ -67,8 +69,8 @@ class Book:
 
         def by_cell(values: Floats) -> Floats:
             cells = len(self.start) * SEGMENTS
-            sums = [np.bincount(self.cell, weight * values, cells) for weight in self.weights]
-            return np.reshape(sums, (len(sums), -1, SEGMENTS))
+            by_basis = [sums(self.cell, weight * values, cells) for weight in self.weights]
+            return np.reshape(by_basis, (len(by_basis), -1, SEGMENTS))
 
         # These are by basis, cohort and segment; `traits` holds the means of risk and size.
         self.weight = by_cell(np.ones(len(risk)))
@@ -104,18 +106,13 @@ class Book:
             due &= self.moves[..., : self.states.silence].any(axis=(2, 3, 4))
         return (due * np.arange(1, len(self.mobs) + 1)[:, None]).max(axis=0)
 
-    def holdings(self, cohorts: Codes, steps: Codes) -> Floats:
-        """Weight, then squared weight, by basis, cohort, segment and state after `steps` steps."""
-        place = np.full(len(self.start), -1)
-        place[cohorts] = np.arange(len(cohorts))
-        rows = np.flatnonzero((place >= 0)[self.cohort])
-        place = place[self.cohort[rows]]
-        cells = place * SEGMENTS + self.cell[rows] % SEGMENTS
-        cells = cells * self.states.count + self.state[steps[place], rows]
-        shape = (len(cohorts), SEGMENTS, self.states.count)
-        weights = self.weights[:, rows]
-        sums = [np.bincount(cells, w, np.prod(shape)) for w in (*weights, *weights**2)]
-        return np.reshape(sums, (2, len(weights), *shape))
+    def holdings(self, cohort: int, steps: int, basis: int) -> Floats:
+        """A cohort's weight, then its squared weight, by segment and state after `steps` steps."""
+        rows, states = self._members[cohort], self.states.count
+        cells = (self.cell[rows] - cohort * SEGMENTS) * states + self.state[steps, rows]
+        weight = self.weights[basis, rows]
+        held = [sums(cells, values, SEGMENTS * states) for values in (weight, weight**2)]
+        return np.reshape(held, (2, SEGMENTS, states))
 
 
 def _reporting_mobs(mobs: Codes, windows: list[int]) -> Codes:

@@ -24,7 +24,7 @@ _MEMORY_MONTHS = 36  # mature vintages older than this have no say
 _BORROWED_LOANS = 20  # how much a state's moves at other ages count in its moves at one age
 _SLOPE_RIDGE = 6
 _MAX_ROUNDS = 30
-_SETTLED = 0.3  # the fit ends with a step shorter than this many standard errors
+_SETTLED = 0.7  # the fit ends with a step shorter than this many standard errors
 
 
 class Chain:

@@ -58,7 +58,6 @@ class _Future:
         self.vintage = np.searchsorted(vintages, book.vintage[self.cohorts])
         self.members = np.eye(len(vintages))[self.vintage].T
         self.taken = np.minimum(chain.steps_taken[self.cohorts], window)
-        self.held, self.held_squared = book.holdings(self.cohorts, self.taken)
 
         rules = [outcome.rule for outcome in outcomes if outcome.rule]
         labels = np.column_stack([states.labels(rule, not book.columns) for rule in rules])
@@ -85,7 +84,8 @@ class _Future:
         self.design = chain.design(self.step, self.cohorts[self.place], self.slip)
 
     def figures(self, basis: int, confidence: float) -> Floats:
-        held, chain = self.held[basis], self.chain
+        chain, cohorts = self.chain, zip(self.cohorts, self.taken, strict=True)
+        held, held_squared = np.stack([chain.book.holdings(*at, basis) for at in cohorts], axis=1)
         traits = chain.traits[basis][:, self.cohorts[self.place]]
         chance = np.ones((*self.to_come.shape, held.shape[1], len(chain.source)))
         chance[self.step, self.place, :, self.slip] = chain.chances(self.design, self.slip, traits)
@@ -99,13 +99,13 @@ class _Future:
         # A rate's error is that of the sum of bad − forecast × labelled, divided by the labelled.
         excess = self.bad - np.nan_to_num(forecast)[self.vintage, None] * self.labelled
         mean, square, by_log_odds = self._run_backward(excess, chance, reach, flows)
-        luck = np.einsum("cgs,cgsl->cl", self.held_squared[basis], square - mean**2)
+        luck = np.einsum("cgs,cgsl->cl", held_squared, square - mean**2)
         variance = chain.dispersion * self.members @ luck + self._doubt(by_log_odds)
 
         in_play = now @ self.in_play
         floor = np.nan_to_num(ratio(now @ (self.final & self.bad), in_play))
         ceiling = 1 - np.nan_to_num(ratio(now @ (self.final & ~self.bad), in_play))
-        squared = self.members @ self.held_squared[basis].sum(axis=(1, 2))
+        squared = self.members @ held_squared.sum(axis=(1, 2))
         one_loan = ratio(squared, now.sum(axis=1) ** 2)[:, None]
         ends = interval(
             forecast, ratio(variance, labelled**2), floor, ceiling, one_loan, confidence
