@@ -84,7 +84,7 @@ class NumberBins:
     def codes(self, values: ArrayLike, name: object = "x") -> Codes:
         """Each value's position in `labels`."""
         numbers = np.ascontiguousarray(as_floats(values, str(name)))
-        codes = np.zeros(len(numbers), dtype=np.min_scalar_type(-len(self)))
+        codes = np.zeros(len(numbers), dtype=_code_type(self))
         # For the few cuts of a scorecard, comparing is ten times as fast as a binary search.
         for cut in self.cuts:
             codes += (numbers >= cut).view(np.int8)
@@ -143,7 +143,7 @@ class CategoryBins:
         """Each value's position in `labels`."""
         positions, levels = factorize(as_column(values))
         codes = [self.code_of.get(str(level), UNSEEN) for level in levels]
-        return np.array([*codes, len(self) - 1], np.min_scalar_type(-len(self))).take(positions)
+        return np.array([*codes, len(self) - 1], _code_type(self)).take(positions)
 
     def to_dict(self) -> dict[str, Any]:
         groups = [list(group) for group in self.groups]
@@ -160,6 +160,11 @@ def bins_from_dict(content: Mapping[str, Any], name: object = "x") -> Bins:
     if content["type"] != "category" or len(content["names"]) > len(content["groups"]):
         raise InputError(f"The bins of '{name}' are neither intervals nor groups.")
     return CategoryBins(CategoryBins.of(content["groups"], name).groups, tuple(content["names"]))
+
+
+def _code_type(bins: Bins) -> np.dtype[Any]:
+    """The smallest signed type, with room for a code beyond the last bin."""
+    return np.min_scalar_type(-len(bins) - 1)
 
 
 def as_column(values: ArrayLike) -> pd.Series:

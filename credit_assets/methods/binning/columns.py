@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import as_list
-from credit_assets.methods.binning.engine import RowHashes
-from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats, as_floats
 
 
@@ -67,13 +64,6 @@ def by_column(option: Any, columns: Iterable[Any], parameter: str) -> dict[Any, 
         check_names(option, columns, parameter)
         return dict(option)
     return {} if option is None else dict.fromkeys(columns, option)
-
-
-def row_hasher(frame: pd.DataFrame) -> RowHashes:
-    def hashes(rows: NDArray[np.intp]) -> NDArray[np.uint64]:
-        return hash_rows(frame if len(rows) == len(frame) else frame.take(rows))
-
-    return hashes
 
 
 def finite_numbers(values: Any, name: object, least: float = -np.inf) -> Floats:

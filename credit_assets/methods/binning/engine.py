@@ -1,11 +1,11 @@
 """Fits the bins of one column. Every binner, grouper, scorecard and overdue table calls this."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 from math import floor, log10
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError
@@ -13,6 +13,7 @@ from credit_assets.methods.binning import greedy
 from credit_assets.methods.binning.bins import (
     Bins,
     CategoryBins,
+    Codes,
     Groups,
     NumberBins,
     as_column,
@@ -21,6 +22,7 @@ from credit_assets.methods.binning.bins import (
 from credit_assets.methods.binning.levels import holds_numbers, level_text, sorted_levels
 from credit_assets.methods.binning.optimal import optimal_edges
 from credit_assets.methods.binning.rules import Rules
+from credit_assets.methods.binning.sorting import sums_by_value
 from credit_assets.methods.binning.sums import (
     TOLERANCE,
     Edges,
@@ -28,8 +30,8 @@ from credit_assets.methods.binning.sums import (
     RunningSums,
     ratio,
     sum_by,
-    sums_by_value,
 )
+from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats, as_floats
 
 _RARE_SHARE = 0.01
@@ -42,9 +44,6 @@ _SEARCHES = {
     "optimal": optimal_edges,
 }
 
-# Gives a hash of the whole content of the rows at these positions.
-RowHashes = Callable[[Edges], NDArray[np.uint64]]
-
 
 def fit_bins(
     values: ArrayLike,
@@ -56,12 +55,13 @@ def fit_bins(
     special_values: object = None,
     cuts: object = None,
     groups: Groups | None = None,
-    row_hashes: RowHashes | None = None,
+    table: pd.DataFrame | None = None,
 ) -> Bins:
     """Intervals for a column of numbers; groups for any other, or with `categorical` or `groups`.
 
     Manual `cuts` and `groups` are kept exactly. Levels that `groups` leaves out are grouped by
-    the strategy, and a special level stays alone. Rows of weight 0 are as good as absent.
+    the strategy, and a special level stays alone. Levels under 1% of the weight move as one,
+    unless the column's whole `table` shows them to be credible. Rows of weight 0 don't count.
 
     >>> age = np.arange(20.0, 60.0)
     >>> outcomes = Outcomes.of((age < 30) * 1.0, weight=np.ones(40))
@@ -81,7 +81,7 @@ def fit_bins(
         specials = tuple((level,) for level in sorted(apart) if level not in given.code_of)
         rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - len(given.groups)))
         given = replace(given, groups=given.groups + specials)
-        return _fit_groups(codes, levels, given, outcomes, rules, row_hashes)
+        return _fit_groups(codes, levels, given, outcomes, rules, table)
 
     special = NumberBins.of((), special_values, name).special_values
     distinct, sums = sums_by_value(as_floats(column, str(name)), special, outcomes)
@@ -125,19 +125,19 @@ def _find_edges(sums: RunningSums, rules: Rules, values: Floats) -> Edges:
 
 
 def _fit_groups(
-    codes: Edges,
+    codes: Codes,
     levels: list[str],
     given: CategoryBins,
     outcomes: Outcomes,
     rules: Rules,
-    row_hashes: RowHashes | None,
+    table: pd.DataFrame | None,
 ) -> CategoryBins:
     """Line the levels up by risk, with the rare ones as one, and cut that line like a number."""
     weight, events, claims = (sums[:-1] for sums in outcomes.per_bin(codes, len(levels)))
     free = (weight > 0) & np.array([level not in given.code_of for level in levels], dtype=bool)
     pooled = free & (weight < (_RARE_SHARE - TOLERANCE) * outcomes.total_weight)
-    if row_hashes and outcomes.binary and pooled.sum() > 1:
-        pooled[pooled] = ~_credible(codes, pooled, weight, events, outcomes, row_hashes)
+    if table is not None and outcomes.binary and pooled.sum() > 1:
+        pooled[pooled] = ~_credible(codes, pooled, weight, events, outcomes, table)
 
     members = np.flatnonzero(free)
     _, unit = np.unique(np.where(pooled[free], len(levels), members), return_inverse=True)
@@ -158,12 +158,12 @@ def comparable(rates: Floats) -> Floats:
 
 
 def _credible(
-    codes: Edges,
+    codes: Codes,
     rare: NDArray[np.bool_],
     weight: Floats,
     events: Floats,
     outcomes: Outcomes,
-    row_hashes: RowHashes,
+    table: pd.DataFrame,
 ) -> NDArray[np.bool_]:
     """Which rare levels have a rate that is more signal than noise (Bühlmann's Z of at least ½).
 
@@ -173,7 +173,7 @@ def _credible(
     rows = np.flatnonzero(np.append(rare, False)[codes] & outcomes.weighs)
     if np.bincount(codes[rows]).max() < _FEWEST_CREDIBLE_ROWS:
         return np.zeros(rare.sum(), dtype=bool)
-    distinct = rows[np.unique(row_hashes(rows), return_index=True)[1]]
+    distinct = _distinct(table, rows)
     size = np.bincount(codes[distinct], minlength=len(rare))[rare]
     rates = events[rare] / weight[rare]
     mean = np.average(rates, weights=size)
@@ -181,3 +181,10 @@ def _credible(
     # The variance between levels, less what chance gives and two of its standard errors.
     excess = size @ (rates - mean) ** 2 - noise * (freedom + 2 * np.sqrt(2 * freedom))
     return (size >= _FEWEST_CREDIBLE_ROWS) & (size * excess / size.sum() > noise)
+
+
+def _distinct(table: pd.DataFrame, rows: Edges) -> Edges:
+    """One of each set of equal rows. Two columns mostly tell rows apart, and spare the others."""
+    alike = pd.Series(hash_rows(table.iloc[:, :2].take(rows))).duplicated(keep=False).to_numpy()
+    repeated = pd.Series(hash_rows(table.take(rows[alike]))).duplicated().to_numpy()
+    return np.concatenate([rows[~alike], rows[alike][~repeated]])

@@ -10,9 +10,14 @@ import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import MISSING, UNSEEN, CategoryBins, Codes, group_label
-from credit_assets.methods.binning.columns import row_hasher
 from credit_assets.methods.binning.engine import comparable, fit_bins
-from credit_assets.methods.binning.levels import factorize, holds_numbers, level_text, sorted_levels
+from credit_assets.methods.binning.levels import (
+    as_categorical,
+    factorize,
+    holds_numbers,
+    level_text,
+    sorted_levels,
+)
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.similarity import similarity_edges
 from credit_assets.methods.binning.sums import Outcomes, RunningSums, ratio
@@ -139,10 +144,10 @@ class AutoGrouper(BinTransformer):
     ) -> dict[Any, Any]:
         rules, bins = self._rules(), {}
         for name in columns:
+            features[name] = as_categorical(features[name])
             if self._strategy == "optimal":
-                hashes = row_hasher(features)
                 found: Any = fit_bins(
-                    features[name], outcomes, rules, categorical=True, row_hashes=hashes
+                    features[name], outcomes, rules, categorical=True, table=features
                 )
                 bins[name] = self._named(list(found.groups), pooled=())
             else:
@@ -200,5 +205,6 @@ class AutoGrouper(BinTransformer):
 
     def _codes(self, bins: CategoryBins, column: pd.Series) -> Codes:
         codes = bins.codes(column)
-        other = np.int32(self._dtype(bins).categories.get_loc(self.other_label))
-        return np.where(codes == UNSEEN, other, codes)
+        other = bins.names.index(self.other_label) if self.other_label in bins.names else len(bins)
+        codes[codes == UNSEEN] = other
+        return codes

@@ -15,7 +15,7 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 def holds_numbers(column: pd.Series) -> bool:
     """Whether a column is cut into intervals. Text, booleans and categoricals are grouped."""
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column.dropna()) in _NUMBERS
+        return pd.api.types.infer_dtype(column, skipna=True) in _NUMBERS
     return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
 
 
@@ -38,13 +38,23 @@ def factorize(column: pd.Series) -> tuple[NDArray[np.integer], list[object]]:
     return positions, values.tolist()
 
 
-def sorted_levels(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+def as_categorical(column: pd.Series) -> pd.Series:
+    """The same values, read once: looking up text is slow, and a fit does it several times."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    positions, values = factorize(column)
+    coded = pd.Categorical.from_codes(positions, pd.Index(values, dtype=object), validate=False)
+    return pd.Series(coded, column.index, name=column.name, copy=False)
+
+
+def sorted_levels(column: pd.Series) -> tuple[NDArray[np.signedinteger], list[str]]:
     """Like `factorize`, but as text in alphabetical order, which no row order or dtype changes."""
     positions, values = factorize(column)
     texts = [level_text(value) for value in values]
     levels = sorted(set(texts))
     place = {level: index for index, level in enumerate(levels)}
-    return np.array([*(place[text] for text in texts), -1])[positions], levels
+    places = np.array([*(place[text] for text in texts), -1], np.min_scalar_type(-len(levels) - 1))
+    return places.take(positions), levels
 
 
 def with_other_spellings(groups: Iterable[Iterable[str]]) -> dict[str, int]:

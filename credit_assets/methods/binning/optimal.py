@@ -1,6 +1,7 @@
 """The best partition under all the limits, by dynamic programming."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from credit_assets.methods.binning.woe import woe_and_iv
 from credit_assets.methods.inputs import Floats
 
 _EXACT_UP_TO = 200
-_COARSE_PARTS = 80
-_WINDOW_PARTS = 16
-_REFINEMENTS = 3
+_COARSE_PARTS = 60
+_WINDOW_PARTS = 12
+_REFINEMENTS = 2
 # A bin must earn this much, so neighbours with equal rates are one bin.
 _PRICE_OF_A_BIN = 1e-9
 
@@ -60,14 +61,16 @@ def optimal_edges(sums: RunningSums, rules: Rules) -> Edges:
 def best_partition(sums: RunningSums, candidates: Edges, gain: Gain, rules: Rules) -> Edges:
     """The edges among `candidates` whose bins have the highest total `gain(weight, events)`."""
     weight, events, claims = (
-        np.abs(running[candidates] - running[candidates, None])
-        for running in (sums.weight, sums.events, sums.claims)
+        np.abs(running - running[:, None])
+        for running in (sums.weight[candidates], sums.events[candidates], sums.claims[candidates])
     )
     allowed = np.triu(rules.big_enough(weight, claims, sums.outcomes), 1)
     gains = np.where(allowed, gain(weight, events) - _PRICE_OF_A_BIN, -np.inf)
     search = _Search(gains, ratio(events, weight), min(rules.max_bins, len(candidates) - 1))
-    totals, paths = zip(*map(search.best, _SHAPES[rules.monotonic]), strict=True)
-    return candidates[paths[first_best(np.array(totals))]]
+    shapes = _SHAPES[rules.monotonic]
+    layers = [search.layers(shape) for shape in shapes]
+    best = first_best(np.array([of_shape[..., -1].max() for of_shape in layers]))
+    return candidates[search.path(layers[best], shapes[best])]
 
 
 class _Search:
@@ -86,16 +89,19 @@ class _Search:
         self.rank = np.empty_like(by_rate)
         self.rank[rows, by_rate] = np.arange(size * size).reshape(size, size)
 
-    def best(self, shape: tuple[int, ...]) -> tuple[float, list[int]]:
-        """The highest total and its path. With no feasible path, one bin holds everything."""
-        first = np.full_like(self.gains, -np.inf)
-        first[0] = self.gains[0]
-        layers = [np.stack([first] * len(shape))]
-        for _ in range(self.max_bins - 1):
-            reached = np.maximum.accumulate(layers[-1]) if len(shape) > 1 else layers[-1]
-            layers.append(np.stack(list(map(self._extend, reached, shape))))
+    def layers(self, shape: tuple[int, ...]) -> Floats:
+        """A layer for each number of bins, and for each of the shape's directions."""
+        layers = np.empty((self.max_bins, len(shape), *self.gains.shape))
+        layers[0], layers[0, :, 0] = -np.inf, self.gains[0]
+        for earlier, later in pairwise(layers):
+            for phase, direction in enumerate(shape):
+                reached = earlier[: phase + 1].max(axis=0) if phase else earlier[0]
+                np.add(self.gains, self._best_before(reached, direction), out=later[phase])
+        return layers
 
-        endings = np.stack([layer[:, :, -1] for layer in layers])
+    def path(self, layers: Floats, shape: tuple[int, ...]) -> list[int]:
+        """The candidates of the best partition. If none is feasible, one bin holds everything."""
+        endings = layers[..., -1]
         count, phase, start = np.unravel_index(first_best(endings.ravel()), endings.shape)
         path = [int(start), len(self.gains) - 1]
         for layer in reversed(layers[:count]):
@@ -104,12 +110,12 @@ class _Search:
             totals = np.where(may_precede, layer[: phase + 1, :, path[0]], -np.inf)
             phase, start = np.unravel_index(first_best(totals.ravel()), totals.shape)
             path.insert(0, int(start))
-        return float(endings.max()), path
+        return path
 
-    def _extend(self, layer: Floats, direction: int) -> Floats:
+    def _best_before(self, layer: Floats, direction: int) -> Floats:
         if not direction:
-            return self.gains + layer.max(axis=0)[:, None]
+            return layer.max(axis=0)[:, None]
         totals = layer.take(self.ending_by_rate)
         in_direction = totals[:, ::direction]
         np.fmax.accumulate(in_direction, axis=1, out=in_direction)
-        return self.gains + totals.take(self.rank)
+        return totals.take(self.rank)

@@ -44,7 +44,7 @@ class Outcomes:
         weight = weight if exposure is None else weight * exposure
         if target is None:
             return cls(weight, None, claims)
-        counted = target[weight > 0]
+        counted = target if weight.all() else target[weight > 0]
         lowest, highest = counted.min(initial=0), counted.max(initial=0)
         binary = bool(exposure is None and lowest == 0 and highest <= 1)
         # Shares of events need a target that is not negative; a shift keeps the order of risk.
@@ -61,6 +61,15 @@ class Outcomes:
     @cached_property
     def weighs(self) -> NDArray[np.bool_]:
         return self.weight > 0
+
+    @cached_property
+    def bad_rows(self) -> Edges | None:
+        """Where the bads are, if every row is plainly one good or one bad: counting is faster."""
+        if self.claims is not None or (self.weight != 1).any():
+            return None
+        events = np.zeros(0) if self.events is None else self.events
+        rows = np.flatnonzero(events != 0)
+        return rows if (events.take(rows) == 1).all() else None
 
     @cached_property
     def effective_rows(self) -> float:
@@ -80,6 +89,8 @@ class Outcomes:
 
     def per_bin(self, codes: NDArray[np.integer], bins: int) -> tuple[Floats, Floats, Floats]:
         """The weight, events and claims of each code. Those of the code -1 come last."""
+        if self.bad_rows is not None:
+            return count(codes, bins), count(codes.take(self.bad_rows), bins), np.zeros(bins + 1)
         slots = np.add(codes, 1, dtype=np.intp)
         weight, events, claims = (
             np.zeros(bins + 1) if of is None else np.roll(sum_by(slots, of, bins + 1), -1)
@@ -107,7 +118,7 @@ class RunningSums:
 
     @classmethod
     def of_steps(cls, weight: Floats, events: Floats, claims: Floats, outcomes: Outcomes) -> Self:
-        return cls(_running(weight), _running(events), _running(claims), outcomes)
+        return cls(running(weight), running(events), running(claims), outcomes)
 
     @property
     def steps(self) -> int:
@@ -129,55 +140,17 @@ class RunningSums:
         return np.unique(np.concatenate([[start, stop], after, after[heavy] - 1]))
 
 
-def sums_by_value(
-    numbers: Floats, special_values: tuple[float, ...], outcomes: Outcomes
-) -> tuple[Floats, RunningSums]:
-    """The distinct ordinary values in order, and the running sums over them."""
-    numbers = np.ascontiguousarray(numbers)
-    ordinary = outcomes.weighs & ~np.isnan(numbers)
-    for value in special_values:
-        ordinary &= numbers != value
-    order, ordered = _sort(numbers, np.flatnonzero(ordinary))
-    if len(ordered) and np.isinf(ordered[[0, -1]]).any():
-        # A cut is finite, so infinities stay with the outermost finite values.
-        finite = ordered[np.isfinite(ordered)]
-        ordered = np.clip(ordered, *(finite[[0, -1]] if len(finite) else (0, 0)))
-    is_edge = np.ones(len(ordered) + 1, dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
-    edges = slice(None) if is_edge.all() else np.flatnonzero(is_edge)
-    values = ordered if isinstance(edges, slice) else ordered[edges[:-1]]
-    weight, events, claims = (
-        np.broadcast_to(0.0, len(values) + 1) if of is None else _running(of.take(order))[edges]
-        for of in (outcomes.weight, outcomes.events, outcomes.claims)
-    )
-    return values, RunningSums(weight, events, claims, outcomes)
-
-
-def _sort(numbers: Floats, rows: Edges) -> tuple[Edges, Floats]:
-    """`rows` in the order of their numbers, and those numbers.
-
-    Sorting is several times as fast as `argsort`, so each row's position rides in the last bits
-    of its number. Numbers that differ only in those bits are put right afterwards.
-    """
-    position_bits = (1 << len(numbers).bit_length()) - 1
-    bits = numbers.take(rows).view(np.int64)
-    bits &= ~position_bits
-    bits |= rows
-    # With the negative ones' bits flipped, floats sort as integers do.
-    bits ^= (bits >> 63) & (np.iinfo(np.int64).max & ~position_bits)
-    bits.sort()
-    bits &= position_bits
-    ordered = numbers.take(bits)
-    if (ordered[1:] < ordered[:-1]).any():
-        mend = np.argsort(ordered, kind="stable")
-        return bits.take(mend), ordered.take(mend)
-    return bits, ordered
-
-
-def _running(amounts: Floats) -> Floats:
+def running(amounts: Floats) -> Floats:
     sums = np.zeros(len(amounts) + 1)
     np.cumsum(amounts, out=sums[1:])
     return sums
+
+
+def count(codes: NDArray[np.integer], size: int) -> Floats:
+    """How often each code occurs, with -1 last."""
+    if size * codes.itemsize < 24:  # for a few small codes, comparing beats `bincount`
+        return np.array([np.count_nonzero(codes == code) for code in (*range(size), -1)], float)
+    return np.roll(np.bincount(np.add(codes, 1, dtype=np.intp), minlength=size + 1), -1) * 1.0
 
 
 def sum_by(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:

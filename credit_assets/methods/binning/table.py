@@ -23,7 +23,6 @@ from credit_assets.methods.binning.columns import (
     exposure_years,
     finite_numbers,
     per_row,
-    row_hasher,
 )
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.levels import holds_numbers, level_text, sorted_levels
@@ -115,9 +114,13 @@ def bin_table(
         elif strategy is None and (apart := _a_bin_per_level(column)):
             found, column = apart
         else:
-            hashes = row_hasher(frame[names])
             found = fit_bins(
-                column, first, rules, name=name, special_values=special.get(name), row_hashes=hashes
+                column,
+                first,
+                rules,
+                name=name,
+                special_values=special.get(name),
+                table=frame[names],
             )
         codes = found.codes(column, name)
         for label in labels:

@@ -49,7 +49,7 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
     def _fit_columns(
         self, features: pd.DataFrame, columns: list[Any], outcomes: Outcomes
     ) -> dict[Any, Any]:
-        """Each column's bins. It may store more, once nothing can fail any longer."""
+        """Each column's bins. It may recode `features`, and store more once nothing can fail."""
 
     @abstractmethod
     def _dtype(self, bins: Any) -> pd.CategoricalDtype:
@@ -60,6 +60,24 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins. `y` is a bad flag or a rate; it and the weights may be column names."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        return self._encode(X, self._fit(X, y, sample_weight))
+
+    def transform(self, X: Any) -> Any:
+        """Replace each binned column. A frame gives a frame, and an array gives an array."""
+        check_is_fitted(self, "bins_")
+        frame = self._as_fitted(X)
+        require_columns(frame, self.bins_)
+        return self._encode(X, {n: self._codes(bins, frame[n]) for n, bins in self.bins_.items()})
+
+    def _as_fitted(self, X: Any) -> pd.DataFrame:
+        return as_frame(X, getattr(self, "columns_in_", None), type(self).__name__)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> dict[Any, Codes]:
+        """Returns the codes of `X`, which the WoE needs anyway."""
         is_woe = one_of(self.encode, _ENCODINGS, "encode") == "woe"
         needs_target = self._needs_target() or is_woe
         frame, from_array = as_frame(X), not isinstance(X, pd.DataFrame | pd.Series)
@@ -78,8 +96,9 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
             raise InputError(f"cols: '{clash[0]}' is the target or another special column.")
 
         self.bins_: dict[Any, Any] = self._fit_columns(features, columns, outcomes)
+        codes = {name: self._codes(bins, features[name]) for name, bins in self.bins_.items()}
         self.woe_: dict[Any, Floats] = {
-            name: outcomes.woe(self._codes(bins, frame[name]), len(self._dtype(bins).categories))
+            name: outcomes.woe(codes[name], len(bins) + 1)  # one more, for a grouper's `Other`
             for name, bins in self.bins_.items()
             if is_woe
         }
@@ -87,18 +106,14 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         self.__dict__.pop("feature_names_in_", None)
         if not from_array and frame.columns.inferred_type == "string":
             self.feature_names_in_ = np.array(frame.columns, dtype=object)
-        return self
+        return codes
 
-    def transform(self, X: Any) -> Any:
-        """Replace each binned column. A frame gives a frame, and an array gives an array."""
-        check_is_fitted(self, "bins_")
-        frame = as_frame(X, getattr(self, "columns_in_", None), type(self).__name__)
-        require_columns(frame, self.bins_)
+    def _encode(self, X: Any, codes_by_column: dict[Any, Codes]) -> Any:
+        frame = self._as_fitted(X)
         from_array = not isinstance(X, pd.DataFrame | pd.Series)
         encode = one_of(self.encode, _ENCODINGS, "encode")
         result = frame.copy(deep=False)
-        for name, bins in self.bins_.items():
-            codes = self._codes(bins, frame[name])
+        for name, codes in codes_by_column.items():
             if encode == "woe":
                 if name not in self.woe_:
                     raise InputError(f"The bins of '{name}' have no WoE yet. Call `fit`.")
@@ -106,7 +121,8 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
             elif encode == "codes" or from_array:
                 encoded = codes.astype(np.int64)
             else:
-                encoded = pd.Categorical.from_codes(codes, dtype=self._dtype(bins), validate=False)
+                dtype = self._dtype(self.bins_[name])
+                encoded = pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
             result[name] = pd.Series(encoded, frame.index, copy=False)
         return result.to_numpy(copy=True) if from_array else result
 

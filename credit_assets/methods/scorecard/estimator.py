@@ -12,8 +12,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from credit_assets.methods.binning.bins import UNSEEN, Bins, Codes, as_list
-from credit_assets.methods.binning.columns import as_frame, by_column, check_names, row_hasher
+from credit_assets.methods.binning.columns import as_frame, by_column, check_names
 from credit_assets.methods.binning.engine import fit_bins
+from credit_assets.methods.binning.levels import as_categorical, holds_numbers
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.inputs import Floats, in_range, require_columns
@@ -113,6 +114,9 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         data = Training.of(X, y, sample_weight, observed)
         keep = check_names(self.keep, data.features, "keep")
         columns, unusable = data.usable_columns(keep)
+        for name in columns:
+            if not holds_numbers(data.features[name]):
+                data.features[name] = as_categorical(data.features[name])
         bins = self._fit_bins(data, columns)
         codes = [bins[name].codes(data.features[name], name) for name in columns]
         features = [
@@ -271,7 +275,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
                 special_values=special.get(name),
                 cuts=cuts.get(name),
                 groups=groups.get(name),
-                row_hashes=row_hasher(frame),
+                table=frame,
             )
             for name in columns
         }

@@ -45,7 +45,7 @@ class Training:
                 raise InputError("'observed' must be true or false in every row, and true in some.")
         named = [name for name in (y, sample_weight, observed) if isinstance(name, str)]
         return cls(
-            frame.drop(columns=named) if named else frame,
+            frame.drop(columns=named),
             getattr(y, "name", None),
             bad,
             weight,
@@ -71,8 +71,8 @@ class Training:
 
     def describe(self, name: str, bins: Bins, codes: Codes) -> Characteristic:
         # Only rows without weight can be in no bin. They go to a first slot, which is left off.
-        slots = np.multiply(codes, 4, dtype=np.intp)
-        slots += self.kind + 4
+        slots = (codes.astype(np.min_scalar_type(-4 * len(bins) - 4)) + 1) * 4 + self.kind
+        slots = slots.astype(np.intp)
         rows, weight = (
             np.bincount(slots, of, 4 * len(bins) + 4)[4:].reshape(-1, 2, 2)
             for of in (None, self.weight)

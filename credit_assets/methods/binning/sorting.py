@@ -1,0 +1,88 @@
+"""Running sums along a column of numbers. Nearly all of binning's time is spent here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from credit_assets.methods.binning.sums import Edges, Outcomes, RunningSums, running
+from credit_assets.methods.inputs import Floats
+
+
+def sums_by_value(
+    numbers: Floats, special_values: tuple[float, ...], outcomes: Outcomes
+) -> tuple[Floats, RunningSums]:
+    """The distinct ordinary values in order, and the running sums over them."""
+    numbers = np.ascontiguousarray(numbers)
+    if outcomes.bad_rows is None:
+        rows = np.flatnonzero(_is_ordinary(numbers, special_values) & outcomes.weighs)
+        order, ordered = _sort_rows(numbers, rows)
+    else:
+        ordered = _sort_values(numbers, special_values)
+    if len(ordered) and np.isinf(ordered[[0, -1]]).any():
+        # A cut is finite, so infinities stay with the outermost finite values.
+        finite = ordered[np.isfinite(ordered)]
+        ordered = np.clip(ordered, *(finite[[0, -1]] if len(finite) else (0, 0)))
+    is_edge = np.ones(len(ordered) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    edges = slice(None) if is_edge.all() else np.flatnonzero(is_edge)
+    values = ordered if isinstance(edges, slice) else ordered.take(edges[:-1])
+
+    nothing = np.broadcast_to(0.0, len(values) + 1)
+    if outcomes.bad_rows is None:
+        weight, events, claims = (
+            nothing if of is None else running(of.take(order))[edges]
+            for of in (outcomes.weight, outcomes.events, outcomes.claims)
+        )
+        return values, RunningSums(weight, events, claims, outcomes)
+    weight = np.arange(len(is_edge), dtype=float) if isinstance(edges, slice) else edges * 1.0
+    bads: Any = _BadsBelow(values, _sort_values(numbers.take(outcomes.bad_rows), special_values))
+    return values, RunningSums(weight, bads, nothing, outcomes)
+
+
+@dataclass(frozen=True)
+class _BadsBelow:
+    """Stands in for the running sum of events, and counts only at the few edges asked for."""
+
+    values: Floats
+    bads: Floats
+
+    def __getitem__(self, edges: Edges) -> Floats:
+        below = np.searchsorted(self.bads, self.values.take(edges, mode="clip")) * (edges > 0)
+        return np.where(edges < len(self.values), below, float(len(self.bads)))
+
+
+def _is_ordinary(numbers: Floats, special_values: tuple[float, ...]) -> NDArray[np.bool_]:
+    ordinary = ~np.isnan(numbers)
+    for value in special_values:
+        ordinary &= numbers != value
+    return ordinary
+
+
+def _sort_values(numbers: Floats, special_values: tuple[float, ...]) -> Floats:
+    ordered = np.sort(numbers)
+    if special_values:
+        return ordered[_is_ordinary(ordered, special_values)]
+    return ordered[: np.searchsorted(ordered, np.nan)]
+
+
+def _sort_rows(numbers: Floats, rows: Edges) -> tuple[Edges, Floats]:
+    """`rows` in the order of their numbers, and those numbers.
+
+    Sorting is several times as fast as `argsort`, so each row's position rides in the last bits
+    of its number. Numbers that differ only in those bits are put right afterwards.
+    """
+    position_bits = (1 << len(numbers).bit_length()) - 1
+    bits = numbers.take(rows).view(np.int64)
+    bits &= ~position_bits
+    bits |= rows
+    # With the negative ones' bits flipped, floats sort as integers do.
+    bits ^= (bits >> 63) & (np.iinfo(np.int64).max & ~position_bits)
+    bits.sort()
+    bits &= position_bits
+    ordered = numbers.take(bits)
+    if (ordered[1:] < ordered[:-1]).any():
+        mend = np.argsort(ordered, kind="stable")
+        return bits.take(mend), ordered.take(mend)
+    return bits, ordered
