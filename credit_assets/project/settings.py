@@ -301,6 +301,7 @@ Sources = Annotated[
 class Settings(Section):
     vintages: Vintages
     as_of: Month | None = None
+    accept_incomplete: Annotated[list[Month], BeforeValidator(_listed)] = []
     applications: Sources = Field(min_length=1)
     performance: Sources = []
     columns: Columns
