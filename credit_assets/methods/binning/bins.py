@@ -19,6 +19,7 @@ from credit_assets.methods.inputs import as_floats
 MISSING = "Missing"
 UNSEEN = -1
 _LEVELS_IN_A_LABEL = 60
+_CUTS_TO_COMPARE = 60
 
 Codes = NDArray[np.signedinteger]
 Groups = Mapping[Any, Iterable[Any]] | Iterable[Iterable[Any]]
@@ -85,9 +86,11 @@ class NumberBins:
         """Each value's position in `labels`."""
         numbers = np.ascontiguousarray(as_floats(values, str(name)))
         codes = np.zeros(len(numbers), dtype=_code_type(self))
-        # For the few cuts of a scorecard, comparing is ten times as fast as a binary search.
-        for cut in self.cuts:
-            codes += (numbers >= cut).view(np.int8)
+        if len(self.cuts) > _CUTS_TO_COMPARE:
+            codes[:] = np.searchsorted(self.cuts, numbers, side="right")
+        else:  # for a scorecard's few cuts, ten times as fast
+            for cut in self.cuts:
+                codes += (numbers >= cut).view(np.int8)
         for code, value in enumerate(self.special_values, start=len(self.cuts) + 1):
             codes[numbers == value] = code
         codes[np.isnan(numbers)] = len(self) - 1
@@ -136,8 +139,8 @@ class CategoryBins:
 
     @cached_property
     def code_of(self) -> dict[str, int]:
-        """The code of every text that matches a level."""
-        return with_other_spellings(self.groups)
+        """The code of every text that is known. A float NaN, cast to text, is still missing."""
+        return dict.fromkeys(("nan", "-nan"), len(self) - 1) | with_other_spellings(self.groups)
 
     def codes(self, values: ArrayLike, name: object = "x") -> Codes:
         """Each value's position in `labels`."""

@@ -19,7 +19,12 @@ from credit_assets.methods.binning.bins import (
     as_column,
     as_list,
 )
-from credit_assets.methods.binning.levels import holds_numbers, level_text, sorted_levels
+from credit_assets.methods.binning.levels import (
+    holds_numbers,
+    level_text,
+    sorted_levels,
+    with_other_spellings,
+)
 from credit_assets.methods.binning.optimal import optimal_edges
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sorting import sums_by_value
@@ -77,8 +82,9 @@ def fit_bins(
     if categorical or groups is not None or not holds_numbers(column):
         given = CategoryBins.of(() if groups is None else groups, name)
         codes, levels = sorted_levels(column)
+        listed = with_other_spellings(given.groups)
         apart = set(map(level_text, as_list(special_values))).intersection(levels)
-        specials = tuple((level,) for level in sorted(apart) if level not in given.code_of)
+        specials = tuple((level,) for level in sorted(apart) if level not in listed)
         rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - len(given.groups)))
         given = replace(given, groups=given.groups + specials)
         return _fit_groups(codes, levels, given, outcomes, rules, table)
@@ -134,7 +140,8 @@ def _fit_groups(
 ) -> CategoryBins:
     """Line the levels up by risk, with the rare ones as one, and cut that line like a number."""
     weight, events, claims = (sums[:-1] for sums in outcomes.per_bin(codes, len(levels)))
-    free = (weight > 0) & np.array([level not in given.code_of for level in levels], dtype=bool)
+    listed = with_other_spellings(given.groups)
+    free = (weight > 0) & np.array([level not in listed for level in levels], dtype=bool)
     pooled = free & (weight < (_RARE_SHARE - TOLERANCE) * outcomes.total_weight)
     if table is not None and outcomes.binary and pooled.sum() > 1:
         pooled[pooled] = ~_credible(codes, pooled, weight, events, outcomes, table)

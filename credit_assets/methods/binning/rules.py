@@ -10,7 +10,8 @@ from credit_assets.methods.inputs import Floats, in_range, one_of
 
 STRATEGIES = ("quantile", "uniform", "tree", "mdlp", "chi", "optimal")
 _TRENDS = ("false", "true", "increasing", "decreasing", "auto", "peak", "valley")
-_MOST_BINS = 1000
+_MOST = 10_000
+_MOST_SEARCHED = 100  # the memory of the exact search grows with the cube of the bins
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,6 @@ class Rules:
     def __post_init__(self) -> None:
         strategy = one_of(self.strategy, STRATEGIES, "strategy", {"chimerge": "chi"})
         object.__setattr__(self, "strategy", strategy)
-        in_range(self.max_bins, "max_bins", 1, _MOST_BINS, whole=True)
         for name, most in (("min_bin_size", 1), ("min_exposure", np.inf), ("min_claims", np.inf)):
             if getattr(self, name) is not None:
                 in_range(getattr(self, name), name, 0, most)
@@ -35,6 +35,8 @@ class Rules:
         trend = one_of(self.monotonic, _TRENDS, "monotonic", aliases)
         trend_or_false = {"false": False, "true": "increasing"}.get(trend, trend)
         object.__setattr__(self, "monotonic", trend_or_false)
+        searched = strategy == "optimal" or trend_or_false
+        in_range(self.max_bins, "max_bins", 1, _MOST_SEARCHED if searched else _MOST, whole=True)
 
     @property
     def needs_target(self) -> bool:

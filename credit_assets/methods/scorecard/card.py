@@ -100,17 +100,23 @@ class Card:
         intercept, *slopes = rounded(coefficients.round(12), 8)
         per_log_odds = scale.pdo / log(2)
         share = (scale.even_odds_at + per_log_odds * intercept) / len(features)
-        owed, priced = 0.0, []
-        for feature, slope, error in zip(features, slopes, rounded(errors[1:], 4), strict=True):
-            exact = share + owed + per_log_odds * slope * feature.woe
-            options = np.rint(exact + np.linspace(-0.5, 0.5, 41)[:, None])
+        priced = [
+            replace(feature, coefficient=slope, standard_error=error)
+            for feature, slope, error in zip(features, slopes, rounded(errors[1:], 4), strict=True)
+        ]
+        # The feature with the most bins has the most ways to settle, so it comes last.
+        order = np.argsort([np.count_nonzero(f.bads) for f in features], kind="stable")
+        owed = 0.0
+        for index in order:
+            feature = priced[index]
+            exact = share + owed + per_log_odds * feature.coefficient * feature.woe
+            options = np.rint(exact + np.linspace(-0.5, 0.5, 101)[:, None])
             misses = (exact - options)[:, :-1]
             bias = np.average(misses, axis=1, weights=feature.bads)
-            cost = np.average(misses**2, axis=1, weights=feature.bads)
-            cost += bias**2 * (9 if feature is features[-1] else -0.9)
-            best = np.argmin(cost.round(9))
-            owed, points = bias[best], options[best].astype(int).tolist()
-            priced.append(replace(feature, coefficient=slope, standard_error=error, points=points))
+            spread = np.average((misses - bias[:, None]) ** 2, axis=1, weights=feature.bads)
+            best = np.argmin((spread + bias**2 * (30 if index == order[-1] else 0.1)).round(9))
+            owed = bias[best]
+            priced[index] = replace(feature, points=options[best].astype(int).tolist())
         return cls(scale, intercept, tuple(priced))
 
     @property

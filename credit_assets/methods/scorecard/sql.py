@@ -59,16 +59,12 @@ def _conditions(feature: Characteristic) -> list[tuple[str, int]]:
             *((f"{value} < {_number(cut)}", code) for code, cut in enumerate(bins.cuts)),
             (f"{column} IS NOT NULL", len(bins.cuts)),
         ]
-    spellings: list[list[str]] = [[] for _ in bins.groups]
+    spellings: list[list[str]] = [[] for _ in range(len(bins))]
     for text, code in bins.code_of.items():
         spellings[code].append(literal(text))
     value = f"CAST({column} AS VARCHAR)"
-    # A NaN among codes held as floats is missing, but a level spelled 'nan' is a level.
-    not_a_number = f"typeof({column}) IN ('DOUBLE', 'FLOAT') AND {value} IN ('nan', '-nan')"
-    return [
-        (f"{column} IS NULL OR ({not_a_number})", len(bins) - 1),
-        *((f"{value} IN ({', '.join(texts)})", code) for code, texts in enumerate(spellings)),
-    ]
+    listed = [(f"{value} IN ({', '.join(of)})", code) for code, of in enumerate(spellings) if of]
+    return [(f"{column} IS NULL", len(bins) - 1), *listed]
 
 
 def _points_of(feature: Characteristic) -> str:
