@@ -1,0 +1,198 @@
+"""The rules that an application file must meet on its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from credit_assets.errors import InputError
+from credit_assets.intake.columns import Column, Field, Kind, place_of
+from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
+from credit_assets.intake.listing import InboxFile, some_of
+from credit_assets.intake.parsed import KEY, Parsed, Sieve, month_numbers
+from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, level_key
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+
+CONTENT, MONTH, START = "_intake_content", "_intake_month", "_intake_start"
+# Decisions and outcomes are kept as positions in these.
+DECISIONS = ("approved", "rejected", "other")
+OUTCOMES = ("bad", "good", "pending")
+APPROVED, PENDING = 0, 2
+
+_ROLES: dict[str, tuple[str, Kind]] = {
+    c.ID: ("id", "key"),
+    c.DATE: ("date", "date"),
+    c.DECISION: ("decision", "category"),
+    c.CUSTOMER: ("customer", "key"),
+    c.AMOUNT: ("amount", "number"),
+    c.SAMPLING_WEIGHT: ("weight", "number"),
+    c.OLD_SCORE: ("old_score", "number"),
+    c.RANDOM_APPROVAL: ("random_approval", "category"),
+    c.KNOCK_OUT: ("knock_out", "category"),
+    c.OUTCOME: ("outcome", "category"),
+    c.BOOKED: ("booked", "date"),
+}
+_KEYS = (c.ID, c.DATE, c.DECISION)
+# A file of rejects may lack these; a file with loans may not.
+NEEDED_FOR_LOANS = (c.OUTCOME, c.BOOKED, c.CUSTOMER, c.AMOUNT)
+
+
+def application_fields(settings: Settings) -> dict[str, Field]:
+    """What credit.yaml asks of an application file, by the column that it fills in the tables."""
+    fields = {
+        name: Field(column, kind, f"columns.{role}")
+        for name, (role, kind) in _ROLES.items()
+        if (column := getattr(settings.columns, role))
+        and (role != "outcome" or settings.labels.from_outcome)
+    }
+    for column, mob in settings.labels.dpd_columns.items():
+        if c.dpd_at(mob) in fields:
+            raise InputError(f"credit.yaml, labels.mob: two columns are given for MOB {mob}.")
+        fields[c.dpd_at(mob)] = Field(column, "number", "labels.mob")
+    for column in settings.exclude:
+        fields[f"{c.EXCLUDED} {column}"] = Field(column, "category", "exclude")
+    for name, feature in settings.features.items():
+        fields[name] = Field(name, feature.type, "features")
+    return fields
+
+
+def settings_read(settings: Settings) -> object:
+    """All that `parse` depends on, apart from the file and its source."""
+    labels = settings.labels
+    bounds = {
+        name: (feature.min, feature.max, feature.special)
+        for name, feature in settings.features.items()
+        if feature.min is not None or feature.max is not None
+    }
+    listed = [settings.decisions.model_dump(), labels.bad, labels.good, labels.pending]
+    return [application_fields(settings), bounds, listed, settings.exclude]
+
+
+def parse(file: InboxFile, settings: Settings) -> Parsed:
+    fields = application_fields(settings)
+    optional = [name for name in fields if name not in (*_KEYS, *settings.features)]
+    sieve = Sieve(file, fields, [name for name in _KEYS if name in fields], optional)
+    dates = sieve[c.DATE]
+    sieve.require(c.DATE, dates.per_row(np.isnat(dates.values)))
+    if c.ID in fields:
+        sieve.require(c.ID, sieve[c.ID].hashes == NO_KEY)
+
+    decision = _listed(sieve, c.DECISION, settings.decisions.model_dump(), sieve.sound, file)
+    sieve.require(c.DECISION, decision < 0)
+    approved = decision == APPROVED
+    for name in NEEDED_FOR_LOANS:
+        if name in sieve.absent and approved.any():
+            raise sieve.reader.missing(fields[name])
+    month = dates.per_row(month_numbers(dates.values))
+    values = {c.DATE: dates.per_row(dates.values.astype(np.int32)), c.DECISION: decision}
+    values |= _roles(sieve, settings) | _features(sieve, settings)
+    values |= _loan_columns(sieve, settings, approved, month, file)
+
+    identity, content = _hash_rows(sieve, values, settings)
+    if c.ID in fields:
+        identity = sieve[c.ID].hashes
+        sieve.settle_repeats([identity], identity != NO_KEY, content.__getitem__, c.ID)
+    keys = {name: sieve[name].values for name in (c.ID, c.CUSTOMER) if name in fields}
+    start = np.where(values[c.BOOKED], values[c.BOOKED], month) if c.BOOKED in values else month
+    return sieve.finish(
+        {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys},
+        levels={name: sieve[name].cells for name in settings.features_of("category")},
+    )
+
+
+def _listed(
+    sieve: Sieve, name: str, lists: Mapping[str, list[str]], among: np.ndarray, file: InboxFile
+) -> np.ndarray:
+    """The position of the list that holds each row's value, or -1 if it has no value."""
+    column, unlisted = sieve[name], -2
+    known = dict.fromkeys(MISSING_MARKS, -1) | {
+        level_key(value): place for place, values in enumerate(lists.values()) for value in values
+    }
+    places = column.per_row(
+        np.int8([known.get(level_key(cell), unlisted) for cell in column.cells])
+    )
+    rows = np.flatnonzero((places == unlisted) & among)
+    if len(rows):
+        first, *others = column.cells_at(rows).unique().to_pylist()
+        section = "decisions" if name == c.DECISION else "labels"
+        quoted = [f"'{other[:80]}'" for other in others]
+        raise InputError(
+            f"{place_of(file.name, sieve.lines[rows[0]], column.name, first)} is not listed"
+            + (f", and neither is {some_of(quoted, 10)}" if others else "")
+            + f". In credit.yaml, add {'each' if others else 'it'} to one of "
+            + ", ".join(
+                f"`{section}.{key}` (now [{some_of(values)}])" for key, values in lists.items()
+            )
+            + "."
+        )
+    return places
+
+
+def _roles(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
+    values = {}
+    for name in (c.CUSTOMER, c.AMOUNT, c.SAMPLING_WEIGHT, c.OLD_SCORE):
+        if name in sieve.columns:
+            sieve.refuse_unreadable(name)
+            values[name] = sieve[name].hashes if name == c.CUSTOMER else sieve[name].values
+    if (weight := values.get(c.SAMPLING_WEIGHT)) is not None:
+        sieve.refuse(weight < 0, c.SAMPLING_WEIGHT, "weight")
+        values[c.SAMPLING_WEIGHT] = np.where(np.isnan(weight), 1.0, weight)
+    for name in (c.RANDOM_APPROVAL, c.KNOCK_OUT):
+        if name in sieve.columns:
+            sieve.refuse(~sieve[name].is_one_of([*YES, *NO, *MISSING_MARKS]), name, "flag")
+            values[name] = sieve[name].is_one_of(YES)
+    marks = [sieve[f"{c.EXCLUDED} {name}"].is_one_of(v) for name, v in settings.exclude.items()]
+    return values | ({c.EXCLUDED: np.any(marks, axis=0)} if marks else {})
+
+
+def _features(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
+    values = {}
+    for name, feature in settings.features.items():
+        column = sieve[name]
+        values[name] = column.codes if feature.type == "category" else column.values
+        sieve.refuse_unreadable(name)
+        for rule, beyond in (("min", np.less), ("max", np.greater)):
+            if (bound := getattr(feature, rule)) is not None:
+                special = np.isin(column.values, feature.special)
+                sieve.refuse(beyond(column.values, bound) & ~special, name, rule)
+    return values
+
+
+def _loan_columns(
+    sieve: Sieve, settings: Settings, approved: np.ndarray, month: np.ndarray, file: InboxFile
+) -> dict[str, np.ndarray]:
+    """What only a loan has. For the rest, exports fill these columns with all sorts."""
+    values = {}
+    if c.BOOKED in sieve.columns:
+        sieve.refuse_unreadable(c.BOOKED, approved)
+        booked = sieve[c.BOOKED].per_row(month_numbers(sieve[c.BOOKED].values)) * approved
+        sieve.refuse((booked != 0) & (booked < month), c.BOOKED, "booked")
+        values[c.BOOKED] = booked
+    for name in map(c.dpd_at, settings.labels.dpd_columns.values()):
+        sieve.refuse_unreadable(name, approved)
+        values[name] = np.where(approved, np.maximum(sieve[name].values, 0.0), np.nan)
+    if c.OUTCOME in sieve.columns:
+        lists = {name: getattr(settings.labels, name) for name in OUTCOMES}
+        outcome = _listed(sieve, c.OUTCOME, lists, approved & sieve.sound, file)
+        values[c.OUTCOME] = np.where(approved & (outcome >= 0), outcome, np.int8(PENDING))
+    return values
+
+
+def _hash_rows(
+    sieve: Sieve, values: Mapping[str, Any], settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """A digest of what was known on the day, which can stand in for an id; and one of everything."""
+
+    def hashable(name: str) -> np.ndarray:
+        if name not in settings.features_of("category"):
+            return values[name]
+        column: Column = sieve[name]
+        return column.per_row(hash_texts([level_key(cell) for cell in column.cells]))
+
+    known = [name for name in (c.DATE, c.DECISION, c.CUSTOMER, c.AMOUNT) if name in values]
+    known += sorted(settings.features, key=c.name_key)
+    identity = hash_columns(map(hashable, known), np.zeros(len(sieve.lines), dtype=np.uint64))
+    rest = [values[name] for name in sorted(values) if name not in known]
+    ids = [sieve[c.ID].hashes] if c.ID in sieve.columns else []
+    return identity, hash_columns([*rest, *ids], identity)

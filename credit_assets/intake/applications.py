@@ -1,0 +1,155 @@
+"""Settles the application files against each other: one row for each application."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.errors import InputError, suggestion
+from credit_assets.intake.application_file import CONTENT, DECISIONS, MONTH, application_fields
+from credit_assets.intake.hashes import hash_texts, is_shared
+from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
+from credit_assets.intake.listing import some_of
+from credit_assets.intake.parsed import KEY, Parsed
+from credit_assets.intake.values.text import level_key
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+
+
+class Applications:
+    """All files' rows end to end. `vintage` is a row's place in `vintages`, if it is taken in."""
+
+    OUT_OF_SCOPE, SUPERSEDED = -1, -2
+
+    def __init__(
+        self,
+        files: Sequence[Parsed],
+        accounts: Sequence[Account],
+        settings: Settings,
+        remarks: Remarks,
+    ) -> None:
+        self.files, self.settings, self.months = files, settings, settings.vintages.months
+        self._accounts, self._remarks = accounts, remarks
+        self.bounds = np.cumsum([0, *map(len, files)])
+        for account in accounts:
+            account.check_share()
+        self._check_absent_columns()
+        self.keys, self.decision = self.column(KEY), self.column(c.DECISION)
+        month = self.column(MONTH)
+        self.vintage = month - np.int16(np.datetime64(self.months[0], "M").astype(int))
+        outside = (self.vintage < 0) | (self.vintage >= len(self.months))
+        self.vintage[outside] = self.OUT_OF_SCOPE
+        if len(files) > 1 and len(shared := np.flatnonzero(is_shared(self.keys))):
+            (self._supersede if settings.columns.id else self._refuse_copies)(shared)
+        self._count(month)
+
+    def column(self, name: str) -> np.ndarray:
+        return np.concatenate([file[name] for file in self.files])
+
+    def file_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.bounds, rows, side="right") - 1
+
+    def _check_absent_columns(self) -> None:
+        for name, field in application_fields(self.settings).items():
+            lacking = [
+                account.name
+                for account, file in zip(self._accounts, self.files, strict=True)
+                if name in file.notes["absent"]
+            ]
+            if len(lacking) == len(self.files):
+                raise InputError(
+                    f"credit.yaml, {field.setting}: there is no column '{field.column}' in "
+                    f"{some_of(lacking, 3)}. {suggestion(field.column, self.files[0].notes['header'])} "
+                    "Correct the name, or remove the key."
+                )
+            if lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
+                self._remarks.messages.append(
+                    f"There is no column '{field.column}' (`{field.setting}`) in "
+                    f"{some_of(lacking, 3)}, so it is empty there."
+                )
+
+    def _supersede(self, shared: np.ndarray) -> None:
+        keys = pd.Index(self.keys[shared])
+        loses = keys.duplicated(keep="last")
+        losers = shared[loses]
+        winners = shared[~loses][keys[~loses].get_indexer(keys[loses])]
+        self.vintage[losers] = self.SUPERSEDED
+        told: dict[str, Superseding] = defaultdict(Superseding)
+        pairs = pd.DataFrame({"new": self.file_of(winners), "old": self.file_of(losers)})
+        for (new, old), places in pairs.groupby(["new", "old"]).indices.items():
+            lost = told[self._accounts[new].name]
+            lost.rows[self._accounts[old].name] = len(places)
+            now, before = winners[places] - self.bounds[new], losers[places] - self.bounds[old]
+            changed = self.files[new][CONTENT][now] != self.files[old][CONTENT][before]
+            if changed.any():
+                lost.changed += int(changed.sum())
+                lost.columns.update(
+                    self._changes(self.files[new], now[changed], self.files[old], before[changed])
+                )
+        self._remarks.tell_superseded(told)
+
+    def _changes(
+        self, new: Parsed, now: np.ndarray, old: Parsed, before: np.ndarray
+    ) -> dict[str, int]:
+        """By the user's column, in how many of the rows it changed."""
+
+        def values(file: Parsed, name: str, rows: np.ndarray) -> pd.Series:
+            cells = file.rows[name].take(rows).to_pandas()
+            if name in file.notes["levels"]:
+                return pd.Series(
+                    hash_texts(list(map(level_key, file.notes["levels"][name])))[cells]
+                )
+            return cells
+
+        changes = {}
+        columns = {name: f.column for name, f in application_fields(self.settings).items()}
+        for name, column in (columns | {c.EXCLUDED: "exclude"}).items():
+            if name in new.rows.schema.names:
+                one, other = values(new, name, now), values(old, name, before)
+                changes[column] = int(((one != other) & (one.notna() | other.notna())).sum())
+        return changes
+
+    def _refuse_copies(self, shared: np.ndarray) -> None:
+        """Without ids, a file sent twice would count twice. With few features, rows match by chance."""
+        rows = pd.DataFrame({"key": self.keys[shared], "file": self.file_of(shared)})
+        counts = rows.value_counts(sort=False).rename("rows").reset_index()
+        twins = counts[counts["rows"] > 1].groupby("file")["rows"].sum()
+        for file, own in counts.groupby("file"):
+            both = own.merge(counts[counts["file"] < file], on="key", suffixes=("", "_other"))
+            for other, pair in both.groupby("file_other"):
+                small, large = sorted((file, other), key=lambda place: len(self.files[place]))
+                size = len(self.files[small])
+                repeated = int(pair[["rows", "rows_other"]].min(axis=1).sum())
+                exactly = pair["rows"][pair["rows"] == pair["rows_other"]].sum()
+                by_chance = twins.get(large, 0) / len(self.files[large])
+                if repeated / size > max(0.5, 2 * by_chance) or exactly / size > 0.9:
+                    raise InputError(
+                        f"{self._accounts[small].name} mostly repeats {self._accounts[large].name}: "
+                        f"{repeated:,} of its {size:,} rows are in both. Without `columns.id` they "
+                        "would count twice. Remove one of the files, or set `columns.id`."
+                    )
+
+    def _count(self, month: np.ndarray) -> None:
+        for account, start, end in zip(self._accounts, self.bounds, self.bounds[1:], strict=False):
+            vintage = self.vintage[start:end]
+            taken = np.bincount(self.decision[start:end][vintage >= 0], minlength=len(DECISIONS))
+            account.counts.update(
+                dict(zip(DECISIONS, taken.tolist(), strict=True)),
+                out_of_scope=int((vintage == self.OUT_OF_SCOPE).sum()),
+                superseded=int((vintage == self.SUPERSEDED).sum()),
+            )
+        outside = month[self.vintage == self.OUT_OF_SCOPE].astype("datetime64[M]")
+        scope = f"`vintages` ({self.months[0]:%Y-%m} to {self.months[-1]:%Y-%m})"
+        dated = f"dated from {outside.min()} to {outside.max()}" if len(outside) else ""
+        if not (self.vintage >= 0).any():
+            raise InputError(
+                f"credit.yaml: every application is outside {scope}. They are {dated}."
+                if dated
+                else f"There is no application in {some_of([a.name for a in self._accounts])}: "
+                "only a header. Export the rows too."
+            )
+        if dated:
+            self._remarks.messages.append(
+                f"Out of scope: {rows_of(len(outside), 'application')} outside {scope}, {dated}."
+            )

@@ -1,0 +1,270 @@
+"""CSV and its kin.
+
+Arrow reads each stretch of the file in which a line is a row. Python's reader, which counts lines,
+takes the stretches with line breaks inside quotes, and the foot of the file.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
+from typing import IO, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from credit_assets.errors import InputError
+from credit_assets.intake import limits
+from credit_assets.intake.formats.grid import SAMPLE_ROWS, Block, Record, WrittenGrid, header_rank
+from credit_assets.intake.threads import ahead
+from credit_assets.project.settings import Source
+
+STRETCH_CHARACTERS = 8_000_000
+_DELIMITERS = ",;\t|"
+_DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+}
+
+csv.field_size_limit(max(csv.field_size_limit(), 4 * STRETCH_CHARACTERS))
+
+
+class DelimitedGrid(WrittenGrid):
+    delimiter: str
+
+    def __init__(
+        self, stream: IO[bytes], name: str, source: Source, wanted: Collection[str], room: int
+    ) -> None:
+        self.name, self._encoding, self._room = name, source.encoding, room
+        try:
+            # Every kind of line end becomes \n, and undecodable bytes wait until their line is known.
+            self._text = io.TextIOWrapper(stream, source.encoding, errors="surrogateescape")
+        except LookupError:
+            raise InputError(
+                f"credit.yaml: `encoding: {source.encoding}`, set for {name}, is not an encoding. "
+                "Try cp1252, gbk or utf-16."
+            ) from None
+        start = self._read().removeprefix("\ufeff")
+        lines = start.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+        top = "\n".join(lines)
+        self._encode(top, 1)
+        if "\0" in lines[0]:
+            self._refuse_encoding(1)
+        self.delimiter = self._choose_delimiter(top, source.delimiter, wanted)
+        records = list(_records(top, self.delimiter))
+        super().__init__(name, records, wanted)
+        breaks = sum(cell.count("\n") for cell in records[self.skipped - 1].cells)
+        self._line = self.header_line + breaks + 1
+        self._start = "".join(start.split("\n", self._line - 1)[self._line - 1 :])
+
+    def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
+        unfinished = ""
+        for stretch, is_foot in ahead(self._stretches()):
+            text, unfinished = unfinished + stretch, ""
+            data = self._encode(text, self._line)
+            block = None if is_foot else self._line_by_line(text, data, columns, keys)
+            if block is None:
+                records, unfinished = self._record_by_record(text, is_foot)
+                block = self._block(
+                    self._without_footer(records, keys) if is_foot else records, columns
+                )
+            yield block
+
+    def _choose_delimiter(self, top: str, given: str | None, wanted: Collection[str]) -> str:
+        if given is not None:
+            delimiter = _DELIMITER_NAMES.get(given.lower(), given)
+            if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
+                raise InputError(
+                    f"credit.yaml: `delimiter`, set for {self.name}, must be one plain character, "
+                    f"or `tab`, not {given!r}."
+                )
+            return delimiter
+        if declared := re.match(r'"?sep=([\t -!#-~])', top, re.IGNORECASE):
+            return declared[1]
+
+        def fit(delimiter: str) -> tuple[int, int]:
+            records = list(islice(_records(top, delimiter), SAMPLE_ROWS))
+            (names, _), position = header_rank(records, wanted)
+            width = len(records[position].cells)
+            alike = sum(0 <= len(record.cells) - width <= 1 for record in records)
+            return names if wanted else 0, alike * (width - 1)
+
+        return max([mark for mark in _DELIMITERS if mark in top] or ",", key=fit)
+
+    def _read(self) -> str:
+        """The next whole lines."""
+        try:
+            text = self._text.read(STRETCH_CHARACTERS)
+            text += self._text.readline(limits.MAX_LINE_CHARACTERS + 1)
+        except UnicodeError:
+            self._refuse_encoding(1)
+        self._room -= len(text)
+        if self._room < 0:
+            raise InputError(
+                f"{self.name} unpacks to over {limits.MAX_PACKING_RATIO} times its size, which is "
+                "the limit. If it really is your data, unpack it first."
+            )
+        return text
+
+    def _stretches(self) -> Iterator[tuple[str, bool]]:
+        """Runs of whole lines. The last, flagged, is short and holds any footer."""
+        text, self._start = self._start, ""
+        while len(following := self._read()) >= STRETCH_CHARACTERS:
+            yield text, False
+            text = following
+        text += following
+        cut = len(text.rstrip(f'{self.delimiter} "\n'))
+        for _ in range(limits.MAX_FOOTER_LINES):
+            cut = max(text.rfind("\n", 0, cut), 0)
+        if cut:
+            yield text[: cut + 1], False
+        yield text[cut + 1 if cut else 0 :], True
+
+    def _encode(self, text: str, line: int) -> bytes:
+        """`text`, which starts on `line`, once it is known to be sound."""
+        start, most = 0, limits.MAX_LINE_CHARACTERS
+        while len(text) - start > most:
+            end = text.rfind("\n", start, start + most + 1)
+            if end < 0:
+                line += text.count("\n", 0, start)
+                raise InputError(
+                    f"{self.name}, line {line}: longer than the limit of {most:,} characters. "
+                    "Check that the file is a table with a row on each line."
+                )
+            start = end + 1
+        try:
+            return text.encode()
+        except UnicodeEncodeError as error:
+            self._refuse_encoding(line + text.count("\n", 0, error.start))
+
+    def _refuse_encoding(self, line: int) -> NoReturn:
+        raise InputError(
+            f"{self.name}, line {line}: not {self._encoding.upper()} text. Set `encoding` for this "
+            "file's source in credit.yaml, such as cp1252 (Western Windows), gbk (Chinese Windows) "
+            "or utf-16 (Excel's Unicode text), or save the file as UTF-8."
+        ) from None
+
+    def _line_by_line(
+        self, text: str, data: bytes, columns: Sequence[int], keys: Sequence[int]
+    ) -> Block | None:
+        """None unless each line is a row, and Arrow reads it as Python would."""
+        quoted = b'"' in data
+        if not data or data.startswith(b"\xef\xbb\xbf") or max(columns, default=0) >= self._width:
+            return None
+        if quoted and (f'{self.delimiter} "' in text or '\n "' in text or text.startswith(" ")):
+            return None
+        odd_rows: list[int] = []
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            odd_rows.append(row.number - 1)
+            return "skip"
+
+        probe, overflow = [*keys, *columns, 0][0], range(len(self.header), self._width)
+        names = [str(place) for place in dict.fromkeys([probe, *columns, *overflow])]
+        table = pyarrow.csv.read_csv(
+            # A quote left open swallows the added line, and so shows in the count.
+            pa.py_buffer(data + b"\n" if quoted else data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 2,
+                column_names=[str(place) for place in range(self._width)],
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=names,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        count = len(table) + len(odd_rows) - quoted
+        if quoted and count != data.count(b"\n"):
+            return None
+        rows = np.delete(np.arange(count), odd_rows) if odd_rows else np.arange(count)
+        table = table.slice(0, len(rows))
+        doubtful = self._doubtful(table, probe, overflow)
+        extra: list[Record] = []
+        if odd_rows or len(doubtful):
+            lines = text.split("\n")
+
+            def record(row: int) -> Record:
+                return Record(
+                    self._line + row, next(_records(lines[row] + "\n", self.delimiter)).cells
+                )
+
+            extra = [record(row) for row in odd_rows]
+            keep = np.ones(len(rows), dtype=bool)
+            keep[doubtful] = [self._is_data(record(row)) for row in rows[doubtful].tolist()]
+            table, rows = table.filter(keep), rows[keep]
+        block = Block(self._line + rows, {c: table[str(c)].combine_chunks() for c in columns})
+        self._line += count
+        return _merged(block, self._block(extra, columns)) if extra else block
+
+    def _doubtful(self, table: pa.Table, probe: int, overflow: range) -> np.ndarray:
+        """The rows that may be blank, a repeated header, or longer than the header."""
+        cells = pc.utf8_trim(table[str(probe)], " \t\xa0\ufeff")
+        marked = pc.is_in(cells, pa.array([None, "", *self.header], pa.string()))
+        for place in overflow:
+            marked = pc.or_(marked, table[str(place)].is_valid())
+        return pc.indices_nonzero(marked.combine_chunks()).to_numpy()
+
+    def _record_by_record(self, text: str, is_foot: bool) -> tuple[list[Record], str]:
+        """The finished records, and the text of one whose quote is still open."""
+        if text and not text.endswith("\n"):
+            text += "\n"
+        *records, last = _records(text + "\n", self.delimiter, self._line)
+        lines = text.split("\n")
+        for record, following in zip(records, chain(records[1:], [last]), strict=False):
+            if following.line - record.line > 1:
+                self._check_quotes(
+                    record, lines[record.line - self._line : following.line - self._line]
+                )
+        unfinished = "\n".join(lines[last.line - self._line :])
+        if unfinished and (is_foot or len(unfinished) > limits.MAX_LINE_CHARACTERS):
+            self._refuse_quote(last.line)
+        self._line = last.line
+        return records, unfinished
+
+    def _check_quotes(self, record: Record, lines: list[str]) -> None:
+        """A stray quote would swallow the rows up to the next one, and lose them unseen."""
+        mark = re.escape(self.delimiter)
+        cell = rf'(?: *+"(?:[^"]|"")*+" *+|(?! *")[^{mark}\n]*+|"[^\n{mark}]*+)'
+        whole_rows = all(line.count(self.delimiter) == self._width - 1 > 1 for line in lines)
+        if whole_rows or not re.fullmatch(rf"{cell}(?:{mark}{cell})*+", "\n".join(lines)):
+            self._refuse_quote(record.line)
+
+    def _refuse_quote(self, line: int) -> NoReturn:
+        raise InputError(
+            f'{self.name}, line {line}: a quote (") opens here and is not closed, so the rows '
+            "below would be read as one value. Close it or remove it."
+        )
+
+
+def _records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ")
+    line = first_line
+    for cells in reader:
+        yield Record(line, cells)
+        line = first_line + reader.line_num
+
+
+def _merged(block: Block, other: Block) -> Block:
+    if not len(other.lines):
+        return block
+    lines = np.concatenate([block.lines, other.lines])
+    order = np.argsort(lines)
+    cells = {c: pa.concat_arrays([v, other.cells[c]]).take(order) for c, v in block.cells.items()}
+    return Block(lines[order], cells)

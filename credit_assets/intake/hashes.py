@@ -1,0 +1,49 @@
+"""64-bit hashes of keys and rows, so that matching and comparing never touch text."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.util import hash_array
+
+from credit_assets.intake.values.text import text_bytes
+
+NO_KEY = 0
+
+
+def hash_ids(ids: pa.Array) -> np.ndarray:
+    """Eight bytes at a time, without a Python string for any. Null gives NO_KEY."""
+    hashes = np.zeros(len(ids), dtype=np.uint64)
+    ids = ids.fill_null("") if ids.null_count else ids
+    words = -(-(pc.max(pc.binary_length(ids)).as_py() or 0) // 8)
+    padded = text_bytes(pc.ascii_rpad(ids, 8 * words, "\0")).view("<u8").reshape(len(ids), words)
+    # Zero hashes to zero, so going backwards the amount of padding makes no difference.
+    for word in padded.T[::-1]:
+        hashes = hash_array(hashes ^ word)
+    return hashes
+
+
+def hash_texts(texts: Sequence[str]) -> np.ndarray:
+    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, "<u8")
+
+
+def hash_columns(columns: Iterable[np.ndarray], start: np.ndarray) -> np.ndarray:
+    """Fold columns of numbers, flags or hashes into the hashes that the rows `start` with."""
+    hashes = start
+    for column in columns:
+        if column.dtype == np.float64:
+            column = np.where(np.isnan(column), np.nan, column).view(np.uint64)  # one kind of NaN
+        hashes = hash_array((hashes + np.uint64(1)) ^ column.astype(np.uint64, copy=False))
+    return hashes
+
+
+def is_shared(keys: np.ndarray) -> np.ndarray:
+    """Which keys occur more than once. Nearly always none does, and one sort shows it."""
+    ordered = np.sort(keys)
+    repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    if not len(repeats):
+        return np.zeros(len(keys), dtype=bool)
+    return pc.is_in(keys, pa.array(repeats)).to_numpy(zero_copy_only=False)

@@ -1,0 +1,119 @@
+"""Takes in a project's files, and remembers the result until a file or a setting changes.
+
+Everything kept is named after its content, and the manifest that lists it is replaced last. So
+whenever a run is killed, the next finds either the old manifest or the new one, and both are true.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from credit_assets.intake.listing import SeenFile, check_matches, look_at, matched_files
+from credit_assets.intake.threads import in_threads
+from credit_assets.project.folder import Project, write_text
+from credit_assets.project.settings import short_hash
+
+_MANIFEST = "manifest.json"
+_SECTIONS = (
+    *("as_of", "accept_incomplete", "applications", "performance", "columns", "decisions"),
+    *("exclude", "features", "labels"),
+)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """The settled content of a project's files. Its paths are good until they next change."""
+
+    folder: Path
+    files: list[dict[str, Any]]  # a row for each file, with counts that add up to its `lines`
+    vintage_digests: dict[date, str]
+    performance: Path
+    quarantine: Path
+    as_of: date
+    messages: list[str]
+    warnings: list[str]
+
+    def applications(self, month: date) -> Path:
+        return self.folder / f"applications-{self.vintage_digests[month]}.parquet"
+
+    @property
+    def performance_digest(self) -> str:
+        return short_hash(self.performance.name, self.as_of)
+
+    @property
+    def digest(self) -> str:
+        """Changes when anything here does."""
+        tables = [*self.vintage_digests.values(), self.performance_digest, self.quarantine.name]
+        return short_hash(self.files, tables, self.messages, self.warnings)
+
+
+def inbox_fingerprint(project: Project) -> str:
+    """Changes when a matched file comes, goes or is written to, or a new month begins."""
+    files = [(file.name, file.signature()) for file in matched_files(project)]
+    return short_hash(files, project.settings.vintages.months)
+
+
+def take_inbox(project: Project, progress: Callable[[str], None] | None = None) -> Inbox:
+    """Parse the files that changed and settle them all, or raise an InputError."""
+    files = matched_files(project)
+    warnings = check_matches(project, files)
+    folder, settings = project.state / "intake", project.settings
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        old = _read_manifest(folder)
+        seen = in_threads(lambda file: look_at(file, old["seen"].get(file.name)), files)
+        contents = [(each.file.name, each.sha256) for each in seen]
+        new = old | {
+            "seen": {each.file.name: each.record for each in seen},
+            "key": short_hash(settings.digest(*_SECTIONS), settings.vintages.months, contents),
+        }
+        whole = {name for name, size in old["sizes"].items() if _size(folder / name) == size}
+        if new["key"] != old["key"] or whole != set(old["sizes"]):
+            new |= _settle(folder, project, seen, whole, progress or (lambda _: None))
+        if new != old:
+            write_text(folder / _MANIFEST, json.dumps(new))
+        for path in folder.iterdir():
+            if path.name not in new["sizes"] and path.name not in (_MANIFEST, "lock"):
+                path.unlink()
+    result = new["result"]
+    return Inbox(
+        folder,
+        result["files"],
+        {date.fromisoformat(month): digest for month, digest in result["vintages"].items()},
+        folder / f"performance-{result['performance']}.parquet",
+        folder / f"quarantine-{result['quarantine']}.parquet",
+        date.fromisoformat(result["as_of"]),
+        result["messages"],
+        [*result["warnings"], *warnings],
+    )
+
+
+def _settle(
+    folder: Path,
+    project: Project,
+    seen: list[SeenFile],
+    whole: set[str],
+    progress: Callable[[str], None],
+) -> dict[str, Any]:
+    from credit_assets.intake.settling import Settling  # brings pandas and Arrow with it
+
+    settling = Settling(folder, project.settings, seen, whole, progress)
+    result = settling.run()
+    return {"result": result, "sizes": {name: _size(folder / name) for name in settling.used}}
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        return {part: manifest[part] for part in ("seen", "key", "sizes", "result")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {"seen": {}, "key": None, "sizes": {}}
+
+
+def _size(path: Path) -> int | None:
+    return path.stat().st_size if path.exists() else None

@@ -1,0 +1,278 @@
+"""Joins the performance files to their loans, settles them, and finds `as_of`.
+
+Each loan gets a run of slots, one for each MOB from its first to its last, and rows drop into their
+slots. That finds shared keys and leaves the table in order, with no sort.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from credit_assets.errors import InputError
+from credit_assets.intake import limits, quarantine
+from credit_assets.intake.application_file import START
+from credit_assets.intake.applications import Applications
+from credit_assets.intake.completeness import judge_months
+from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
+from credit_assets.intake.listing import some_of
+from credit_assets.intake.parsed import KEY, LINE, Parsed
+from credit_assets.intake.performance_file import DPD, PERIOD, WRITTEN_OFF
+from credit_assets.intake.tables import PERFORMANCE_SCHEMA
+from credit_assets.intake.threads import ahead, in_threads
+from credit_assets.intake.vintages import Vintages
+from credit_assets.project import columns as c
+from credit_assets.project.months import add_months, months_between
+from credit_assets.project.settings import Settings
+
+_UNKNOWN, _OUT_OF_SCOPE, _NOT_APPROVED = -1, -2, -3
+
+
+class Loans:
+    """The approved applications, numbered by vintage and then id."""
+
+    def __init__(self, applications: Applications, vintages: Vintages) -> None:
+        self.months = applications.months
+        self.first_month = int(np.datetime64(self.months[0], "M").astype(int))
+        by_vintage = in_threads(vintages.loans, range(len(self.months)))
+        self.ids = [ids for _, ids in by_vintage]
+        self.bounds = np.cumsum([0, *map(len, self.ids)])
+        rows = np.concatenate([rows for rows, _ in by_vintage])
+        self.start = applications.column(START)[rows] - np.int16(self.first_month)
+        numbers = np.where(applications.vintage < 0, np.int32(_OUT_OF_SCOPE), _NOT_APPROVED)
+        numbers[rows] = np.arange(len(rows))
+        kept = applications.vintage != applications.SUPERSEDED
+        self._numbers = np.append(numbers[kept], np.int32(_UNKNOWN))
+        self._keys = pd.Index(applications.keys[kept])
+        self._keys.get_indexer(self._keys[:1])  # builds the lookup table before threads share it
+        self._all_ids = pa.chunked_array([file.rows[c.ID] for file in applications.files]).filter(
+            kept
+        )
+        self.example_id = self._all_ids[0].as_py()
+
+    def numbers(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's loan, or why it has none."""
+        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
+        if len(starts) > len(keys) // 2:
+            return self._numbers[self._keys.get_indexer(keys)]
+        found = self._numbers[self._keys.get_indexer(keys[starts])]  # once for a run of one loan
+        return np.repeat(found, np.diff(starts, append=len(keys)))
+
+    def ids_of(self, keys: np.ndarray) -> pa.Array:
+        return self._all_ids.take(self._keys.get_indexer(keys)).combine_chunks()
+
+
+class _Joined(NamedTuple):
+    loan: np.ndarray
+    mob: np.ndarray
+    rows: np.ndarray | slice  # of the parsed file
+    unknown: int
+
+
+class Panel:
+    def __init__(
+        self,
+        files: Sequence[Parsed],
+        accounts: Sequence[Account],
+        loans: Loans,
+        settings: Settings,
+        remarks: Remarks,
+    ) -> None:
+        self._loans, self._accounts = loans, accounts
+        self._settings, self._remarks = settings, remarks
+        joined = in_threads(lambda pair: self._join(*pair), zip(files, accounts, strict=True))
+        if unknown := sum(rows.unknown for rows in joined):
+            names = [a.name for a, rows in zip(accounts, joined, strict=True) if rows.unknown]
+            many = unknown > limits.MAX_QUARANTINED_SHARE * sum(map(len, files))
+            (remarks.warnings if many else remarks.messages).append(
+                f"Out of scope: {rows_of(unknown)} of {some_of(names, 3)} whose id matches no application."
+            )
+        self._lay_out_slots(joined)
+        self._fill_slots(files, joined)
+        self.as_of = self._find_as_of()
+
+    def _join(self, file: Parsed, account: Account) -> _Joined:
+        loans, columns = self._loans, self._settings.columns
+        loan, mob = loans.numbers(file[KEY]), file[PERIOD]
+        unknown = int((loan == _UNKNOWN).sum())
+        if unknown and unknown == len(loan):
+            raise InputError(
+                f"{account.name} matches no loan: its '{columns.id}' holds ids such as "
+                f"'{file.notes['example_id']}', and the applications' such as '{loans.example_id}'. "
+                "Add the application files that it belongs to, or export both with the same ids."
+            )
+        usable = loan >= 0
+        if (refused := loan == _NOT_APPROVED).any():
+            ids = loans.ids_of(file[KEY][refused])
+            account.set_aside(
+                quarantine.entries(file[LINE][refused], columns.id, ids, "not_approved")
+            )
+        account.counts["out_of_scope"] += len(loan) - int(usable.sum() + refused.sum())
+        if columns.snapshot and usable.any():
+            mob = mob - np.int16(loans.first_month) - loans.start.take(loan, mode="clip")
+            early = usable & (mob < 0)
+            months = pa.array(file[PERIOD][early].astype("datetime64[M]").astype(str))
+            account.set_aside(
+                quarantine.entries(file[LINE][early], columns.snapshot, months, "snapshot")
+            )
+            usable &= ~early
+        account.check_share()
+        rows = slice(None) if usable.all() else usable
+        return _Joined(loan[rows], mob[rows], rows, unknown)
+
+    def _lay_out_slots(self, joined: Sequence[_Joined]) -> None:
+        last = np.full(len(self._loans.start), -1, dtype=np.int16)
+        first = np.full(len(last), np.iinfo(np.int16).max, dtype=np.int16)
+        for rows in joined:
+            np.maximum.at(last, rows.loan, rows.mob)
+            np.minimum.at(first, rows.loan, rows.mob)
+        self._mobs = int(last.max(initial=0)) + 1
+        self._edges = np.append(0, np.cumsum(np.where(last < 0, 0, last - first + 1)))
+        self._slot_of_mob0 = self._edges[:-1] - first
+
+    def _fill_slots(self, files: Sequence[Parsed], joined: list[_Joined]) -> None:
+        """The file that sorts last goes first, and keeps every slot that it takes."""
+        slots = self._edges[-1]
+        self._owner = np.zeros(slots, dtype=np.min_scalar_type(len(files)))  # from 1; 0 is empty
+        self._dpd, self._written_off = np.zeros(slots), np.zeros(slots, dtype=bool)
+        cohorts = int(self._loans.start.max(initial=0)) + 1
+        self._reporting = np.zeros((cohorts, self._mobs), dtype=np.int64)
+        told: dict[str, Superseding] = defaultdict(Superseding)
+        for number in range(len(files), 0, -1):
+            file, (loan, mob, rows, _) = files[number - 1], joined.pop()
+            slot = self._slot_of_mob0.take(loan) + mob
+            dpd, written_off = (
+                np.array(file.notes["days"]).take(file[DPD][rows]),
+                file[WRITTEN_OFF][rows],
+            )
+            if number < len(files) and (lost := self._owner.take(slot) > 0).any():
+                self._supersede(
+                    self._accounts[number - 1], slot[lost], dpd[lost], written_off[lost], told
+                )
+                loan, mob, slot, dpd, written_off = (
+                    a[~lost] for a in (loan, mob, slot, dpd, written_off)
+                )
+            self._owner[slot], self._dpd[slot] = number, dpd
+            self._written_off[slot[written_off]] = True
+            # Some panels hold a row for every MOB to come. A row that says nothing is no report.
+            cell = np.multiply(self._loans.start.take(loan), self._mobs, out=slot, dtype=np.int64)
+            cell += mob
+            says = written_off | ~np.isnan(dpd)
+            counts = np.bincount(cell if says.all() else cell[says], minlength=self._reporting.size)
+            self._reporting += counts.reshape(self._reporting.shape)
+            self._accounts[number - 1].counts["performance"] = len(cell)
+        self._remarks.tell_superseded(told)
+        listed = self._settings.labels.written_off
+        if listed and slots and not self._written_off.any():
+            self._remarks.warnings.append(
+                f"No performance row has a status listed under `labels.written_off` ({some_of(listed)})."
+            )
+
+    def _supersede(
+        self,
+        account: Account,
+        slot: np.ndarray,
+        dpd: np.ndarray,
+        written_off: np.ndarray,
+        told: dict[str, Superseding],
+    ) -> None:
+        account.counts["superseded"] = len(slot)
+        columns, owner = self._settings.columns, self._owner[slot]
+        new_dpd = ~np.isclose(self._dpd[slot], dpd, rtol=0, atol=0, equal_nan=True)
+        new_status = self._written_off[slot] != written_off
+        for number in np.flatnonzero(np.bincount(owner)):
+            won, lost = owner == number, told[self._accounts[number - 1].name]
+            lost.rows[account.name] = int(won.sum())
+            lost.changed += int((new_dpd | new_status)[won].sum())
+            lost.columns[str(columns.dpd)] += int(new_dpd[won].sum())
+            lost.columns[str(columns.status)] += int(new_status[won].sum())
+
+    def _find_as_of(self) -> date | None:
+        """None if nothing is reported."""
+        cohorts, mobs = np.nonzero(self._reporting)
+        settings, first = self._settings, self._loans.months[0]
+        if not len(cohorts):
+            return None
+        last = int((cohorts + mobs).max())
+        given = months_between(first, settings.as_of) if settings.as_of else None
+        months = judge_months(self._reporting, max(last, given or 0) + 1)
+        names = [add_months(first, step) for step in range(len(months))]
+        accepted = set(settings.accept_incomplete)
+        sound = [m for m, month in enumerate(months) if month.may_be_latest or names[m] in accepted]
+        latest = max(sound, default=last) if given is None else given
+        gaps = [m for m in range(latest + 1) if months[m].incomplete and names[m] not in accepted]
+        if gaps:
+            month, others = months[gaps[0]], [f"{names[m]:%Y-%m}" for m in gaps[1:]]
+            raise InputError(
+                f"The performance of {names[gaps[0]]:%Y-%m} is "
+                + (f"incomplete: only {month.reported:,}" if month.reported else "missing: none")
+                + f" of the month before's loans report again, where about {month.expected:,.0f} would be usual. "
+                + (f"So it is with {some_of(others)}. " if others else "")
+                + f"Add the rows to the inbox, or stop before the gap with `as_of: "
+                f"{add_months(names[gaps[0]], -1):%Y-%m}` in credit.yaml. If those loans really "
+                f"ended, as in a sale, add `accept_incomplete: [{names[gaps[0]]:%Y-%m}]`."
+            )
+        return add_months(first, latest)
+
+    def write(self, path: Path, as_of: date) -> None:
+        """Also moves the rows after `as_of` out of scope, in their files' accounts."""
+        late = np.zeros(len(self._accounts) + 1, dtype=np.int64)
+        write_performance(
+            path, ahead(self._by_vintage(months_between(self._loans.months[0], as_of), late))
+        )
+        for account, rows in zip(self._accounts, late[1:].tolist(), strict=True):
+            account.counts.update(performance=-rows, out_of_scope=rows)
+        if late.any():
+            names = [a.name for a, rows in zip(self._accounts, late[1:], strict=True) if rows]
+            why = "`as_of`" if self._settings.as_of else "the latest complete month"
+            (self._remarks.messages if self._settings.as_of else self._remarks.warnings).append(
+                f"Out of scope: {rows_of(late.sum())} of {some_of(names, 3)} after {as_of:%Y-%m}, {why}."
+            )
+
+    def _by_vintage(self, latest: int, late: np.ndarray) -> Iterator[pa.Table]:
+        loans = self._loans
+        months = loans.first_month + np.arange(sum(self._reporting.shape))
+        first_days = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int32)
+        for vintage, ids, low, high in zip(
+            loans.months, loans.ids, loans.bounds, loans.bounds[1:], strict=False
+        ):
+            begin, end = self._edges[low], self._edges[high]
+            sizes = np.diff(self._edges[low : high + 1])
+            loan = np.repeat(np.arange(high - low, dtype=np.int32), sizes)
+            mob = np.arange(end - begin, dtype=np.int32)
+            mob -= np.repeat((self._slot_of_mob0[low:high] - begin).astype(np.int32), sizes)
+            month = np.repeat(loans.start[low:high], sizes) + mob
+            owner = self._owner[begin:end]
+            after = (month > latest) & (owner > 0)
+            late += np.bincount(owner[after], minlength=len(late))
+            kept = (owner > 0) & ~after
+            if kept.any():
+                rows = slice(None) if kept.all() else kept
+                columns = [
+                    pa.DictionaryArray.from_arrays(loan[rows], ids, safe=False),
+                    pa.repeat(vintage, int(kept.sum())),
+                    mob[rows],
+                    pa.array(self._dpd[begin:end][rows], from_pandas=True),
+                    self._written_off[begin:end][rows],
+                    pa.array(first_days.take(month[rows])).view(pa.date32()),
+                ]
+                yield pa.table(columns, schema=PERFORMANCE_SCHEMA)
+
+
+def write_performance(path: Path, parts: Iterator[pa.Table]) -> None:
+    with pq.ParquetWriter(
+        path,
+        PERFORMANCE_SCHEMA,
+        use_dictionary=[c.ID],
+        dictionary_pagesize_limit=2**30,
+        write_statistics=[c.VINTAGE],
+        store_schema=False,
+    ) as writer:
+        for part in parts:
+            writer.write_table(part, row_group_size=len(part))
