@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 def run(folder: Path) -> None:
     with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
-        if project_run.settings.has_outcomes:
+        if project_run.has_outcomes:
             launcher.run_all()
             _print_summary(project_run)
         else:
             launcher.refresh()
             _print_summary(project_run)
-            print("Training was skipped: the labels need `performance` files, and none are listed.")
+            print("Training was skipped: the labels need performance files, and there are none.")
 
 
 def refresh(folder: Path) -> None:

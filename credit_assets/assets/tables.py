@@ -111,8 +111,9 @@ def _materialize(
             metadata = partition_metadata(run, name, key)
             context.add_asset_metadata(metadata, asset_key=name, partition_key=key)
 
-    version = None if stage.partitioned_by else dg.DataVersion(str(freshness.wanted(name)))
-    return dg.Output(Delivery(parts(), describe), output_name=name, data_version=version)
+    if not stage.partitioned_by:
+        context.set_data_version(dg.AssetKey(name), dg.DataVersion(str(freshness.wanted(name))))
+    return dg.Output(Delivery(parts(), describe), output_name=name)
 
 
 def _is_ready(

@@ -122,12 +122,7 @@ class Freshness:
     def _sources(self, name: str, partition: str | None) -> list[object]:
         match name:
             case "inbox_files" | "quarantine":
-                return [
-                    self.inbox.digest,
-                    self.inbox.files,
-                    self.inbox.messages,
-                    self.inbox.warnings,
-                ]
+                return [self.inbox.digest]
             case "raw_applications":
                 return [self.inbox.vintage_digests.get(date.fromisoformat(str(partition)))]
             case "raw_performance":

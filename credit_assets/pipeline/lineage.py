@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from credit_assets.errors import InputError, suggestion
+from credit_assets.intake.inbox import SECTIONS as INBOX_SECTIONS
 from credit_assets.project.settings import Settings, short_hash
 from credit_assets.warehouse.sql_models import SqlModel
 
@@ -28,10 +29,6 @@ class Stage:
         return self.group not in ("training", "on_demand")
 
 
-INBOX_SECTIONS = (
-    *("vintages", "as_of", "applications", "performance", "columns", "decisions"),
-    *("exclude", "features", "labels"),
-)
 FITTING_SECTIONS = ("reject_inference", "adaptation", "balance", "scorecard")
 TRAINING_SECTIONS = (
     *("columns", "decisions", "exclude", "features", "labels", "split", "overdue"),

@@ -4,10 +4,12 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
 from credit_assets.errors import InputError
+from credit_assets.methods.binning.bins import CategoryBins
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.pipeline.overdue import OverdueTable
 from credit_assets.project.settings import Settings
@@ -41,6 +43,19 @@ class Model:
         """The features that scoring reads, with their kinds; the others were dropped."""
         used = {*self.scorecard.features_, self.overdue.feature}
         return {name: kind for name, kind in self.features.items() if name in used}
+
+    @cached_property
+    def levels(self) -> dict[str, list[str]]:
+        """Each category's levels, as they were spelled in training."""
+        levels: dict[str, list[str]] = {}
+        binned = [
+            *self.scorecard.bins_.items(),
+            (self.overdue.feature, self.overdue.by_bin.layout.pieces),
+        ]
+        for name, bins in binned:
+            if isinstance(bins, CategoryBins):
+                levels.setdefault(name, []).extend(chain.from_iterable(bins.groups))
+        return levels
 
     def check_fits(self, settings: Settings) -> None:
         """Refuse to predict for a project whose tables no longer hold what the model reads."""

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from credit_assets.errors import InputError
+from credit_assets.intake.inbox import SECTIONS as INBOX_SECTIONS
 from credit_assets.intake.inbox import Inbox, inbox_fingerprint, take_inbox
 from credit_assets.pipeline.freshness import Freshness
-from credit_assets.pipeline.lineage import INBOX_SECTIONS, TRAINING_SECTIONS, Stage, lineage
+from credit_assets.pipeline.lineage import TRAINING_SECTIONS, Stage, lineage
 from credit_assets.pipeline.registry import Registry
 from credit_assets.project.folder import TEMPORARY_SUFFIX, Project, write_text
 from credit_assets.project.settings import Settings, short_hash
@@ -61,6 +62,12 @@ class ProjectRun:
         inbox = take_inbox(self.project, self.progress)
         write_text(self.project.state / "taken_in", fingerprint)
         return inbox
+
+    @property
+    def has_outcomes(self) -> bool:
+        labels = self.settings.labels
+        has_panel = any(entry["kind"] == "performance" for entry in self.inbox.files)
+        return bool(labels.from_outcome or labels.dpd_columns or has_panel)
 
     def freshness(self) -> Freshness:
         return Freshness(self.warehouse, self.stages, self.inbox)
