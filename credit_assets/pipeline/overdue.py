@@ -11,7 +11,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError, suggestion
-from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
+from credit_assets.intake.spelling import respell
+from credit_assets.methods.binning.bins import Bins, Groups, NumberBins, as_column
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.rules import STRATEGIES, Rules
 from credit_assets.methods.binning.sums import Outcomes
@@ -185,8 +186,15 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         categorical=declared.type == "category",
         special_values=declared.special,
         cuts=declared.cuts if cuts is None else cuts,
-        groups=declared.groups,
+        groups=None if declared.groups is None else _as_spelled_in(values, declared.groups),
     )
+
+
+def _as_spelled_in(values: pd.Series, groups: dict[str, list[str]] | list[list[str]]) -> Groups:
+    known = values.dropna().unique().astype(str)
+    if isinstance(groups, dict):
+        return {name: respell(levels, known) for name, levels in groups.items()}
+    return [respell(levels, known) for levels in groups]
 
 
 @contextmanager

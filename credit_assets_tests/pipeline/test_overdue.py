@@ -122,6 +122,14 @@ def test_any_feature_serves_with_its_special_codes_or_levels():
     assert table.rates(["own", None, "boat"], TARGET) == pytest.approx([0.2, 0, 7 / 30])
 
 
+def test_listed_groups_and_coefficients_match_levels_in_any_letter_case():
+    levels = pd.Series(np.repeat(["RENT", "OWN", "BOAT"], 10), dtype="category")
+    home = {"home": {"type": "category", "groups": [["rent", "boat"]]}}
+    options = settings(home, feature="home", coefficients={"own": 2})
+    table = OverdueTable.fit(levels, LABELS, None, None, None, options)
+    assert table.rates(["RENT", "BOAT", "OWN"], TARGET) == pytest.approx([0.25, 0.25, 0.4])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

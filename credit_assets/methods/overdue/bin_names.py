@@ -41,7 +41,7 @@ def meaning(name: object) -> Hashable:
     if value := _VALUE.fullmatch(text):
         return float(value[1])
     if not (interval := _INTERVAL.fullmatch(text)):
-        return frozenset(_levels(str(name).removesuffix(WITH_MISSING)))
+        return frozenset(_levels(str(name).removesuffix(WITH_MISSING).casefold()))
     opening, closing = interval[1], interval[4]
     lower, upper = float(interval[2]), float(interval[3])
     return Interval(
