@@ -121,18 +121,21 @@ def make_monotonic(sums: RunningSums, edges: Edges, rules: Rules) -> Edges:
 
 
 def merge_small_bins(sums: RunningSums, edges: Edges, rules: Rules) -> Edges:
-    """Merge the lightest bin under a floor into its nearer neighbour in risk, until none is."""
+    """Merge the lightest bin under a floor into a neighbour, until none is left.
+
+    A neighbour that is small too comes first, or a point mass would swallow the bins beside it
+    one by one. Then comes the nearer in risk, and without a target the lighter.
+    """
     while len(edges) > 2:
         weight = np.diff(sums.weight[edges])
         small = ~rules.big_enough(weight, np.diff(sums.claims[edges]), sums.outcomes)
         if not small.any():
             break
-        lightest = first_best(np.where(small, -weight / sums.weight[-1], -np.inf))
-        # Without a target, the lighter neighbour takes it.
-        rates = sums.rates(edges)
-        gaps = np.abs(np.diff(rates)) / rates.max() if rates.any() else weight[1:] + weight[:-1]
-        left, right = np.concatenate([[np.inf], gaps, [np.inf]])[lightest : lightest + 2]
-        edges = np.delete(edges, lightest + (right < left * (1 - TOLERANCE) - TOLERANCE))
+        share, rates = weight / weight.sum(), sums.rates(edges)
+        lightest = first_best(np.where(small, -share, -np.inf))
+        gaps = np.abs(np.diff(rates)) / rates.max() if rates.any() else share[1:] + share[:-1]
+        costs = np.concatenate([[np.inf], gaps - 2 * (small[1:] & small[:-1]), [np.inf]])
+        edges = np.delete(edges, lightest + first_best(-costs[lightest : lightest + 2]))
     return edges
 
 

@@ -36,9 +36,9 @@ def sums_by_value(
             for of in (outcomes.weight, outcomes.events, outcomes.claims)
         )
         return values, RunningSums(weight, events, claims, outcomes)
-    weight = np.arange(len(is_edge), dtype=float) if isinstance(edges, slice) else edges * 1.0
+    rows_below: Any = np.arange(len(is_edge), dtype=float) if isinstance(edges, slice) else edges
     bads: Any = _BadsBelow(values, _sort_values(numbers.take(outcomes.bad_rows), special_values))
-    return values, RunningSums(weight, bads, nothing, outcomes)
+    return values, RunningSums(rows_below.astype(float, copy=False), bads, nothing, outcomes)
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,9 @@ def count(codes: NDArray[np.integer], size: int) -> Floats:
     """How often each code occurs, with -1 last."""
     if size * codes.itemsize < 24:  # for a few small codes, comparing beats `bincount`
         return np.array([np.count_nonzero(codes == code) for code in (*range(size), -1)], float)
-    return np.roll(np.bincount(np.add(codes, 1, dtype=np.intp), minlength=size + 1), -1) * 1.0
+    return np.roll(np.bincount(np.add(codes, 1, dtype=np.intp), minlength=size + 1), -1).astype(
+        float
+    )
 
 
 def sum_by(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:

@@ -199,8 +199,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         A result whose name a feature has too gets the prefix `expected_`.
         """
         descriptions, rows = boundary_rows(self._card)
-        results = self.score_frame(rows, feature_points=True)
-        results.insert(0, "case", descriptions)
+        scores = self.score_frame(rows, feature_points=True)
+        results = pd.concat([pd.Series(descriptions, name="case"), scores], axis=1)
         results.columns = [f"expected_{name}" if name in rows else name for name in results]
         return pd.concat([results.iloc[:, :1], rows, results.iloc[:, 1:]], axis=1)
 

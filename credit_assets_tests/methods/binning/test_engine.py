@@ -174,6 +174,13 @@ def test_a_point_mass_gets_a_bin_and_the_rest_is_still_binned(strategy, mass):
     assert len(set(codes[18_000:]) - {codes[0]}) >= 2
 
 
+@given(seeds, st.sampled_from(["quantile", "uniform"]))
+def test_a_floor_does_not_feed_the_rest_to_the_point_mass(seed, strategy):
+    x = np.concatenate([np.zeros(900), np.arange(1, 101)])
+    y = np.random.default_rng(seed).random(1000) < 0.2
+    assert fit(x, y, Rules(strategy, 8, 0.05)).cuts
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 @pytest.mark.parametrize("value", [7, np.nan, -1, np.inf])
 def test_a_column_with_nothing_to_cut_is_ordinary(strategy, value):
