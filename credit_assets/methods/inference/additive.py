@@ -1,4 +1,4 @@
-"""The plain additive logit that the classic methods use for approval and for refitting."""
+"""The plain models of approval that several methods share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,30 +8,23 @@ from scipy.special import expit
 
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.basis import Basis
-from credit_assets.methods.inference.regression import fit_ridge
+from credit_assets.methods.inference.regression import fit_ridge, probit
 from credit_assets.methods.inputs import Floats
 
-MAX_ROWS = 100_000
-PENALTY = {
-    "intercept": 0.01,
-    "linear": 1,
-    "rank": 25,
-    "hinge": 100,
-    "mass": 25,
-    "level": 4,
-    "code": 2,
-}
+MAX_ROWS = 60_000
+PENALTY = {"intercept": 0.01, "linear": 1, "mass": 25, "level": 4, "code": 2}
 
 
 @dataclass(frozen=True)
 class ApprovalModel:
-    """P(approved), from the features and the old score."""
+    """P(approved), by a logit on the features and the old score."""
 
     basis: Basis
     coefficients: Floats
 
     def probability(self, rows: Applicants) -> Floats:
-        return expit(self.basis.index(rows.with_old_score, self.coefficients))
+        parts = (self.coefficients @ design for _, design in self.basis.blocks(rows.with_old_score))
+        return expit(np.concatenate([[], *parts]))
 
 
 def fit_approval(
@@ -42,3 +35,13 @@ def fit_approval(
     design, approved = basis.design(sample.with_old_score), sample.approved.astype(np.float64)
     fit = fit_ridge(design, approved, sample.weight, basis.per_term(PENALTY))
     return ApprovalModel(basis, fit.coefficients)
+
+
+def fit_policy(design: Floats, sample: Applicants, penalty: Floats) -> Floats:
+    """A probit of the policy's verdict, which was no for the random approvals.
+
+    Knock-outs stay out: a rule decided them, whatever the index.
+    """
+    passed = (sample.approved & ~sample.random_approval).astype(np.float64)
+    weights = sample.weight * ~sample.knock_out
+    return fit_ridge(design, passed, weights, penalty, probit).coefficients

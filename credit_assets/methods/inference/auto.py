@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from credit_assets.methods.inference.additive import MAX_ROWS
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.teacher import Teacher
@@ -12,7 +13,7 @@ from credit_assets.methods.inputs import Floats, in_range
 class AutoInferrer(RejectInferrer):
     """`auto`: two rows per reject, weighted by the teacher's probability of bad."""
 
-    max_rows: int = 100_000
+    max_rows: int = MAX_ROWS
 
     uses_pre_score = False
     uses_features = True

@@ -161,7 +161,7 @@ def refuse_features_of_approved_only(missing_shares: Iterable[tuple[str, float, 
     problems = [
         f"'{name}' is missing for {rejected:.0%} of the rejects but {approved:.0%} of the approved"
         for name, approved, rejected in missing_shares
-        if rejected > 0.9 and approved < 0.5
+        if is_for_approved_only(approved, rejected)
     ]
     if problems:
         raise InputError(
@@ -169,6 +169,10 @@ def refuse_features_of_approved_only(missing_shares: Iterable[tuple[str, float, 
             "Remove such a feature from `features`, fill it in for the rejects, or choose the "
             "reject inference method `none`."
         )
+
+
+def is_for_approved_only(missing_for_approved: float, missing_for_rejects: float) -> bool:
+    return missing_for_rejects > 0.9 and missing_for_approved < 0.5
 
 
 def _check_tables(options: Options, approved: pd.DataFrame, rejected: pd.DataFrame) -> None:

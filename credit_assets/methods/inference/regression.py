@@ -98,10 +98,10 @@ def reestimate_penalties(fit: Fit, groups: NDArray[np.int64], trust: float) -> F
     the data says little about from being switched off.
     """
     start = fit.penalty
-    for _ in range(5):
+    for _ in range(3):
         determined = np.bincount(groups, 1 - fit.penalty * np.diag(fit.covariance))[groups]
-        size = np.bincount(groups, fit.coefficients**2)[groups]
-        fit = fit.under(np.where(groups > 0, (determined + trust) / (size + trust / start), start))
+        size = np.bincount(groups, start * fit.coefficients**2)[groups]
+        fit = fit.under(start * np.where(groups > 0, (determined + trust) / (size + trust), 1))
     return fit
 
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from credit_assets.methods.inference.additive import MAX_ROWS, PENALTY, fit_approval
+from credit_assets.methods.inference.additive import MAX_ROWS, PENALTY, fit_approval, fit_policy
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.regression import (
     Link,
     fit_ridge,
-    probit,
 )
 from credit_assets.methods.inputs import Floats, in_range
 
@@ -52,7 +51,8 @@ class HeckmanInferrer(RejectInferrer):
 
     An applicant is rejected if u > z·γ and bad if v > −x·β, where u and v are standard normal with
     correlation ρ (`rho_`). A probit of approval gives γ; β and ρ then maximise the likelihood of
-    the approved's outcomes given their approval. A reject's share is P(bad | rejected).
+    the approved's outcomes given their approval. A reject's share is P(bad | rejected); a
+    knock-out says nothing about u, so there it is Φ(x·β).
     """
 
     uses_pre_score = False
@@ -65,15 +65,11 @@ class HeckmanInferrer(RejectInferrer):
         self.basis_ = Basis(
             sample.with_old_score, sample.weight, sample.labelled, self.reader_.special_values
         )
-        # Bends in the features would compete with ρ, which only the curvature identifies.
-        straight = ~np.isin(self.basis_.kinds, ["rank", "hinge"])
-        design = self.basis_.design(sample.with_old_score)[straight]
-        penalty = self.basis_.per_term(PENALTY)[straight]
-        passed = (sample.approved & ~sample.random_approval).astype(np.float64)
-        gamma = fit_ridge(design, passed, sample.weight, penalty, probit).coefficients
+        design, penalty = self.basis_.design(sample.with_old_score), self.basis_.per_term(PENALTY)
+        gamma = fit_policy(design, sample, penalty)
 
         loans, design = sample.take(sample.labelled), design[:, sample.labelled]
-        side = np.where(loans.random_approval, -1.0, 1.0)
+        side = np.where(loans.random_approval, -1.0, 1.0) * ~loans.knock_out
         margin, beta = side * (gamma @ design), None
 
         def cost(rho: float) -> float:
@@ -86,14 +82,15 @@ class HeckmanInferrer(RejectInferrer):
         search = minimize_scalar(cost, bounds=(-_MAX_RHO, _MAX_RHO), options={"xatol": 0.02})
         self.rho_ = round(float(search.x), 2)
         cost(self.rho_)
-        self.coefficients_ = np.zeros((2, len(straight)))
-        self.coefficients_[:, straight] = beta, gamma
+        self.coefficients_ = np.array([beta, gamma])
 
     def bad_share(self, rejected: Applicants) -> Floats:
         shares = np.empty(len(rejected))
         for rows, design in self.basis_.blocks(rejected.with_old_score):
             risk, approval = self.coefficients_ @ design
-            shares[rows] = conditional_normal(risk, -approval, self.rho_)
+            shares[rows] = conditional_normal(
+                risk, -approval, self.rho_ * ~rejected.knock_out[rows]
+            )
         return shares
 
 

@@ -4,45 +4,191 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.linalg.blas import dtrmm
+from scipy.special import expit, logit
 
-from credit_assets.methods.inference.applicants import Applicants, Features
+from credit_assets.methods.inference.additive import PENALTY, fit_policy
+from credit_assets.methods.inference.applicants import (
+    OLD_SCORE,
+    Applicants,
+    Features,
+    Flags,
+    weighted_quantiles,
+)
 from credit_assets.methods.inference.basis import Basis
-from credit_assets.methods.inference.regression import fit_ridge, probit, reestimate_penalties
+from credit_assets.methods.inference.prescore import is_probability, to_log_odds
+from credit_assets.methods.inference.reading import is_for_approved_only
+from credit_assets.methods.inference.regression import (
+    Fit,
+    fit_ridge,
+    gram,
+    inverse_mills,
+    reestimate_penalties,
+)
 from credit_assets.methods.inputs import Floats
 
-OLD_SCORE = "\0old score"
-PENALTY = {
-    "intercept": 0.01,
-    "linear": 50,
-    "rank": 50,
-    "hinge": 100,
-    "mass": 25,
-    "level": 25,
-    "code": 2,
+# A penalty is one over the prior variance of a coefficient, in log-odds.
+_FEATURE_PENALTY = {**PENALTY, "linear": 50, "level": 25, "code": 1, "hinge": 200, "step": 100}
+_OLD_SCORE_PENALTY = {"linear": 1, "rank": 10, "hinge": 100, "mass": 50, "code": 1}
+# The terms that the past decisions add. They are the design's last rows, in this order.
+_DECISION_PENALTY = {
+    "policy index": 3,
+    "explained old score": 3,
+    "refused": 30,
+    "knocked out": 5,
+    "refused × risk": 50,
+    "private": 11,
 }
+_INDEX, _EXPLAINED, _REFUSED, _KNOCKED_OUT, _SLOPE, _PRIVATE = range(-len(_DECISION_PENALTY), 0)
+
+# The prior that decisions knew something unrecorded, and how much it then matters.
+_PRIVATE_CHANCE, _PRIVATE_MEAN, _PRIVATE_SPREAD = 0.3, 0.7, 0.3
+# The model's own variance leaves out that its form may be wrong.
+_VARIANCE_FACTOR = 2
 
 
 class Teacher:
+    """P(bad | rejected), from the loans' outcomes and from what the decisions give away.
+
+    1. A probit of the policy's verdict gives an index z. The lender's own view of risk enters the
+       logit as z, as the old score, and as the part of the old score that the features explain.
+    2. Each feature enters through the terms of a `Basis`. Their penalties are re-estimated by kind
+       and then by feature, so the data decide between straight, bent and stepped risk.
+    3. What the verdict knew beyond z enters as its expected residual, the inverse Mills ratio. Its
+       coefficient is the posterior mean under a prior with most of its mass at zero.
+    4. Random approvals add a shift for the refused, one for knock-outs, and a change of slope.
+    5. Log-odds beyond the approved's 99th percentile are damped, the more so if risk is stepped.
+       The result is averaged over the coefficients' uncertainty: σ(μ / √(1 + π·s²/4)).
+    """
+
     def __init__(self, sample: Applicants, special_values: Mapping[str, Sequence[float]]) -> None:
-        labelled = sample.labelled
-        self.basis = Basis(self._inputs(sample), sample.weight, labelled, special_values)
-        design = self.basis.design(self._inputs(sample), spare=1)
-        penalty = self.basis.per_term(PENALTY)
-        old = self.basis.owners == OLD_SCORE
-        penalty[old & (self.basis.kinds == "linear")] = 1
-        passed = (sample.approved & ~sample.random_approval).astype(float)
-        policy = fit_ridge(design[:-1], passed, sample.weight, penalty, probit).coefficients
-        self.policy = policy / max((policy @ design[:-1]).std(), 1e-3)
-        design[-1] = self.policy @ design[:-1]
-        known = design[:, labelled], sample.bad[labelled], sample.weight[labelled]
-        fit = fit_ridge(*known, np.append(penalty, 4))
-        groups = pd.factorize(self.basis.kinds)[0] * ~old * (self.basis.kinds != "code")
-        self.coefficients = reestimate_penalties(fit, np.append(groups, 0), 2).coefficients
+        missing = np.isnan(sample.old_score)
+        self._has_old_score = not missing.all() and not is_for_approved_only(
+            *(
+                missing[side].sum() / max(side.sum(), 1)
+                for side in (sample.approved, ~sample.approved)
+            )
+        )
+        self._old_score_is_probability = is_probability(sample.old_score)
+        self._random_approvals = int(sample.random_approval.sum())
+        features = self._features(sample)
+        self._basis = Basis(features, sample.weight, sample.labelled, special_values, bends=True)
+        self._terms = len(self._basis.kinds) + len(_DECISION_PENALTY)
+        self._learn_decisions(sample, self._basis.design(features, self._basis.straight))
+        self._learn_outcomes(sample.take(sample.labelled))
 
     def p_bad(self, rejected: Applicants) -> Floats:
-        merged = self.coefficients[:-1] + self.coefficients[-1] * self.policy
-        return expit(self.basis.index(self._inputs(rejected), merged))
+        p_bad = np.empty(len(rejected))
+        for rows, design in self._basis.blocks(self._features(rejected), self._terms):
+            self._add_decisions(design, np.ones(design.shape[1], bool), rejected.knock_out[rows])
+            design[_SLOPE] = design[_REFUSED] * (self._first_fit @ design - self._refused_risk)
+            log_odds = self._coefficients @ design
+            log_odds -= self._damping * (log_odds - self._riskiest_approved).clip(0)
+            spread = dtrmm(1.0, self._covariance_root, design.T, side=1, lower=1, overwrite_b=1)
+            variance = _VARIANCE_FACTOR * np.einsum("ij,ij->i", spread, spread)
+            p_bad[rows] = expit(log_odds / np.sqrt(1 + np.pi / 8 * variance))
+        return p_bad
 
-    def _inputs(self, rows: Applicants) -> Features:
-        return {**rows.features, OLD_SCORE: rows.old_score}
+    def _features(self, rows: Applicants) -> Features:
+        if not self._has_old_score:
+            return rows.features
+        score = to_log_odds(rows.old_score) if self._old_score_is_probability else rows.old_score
+        return {**rows.features, OLD_SCORE: score}
+
+    def _learn_decisions(self, sample: Applicants, straight: Floats) -> None:
+        kinds, old = self._basis.kinds, self._basis.owners == OLD_SCORE
+        penalty = np.array([PENALTY[kind] for kind in kinds[: len(straight)]], dtype=np.float64)
+        self._old_levels = np.flatnonzero(old & np.isin(kinds, ["linear", "rank"]))
+        self._old_codes = np.flatnonzero(old & (kinds == "code"))
+        self._explaining = np.zeros(len(straight))
+        if self._has_old_score:
+            moments = gram(straight, sample.weight * ~straight[self._old_codes].any(axis=0))
+            others = np.flatnonzero(~old[: len(straight)])
+            self._explaining[others] = np.linalg.solve(
+                moments[np.ix_(others, others)] + 10 * np.eye(len(others)),
+                moments[others, self._old_levels[0]],
+            )
+            self._fill_old_score(straight)
+
+        self._policy = fit_policy(straight, sample, penalty)
+        index = self._policy @ straight
+        self._index_mean = np.average(index, weights=sample.weight)
+        self._index_variance = np.average((index - self._index_mean) ** 2, weights=sample.weight)
+
+    def _fill_old_score(self, design: Floats) -> Floats:
+        """Put the features' estimate of the old score where it is missing, and return it."""
+        explained = self._explaining @ design[: len(self._explaining)]
+        missing = design[self._old_codes].any(axis=0)
+        for term in self._old_levels[self._old_levels < len(design)]:
+            design[term, missing] = explained[missing]
+        return explained
+
+    def _add_decisions(self, design: Floats, refused: Flags, knock_out: Flags) -> None:
+        design[_EXPLAINED] = self._fill_old_score(design)
+        index = self._policy @ design[: len(self._policy)]
+        design[_INDEX] = (self._index_mean - index) / np.sqrt(max(self._index_variance, 0.25))
+        side = np.where(refused, 1.0, -1.0)
+        design[_PRIVATE] = side * inverse_mills(-side * index) * ~knock_out
+        design[_REFUSED] = refused & (self._random_approvals > 0)
+        design[_KNOCKED_OUT] = knock_out & (self._random_approvals > 0)
+        design[_SLOPE] = 0
+
+    def _learn_outcomes(self, loans: Applicants) -> None:
+        design = self._basis.design(self._features(loans), self._terms)
+        self._add_decisions(design, loans.random_approval, loans.knock_out)
+        kinds = np.append(self._basis.kinds, list(_DECISION_PENALTY))
+        owners = np.append(self._basis.owners, [None] * len(_DECISION_PENALTY))
+        old = owners == OLD_SCORE
+        tables = [_FEATURE_PENALTY | _DECISION_PENALTY, _OLD_SCORE_PENALTY]
+        penalty = np.array(
+            [tables[int(o)][kind] for kind, o in zip(kinds, old, strict=True)], float
+        )
+
+        start = np.zeros(len(design))
+        start[0] = logit(np.average(loans.bad, weights=loans.weight))
+        fit = fit_ridge(design, loans.bad, loans.weight, penalty, start=start)
+        self._first_fit, risk = fit.coefficients, fit.coefficients @ design
+        refused_weight = loans.weight * loans.random_approval
+        self._refused_risk = refused_weight @ risk / (refused_weight.sum() or 1)
+        design[_SLOPE] = design[_REFUSED] * (risk - self._refused_risk)
+
+        adaptive = pd.notna(owners) & ~old & (kinds != "code")
+        fit = reestimate_penalties(fit, (pd.factorize(kinds)[0] + 1) * adaptive, trust=1)
+        # How much more the steps may vary than was assumed, from 0 (not at all) to 1.
+        loosening = (penalty / fit.penalty)[kinds == "step"].max(initial=0)
+        self._damping = self._choose_damping(loosening / (1 + loosening))
+        fit = reestimate_penalties(fit, (pd.factorize(owners)[0] + 1) * adaptive, trust=2)
+        fit = fit_ridge(design, loans.bad, loans.weight, fit.penalty, start=fit.coefficients)
+
+        # Given the private coefficient, the others follow it along their covariance with it.
+        covariance = fit.covariance
+        follow = covariance[_PRIVATE] / covariance[_PRIVATE, _PRIVATE]
+        self.private_effect = self._private_effect(fit, covariance[_PRIVATE, _PRIVATE])
+        self._coefficients = fit.coefficients + follow * (
+            self.private_effect - fit.coefficients[_PRIVATE]
+        )
+        covariance -= np.outer(follow, covariance[_PRIVATE])
+        self._covariance_root = np.zeros_like(covariance, order="F")
+        self._covariance_root[:-1, :-1] = np.linalg.cholesky(covariance[:-1, :-1])
+
+        risk = self._coefficients @ design
+        order = np.argsort(risk)
+        self._riskiest_approved = weighted_quantiles(risk[order], loans.weight[order], 0.99)
+
+    def _private_effect(self, fit: Fit, variance: float) -> float:
+        """The posterior mean, under a spike at zero and a slab of positive values."""
+        effects = np.linspace(0, 1.5, 31)
+        prior = np.exp(-(((effects - _PRIVATE_MEAN) / _PRIVATE_SPREAD) ** 2) / 2)
+        # Decisions that ignore the features are no sign of insight into anything else.
+        chance = _PRIVATE_CHANCE * self._index_variance / (self._index_variance + 0.25)
+        prior *= chance / prior.sum()
+        prior[0] += 1 - chance
+        precision = 1 / variance - fit.penalty[_PRIVATE]
+        evidence = effects * fit.coefficients[_PRIVATE] / variance - precision * effects**2 / 2
+        return float(np.average(effects, weights=prior * np.exp(evidence - evidence.max())))
+
+    def _choose_damping(self, stepped: float) -> float:
+        """Steps end somewhere, and old scores overstate their tails. Random approvals show both."""
+        if self._random_approvals:
+            return 0.3 * stepped / (1 + self._random_approvals / 500)
+        return 0.3 * stepped + 0.1 * self._has_old_score

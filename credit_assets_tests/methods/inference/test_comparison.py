@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from credit_assets import InputError, RejectInferrer, compare_inferrers
+from credit_assets_tests.methods.inference.lenders import FEATURES, small_lender
+
+LOANS, _ = small_lender(9000, noise=30)
+LOANS = LOANS.assign(outcome=LOANS["bad"])
+
+
+class Cheat(RejectInferrer):
+    uses_pre_score = two_rows = False
+
+    def bad_share(self, rejected):
+        assert "bad" not in rejected.frame
+        return rejected.frame["outcome"].to_numpy(float)
+
+
+def test_the_truth_recovers_the_whole_gap_and_approved_only_none_of_it():
+    methods = ["none", "simple", "auto", Cheat(features=FEATURES)]
+    table = compare_inferrers(LOANS, "bad", FEATURES, methods, repeats=3).set_index("method")
+    assert table["gap_recovered"][["none", "Cheat"]].tolist() == pytest.approx([0, 1], abs=0.05)
+    assert table["gap_recovered"]["simple"] < 0 < table["gap_recovered"]["auto"]
+    assert table["bad_rate_error"]["simple"] < -0.1 < table["bad_rate_error"]["Cheat"]
+    assert table["auc"]["Cheat"] > table["auc"]["simple"]
+    assert (table.filter(like="_se").drop(["none", "Cheat"]) > 0).all(axis=None)
+
+
+def test_row_order_changes_nothing():
+    def compare(loans):
+        return compare_inferrers(
+            loans, features=FEATURES, methods="parceling", old_score_col="pd", repeats=2
+        )
+
+    assert_frame_equal(compare(LOANS), compare(LOANS[::-1]))
+
+
+def test_too_few_bads_are_refused():
+    with pytest.raises(InputError, match="too few good or bad loans"):
+        compare_inferrers(LOANS[:300].assign(bad=np.arange(300) < 4), features=FEATURES)
