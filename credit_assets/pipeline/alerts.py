@@ -29,11 +29,12 @@ def unstable_scores(warehouse: Warehouse) -> list[str]:
         return []
     worst = unstable.loc[unstable["psi"].idxmax()]
     sentence = (
-        f"The scores have shifted in {_months(unstable['vintage'])}: PSI is over {PSI_LIMIT}, "
-        f"and reaches {worst['psi']:.2f} in {worst['vintage']:%Y-%m}."
+        f"The scores have shifted (PSI over {PSI_LIMIT}) in {_months(unstable['vintage'])}. "
+        f"PSI reaches {worst['psi']:.2f} in {worst['vintage']:%Y-%m}."
     )
     if few := int((unstable["applications"] < _FEW_APPLICATIONS).sum()):
-        sentence += f" With under {_FEW_APPLICATIONS} applications, as in {few} of them, chance can do that."
+        sentence += f" Chance can do that with under {_FEW_APPLICATIONS} applications, as in "
+        sentence += f"{few} of these."
     return [sentence]
 
 
@@ -102,16 +103,23 @@ def vintages_above_expected(warehouse: Warehouse) -> list[str]:
         & (rows["lower"] - noise * rows["mature"] > expected)
         & (rows["forecast"] > expected * (1 + _SMALLEST_EXCESS))
     ]
-    if above.empty:
-        return []
-    of_target = above[above["label"] == warehouse.project.settings.labels.target_label.name]
-    examples = above if of_target.empty else of_target
-    worst = examples.loc[(examples["forecast"] - examples["expected"]).idxmax()]
+    is_target = above["label"] == warehouse.project.settings.labels.target_label.name
+    others = above[~above["vintage"].isin(above.loc[is_target, "vintage"])]
     return [
-        f"Running above the rate that their scores led us to expect: {_months(above['vintage'])}. "
-        f"{worst['vintage']:%Y-%m} {'reached' if worst['mature'] else 'is heading for'} "
-        f"{worst['forecast']:.1%} at `{worst['label']}`, against {worst['expected']:.1%} expected."
+        _running_above(found, where)
+        for found, where in ((above[is_target], ""), (others, ", on other labels only"))
+        if len(found)
     ]
+
+
+def _running_above(rows: pd.DataFrame, where: str) -> str:
+    worst = rows.loc[(rows["forecast"] - rows["expected"]).idxmax()]
+    return (
+        f"Running above the rate expected from their scores{where}: {_months(rows['vintage'])}. "
+        f"At `{worst['label']}`, {worst['vintage']:%Y-%m} "
+        f"{'reached' if worst['mature'] else 'is heading for'} {worst['forecast']:.1%}, against "
+        f"{worst['expected']:.1%} expected."
+    )
 
 
 def observed_metrics(metrics: pd.DataFrame) -> pd.DataFrame:

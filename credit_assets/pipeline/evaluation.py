@@ -117,7 +117,7 @@ def evaluate(
         measured = [len(new), *metrics.auc_interval(*new.scored(risk))]
         table.loc[_headline(table, "oot"), list(_EXTRA_METRICS[1:])] = measured
 
-    judged_on = [name for name in ("oos", "oot") if name in observed] or ["ins"]
+    judged_on = [name for name in observed if name != "ins"] or ["ins"]
     judged = outcomes.where(np.any([member[name] for name in judged_on], axis=0)[outcomes.row])
     knock_out = applications[c.KNOCK_OUT].to_numpy(bool)[judged.row]
     decisions = (*judged.scored(points), judged.inferred)

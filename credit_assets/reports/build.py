@@ -58,5 +58,5 @@ def compose(facts: Facts) -> Report:
     return Report(
         f"Credit risk report: {facts.warehouse.project.root.name}",
         f"Data as of {facts.as_of} · model {facts.model.id}{weighted}",
-        [section for section in sections if section.blocks],
+        sections,
     )

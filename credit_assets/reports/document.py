@@ -104,6 +104,10 @@ class Section:
     blocks: list[Block]
 
     @property
+    def on_page(self) -> list[Block]:
+        return [b for b in self.blocks if not (isinstance(b, Table) and b.shown == "workbook")]
+
+    @property
     def anchor(self) -> str:
         return re.sub(r"\W+", "-", self.title.lower())
 

@@ -42,6 +42,10 @@ class Facts:
         return self.registry.evaluation(self.model.id)
 
     @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return self.registry.provenance(self.model.id)
+
+    @cached_property
     def training_notes(self) -> dict[str, dict[str, Any]]:
         return self.registry.training_notes(self.model.id)
 

@@ -8,6 +8,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from credit_assets.reports.document import Report, Table
+from credit_assets.reports.formats import counted
 
 MOST_ROWS = 300
 _LONG_TEXT = 28
@@ -31,7 +32,7 @@ def render_page(report: Report) -> str:
         "columns": lambda table: [_column(table, name) for name in table.rows],
     }
     page = templates.get_template("report.html.jinja")
-    return page.render(report=report, most_rows=MOST_ROWS, zip=zip)
+    return page.render(report=report, most_rows=MOST_ROWS, zip=zip, counted=counted)
 
 
 def _prose(sentence: str) -> Markup:

@@ -2,13 +2,14 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from credit_assets.pipeline.alerts import observed_metrics
 from credit_assets.reports.document import Table
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import PERCENT, counted, one_line, text_width
+from credit_assets.reports.formats import PERCENT, one_line, text_width
 from credit_assets.reports.sections import experiments, forecasts, rows
-from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, heading_of
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged
 
@@ -62,8 +63,7 @@ def _experiment(sentence: str, table: Table, staged: Staged) -> str:
 def _rows(facts: Facts) -> list[str]:
     files = facts.frame("inbox_files")
     fates = (f"{n:,} {heading_of(fate).lower()}" for fate, n in rows.line_totals(files).items())
-    read = f"{counted(files['lines'].sum(), 'line')} in {counted(len(files), 'file')}"
-    return _headed("Rows", f"{read}: {', '.join(fates)}")
+    return [*_headed("Rows read", rows.lines_read(files)), *_headed("", ", ".join(fates))]
 
 
 def _why_untrained(facts: Facts) -> str:
@@ -77,7 +77,7 @@ def _why_untrained(facts: Facts) -> str:
 
 def _bad_rates(facts: Facts) -> list[str]:
     notes, rate = facts.training_notes["training_set"], PERCENT.text
-    text = f"{rate(notes['observed_bad_rate'])} observed (`{facts.model.target}`, mature vintages)"
+    text = f"{rate(notes['observed_bad_rate'])} observed in mature vintages{at_label(facts.model.target)}"
     if notes["through_the_door_bad_rate"] is not None:
         how = "inferred" if notes["reject_bad_rate"] is not None else "allowed for"
         text += f", {rate(notes['through_the_door_bad_rate'])} with rejects {how}"
@@ -99,10 +99,11 @@ def _forecasts(facts: Facts) -> list[str]:
     if not facts.warehouse["vintage_forecast"].exists() or facts.forecast.empty:
         return _headed("Forecast", "None: there is no booked loan to forecast.")
     latest = forecasts.latest_table(forecasts.forecasts_of(facts.forecast, facts.label))
-    columns = ["vintage", "loans", "mature", "expected", "forecast", "lower", "upper"]
-    headings = {**latest.headings, "forecast": "Predicted rate"}
-    table = Table("", latest.rows[columns].head(_LATEST), headings=headings)
-    return _beside("Forecast", [f"`{facts.label}` for booked loans", *_aligned(table)])
+    table = replace(
+        latest, rows=latest.rows.head(_LATEST).drop(columns=["age", "mature"], errors="ignore")
+    )
+    title = f"Predicted rates of the latest vintages' booked loans{at_label(facts.label)}"
+    return _beside("Forecast", [title, *_aligned(table)])
 
 
 def _fitted(notices: list[list[str]], room: int | None) -> Iterator[str]:
@@ -121,8 +122,8 @@ def _fitted(notices: list[list[str]], room: int | None) -> Iterator[str]:
 
 
 def _headed(heading: str, text: str) -> list[str]:
-    whole_words = {"break_long_words": False, "break_on_hyphens": False}
-    return _beside(heading, textwrap.wrap(one_line(text), WIDTH - _MARGIN, **whole_words))
+    wrapper = textwrap.TextWrapper(WIDTH - _MARGIN, break_long_words=False, break_on_hyphens=False)
+    return _beside(heading, wrapper.wrap(one_line(text)))
 
 
 def _beside(heading: str, lines: Sequence[str]) -> list[str]:

@@ -38,12 +38,15 @@ _HEADINGS = {
     "mean_pd": "Mean pd",
     "model_id": "Model",
     "observed_so_far": "Bad so far",
+    "other": "Other decision",
     "p_value": "Jeffreys p",
+    "performance": "Performance rows",
+    "title_footer": "Header or footer",
     "unseen_share": "With unseen values",
 }
 _FORMATS = {
     COUNT: "weight goods bads observed_weight observed_bads inferred_weight inferred_bads",
-    WHOLE: "seed line points cutoff min_points max_points percentile",
+    WHOLE: "seed first_line points cutoff min_points max_points percentile",
     TENTHS: "mean_points approved_mean_points",
     FACTOR: "lift error_ratio",
     PERCENT: "share cumulative_share approval_rate bads_caught goods_lost unseen_share coverage "
@@ -77,10 +80,15 @@ def format_of(column: str, values: pd.Series) -> Format:
 def label_meaning(name: str, operator: str) -> str:
     """
     >>> label_meaning("mob12_dpd90", ">")
-    'more than 90 days past due by month 12'
+    'ever more than 90 days past due by month 12'
     """
     if not name.startswith("mob"):
-        return "a bad final outcome"
+        return "with a bad final outcome"
     mob, dpd = name.removeprefix("mob").split("_dpd")
     comparison = {">": "more than", ">=": "at least", "<": "under", "<=": "at most"}[operator]
-    return f"{comparison} {dpd} days past due by month {mob}"
+    return f"ever {comparison} {dpd} days past due by month {mob}"
+
+
+def at_label(name: str) -> str:
+    """Words to end a sentence with. The one label from an outcome column needs no naming."""
+    return "" if name == "bad" else f" at `{name}`"

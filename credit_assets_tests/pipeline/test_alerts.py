@@ -45,7 +45,7 @@ def test_psi_must_be_over_the_limit(warehouse):
     assert alerts.unstable_scores(warehouse) == []
     warehouse["score_stability"].write(rows)
     (sentence,) = alerts.unstable_scores(warehouse)
-    assert "in 2024-03, 2024-04:" in sentence
+    assert "in 2024-03, 2024-04." in sentence
     assert "0.40 in 2024-04" in sentence
 
 

@@ -1,5 +1,6 @@
 """What approving by the new score would do, with observed and inferred bads kept apart."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ def cutoff_table(
         return from_each_value[np.searchsorted(tally.values, chosen)]
 
     seen, unseen = open_weight * ~is_inferred, open_weight * is_inferred
-    book = _book(*map(approved, (seen, seen * tally.bad, unseen, unseen * tally.bad)), odds_band)
+    book = _book(map(approved, (seen, seen * tally.bad, unseen, unseen * tally.bad)), odds_band)
     book.insert(0, "cutoff", chosen)
     book.insert(1, "approval_rate", ratio(book["weight"], tally.weight.sum()))
     return book
@@ -120,10 +121,10 @@ def swap_set(
     bads = np.array([(part * tally.bad).sum() for part in groups.values()])
     was_rejected = np.array([False, False, True, True])
     sums = [amounts * side for side in (~was_rejected, was_rejected) for amounts in (weights, bads)]
-    table = _book(*sums, odds_band)
+    table = _book(sums, odds_band)
     table.insert(0, "group", list(groups))
     table.insert(1, "share", weights / weights.sum())
-    after = _book(weights[:1], bads[:1], weights[2:3], bads[2:3], odds_band).iloc[0]
+    after = _book((weights[:1], bads[:1], weights[2:3], bads[2:3]), odds_band).iloc[0]
     with np.errstate(divide="ignore", invalid="ignore"):
         odds = bads / (weights - bads)
         break_even = odds[1] / odds[2]
@@ -139,13 +140,8 @@ def swap_set(
     )
 
 
-def _book(
-    observed: Floats,
-    observed_bads: Floats,
-    inferred: Floats,
-    inferred_bads: Floats,
-    odds_band: tuple[float, float],
-) -> pd.DataFrame:
+def _book(sums: Iterable[Floats], odds_band: tuple[float, float]) -> pd.DataFrame:
+    observed, observed_bads, inferred, inferred_bads = sums
     weight = observed + inferred
 
     def bad_rate_at(factor: float) -> Floats:

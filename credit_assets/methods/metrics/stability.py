@@ -27,7 +27,7 @@ def psi(expected_weights: ArrayLike, actual_weights: ArrayLike) -> float:
         )
     if not (np.any(expected_weights) and np.any(actual_weights)):
         return np.nan
-    bins = np.size(expected_weights)  # type: ignore[arg-type]
+    bins = np.size(expected_weights)
     expected, actual = (
         np.maximum(weights / weights.sum(), SMALLEST_SHARE)
         for weights in (
@@ -94,7 +94,7 @@ def _number_bands(numbers: Floats, expected_weight: Floats, bands: int) -> Codes
     expected = numbers[: len(expected_weight)]
     known = ~np.isnan(expected)
     values, codes = distinct(expected[known])
-    weights = np.bincount(codes, expected_weight[known])
+    weights = np.bincount(codes, expected_weight[known]).astype(float)
     cuts = values[band_starts(weights, bands)[1:]]
     if not len(cuts):  # a constant: one band would hide any move away from it
         cuts = np.unique([values[weights > 0], np.nextafter(values[weights > 0], np.inf)])

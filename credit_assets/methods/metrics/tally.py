@@ -72,7 +72,7 @@ def distinct(scores: Floats) -> tuple[Floats, Codes]:
             lowest = whole.min()
             whole -= lowest
             present = np.bincount(whole) > 0
-            return np.flatnonzero(present) + float(lowest), (np.cumsum(present) - 1)[whole]
+            return (np.flatnonzero(present) + lowest).astype(float), (np.cumsum(present) - 1)[whole]
     return np.unique(scores, return_inverse=True)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from markupsafe import Markup
 
 from credit_assets.reports.charts import svg
@@ -29,7 +30,7 @@ def bar_chart(
     beside = [*captions] if captions else [text for texts in values for text in texts]
     left = min(max(map(svg.width_of, names), default=0), width * 0.36) + 12
     right = width - max(map(svg.width_of, beside), default=0) - 14
-    levels = [[origin], *(array for triple in arrays for array in triple)]
+    levels = [np.array([origin]), *(array for triple in arrays for array in triple)]
     across = Scale(svg.round_ticks(levels, max(int(right - left) // 70, 2)), left, right)
     row_height = _BAR_HEIGHT * len(series) + 11
     bottom = top + row_height * len(names)

@@ -20,18 +20,21 @@ def plot(
     x_form: Format = NUMBER,
     x_title: str = "",
     rule: tuple[float, str] | None = None,
-    from_zero: bool = True,
+    reach: Sequence[float] = (0,),
     width: int = svg.HALF,
     height: int = 250,
 ) -> Markup:
-    """An array of numbers `x` is drawn to scale, a list of labels evenly. `rule` marks a level."""
+    """An array of numbers `x` is drawn to scale, and a list of labels evenly.
+
+    `rule` marks a level, and the vertical axis holds the levels in `reach` whatever the values.
+    """
     parts, top = svg.legend(series, width)
     levels = [array for one in series for array in one.arrays()]
-    ticks = svg.round_ticks([*levels, [0] * from_zero, rule[:1] if rule else []])
+    ticks = svg.round_ticks([*levels, reach, rule[:1] if rule else []])
     bottom = height - (42.0 if x_title else 24.0)
     up = Scale(ticks, bottom, top + 8)
     labels = svg.tick_labels(ticks, form)
-    left, right = max(map(svg.width_of, labels)) + 14, width - 18.0
+    left, right = max(map(svg.width_of, labels)) + 14, width - 22.0
     for tick, label in zip(ticks, labels, strict=True):
         colour = svg.GREY if tick == ticks[0] else svg.GRID
         parts.append(svg.stroke([(left, up(tick)), (right, up(tick))], colour))
@@ -41,7 +44,8 @@ def plot(
     if isinstance(x, np.ndarray):
         across = Scale(svg.round_ticks([x], width // 70), left, right)
         places, names = np.array([across(value) for value in x]), [x_form.text(v) for v in x]
-        marks = list(zip(map(across, across.ticks), svg.tick_labels(across.ticks, x_form)))  # noqa: B905
+        labels = svg.tick_labels(across.ticks, x_form)
+        marks = list(zip(map(across, across.ticks), labels, strict=True))
     else:
         places, names = left + slot * (np.arange(len(x)) + 0.5), list(x)
         every = math.ceil((max(map(svg.width_of, names), default=0) + 14) / slot)
@@ -58,7 +62,7 @@ def plot(
     if rule:
         level = up(rule[0])
         parts.append(svg.stroke([(left, level), (right, level)], svg.RED, dashed=True))
-        parts.append(svg.text(rule[1], left + 4, level - 9))
+        parts.append(svg.text(rule[1], left + 4, level + (10 if level < top + 20 else -9)))
     return svg.picture(parts, width, height)
 
 

@@ -15,7 +15,7 @@ from credit_assets.reports.formats import Format, one_line, text_width
 BLUE, ORANGE, TEAL, RED = "#1f4e8c", "#d9781c", "#1b8a84", "#b3261e"
 GREY, PALE, INK, GRID = "#7b8694", "#c3d3e8", "#3c4654", "#e4e8ee"
 WIDE, HALF = 920, 448
-FONTS = "system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
+FONTS = "-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
 LETTER_WIDTH = 6.6
 LINE_HEIGHT = 18
 
@@ -79,11 +79,11 @@ def tick_labels(ticks: Floats, form: Format) -> list[str]:
 
 def shades(count: int) -> list[str]:
     """From pale to dark blue, for things in order of time."""
-    ends = np.array([[0xC9, 0xD8, 0xEC], [0x12, 0x35, 0x66]])
-    return [f"#{bytes(rgb.tolist()).hex()}" for rgb in np.linspace(*ends, count).astype(int)]
+    steps = np.linspace([0xC9, 0xD8, 0xEC], [0x12, 0x35, 0x66], count).astype(int)
+    return [f"#{bytes(rgb).hex()}" for rgb in steps.tolist()]
 
 
-def element(name: str, content: str = "", **attributes: object) -> Markup:
+def element(name: str, content: str = "", /, **attributes: object) -> Markup:
     """`content` is escaped unless it is Markup already."""
     pairs = "".join(
         f' {key.replace("_", "-")}="{_attribute(value)}"' for key, value in attributes.items()
@@ -128,9 +128,9 @@ def coordinates(points: Iterable[tuple[float, float]]) -> str:
 
 
 def legend(series: Sequence[Series], width: int) -> tuple[list[Markup], float]:
-    """The keys of the named series, and the height that they take."""
+    """The keys of the named series that have a value, and the height that they take."""
     parts, x, y = [], 0.0, 8.0
-    for one in filter(lambda one: one.name, series):
+    for one in (one for one in series if one.name and np.isfinite(one.arrays()[0]).any()):
         if x and x + 22 + width_of(one.name) > width:
             x, y = 0.0, y + LINE_HEIGHT
         if one.kind == "bars":

@@ -22,8 +22,10 @@ def cutoffs(facts: Facts) -> Blocks:
         yield (
             f"What approving at or above each score would have given in {samples}. Past rejects "
             f"have only inferred outcomes, so the band takes their odds of bad at {low:g} to "
-            f"{high:g} times the inferred. That is an assumption. Knock-outs stay refused."
+            f"{high:g} times the inferred. That is an assumption."
         )
+        if facts.provenance["settings"]["columns"]["knock_out"]:
+            yield "Knock-outs are refused at any score."
         whole, lower, upper = (table[name] for name in _BAND)
         series.append(Series("With inferred rejects", whole, "line", charts.ORANGE, lower, upper))
         columns = [
@@ -59,7 +61,7 @@ def cutoffs(facts: Facts) -> Blocks:
 def _swap_set(evaluation: Evaluation) -> Blocks:
     swap, groups = evaluation.notes["swap"], evaluation.swaps
     rate = PERCENT.text
-    yield Heading("Swap set")
+    yield Heading("Who would be swapped")
     yield (
         f"Approving the same {rate(swap['approval_rate'])} of applications by the new score means "
         f"a cut-off of {swap['cutoff']:.0f} points. The book's bad rate would go from "
@@ -67,9 +69,10 @@ def _swap_set(evaluation: Evaluation) -> Blocks:
         f"inferred ({rate(swap['bad_rate_after_low'])} to {rate(swap['bad_rate_after_high'])} over "
         f"the band). {_margin(swap, evaluation.notes['odds_band'][1])}"
     )
+    band = groups[_BAND[1:]].where(groups["inferred_weight"] > 0)
     yield Table(
         "Swap set",
-        groups[["group", "share", "weight", "observed_bad_rate", "inferred_bad_rate", *_BAND[1:]]],
+        groups[["group", "share", "weight", "observed_bad_rate", "inferred_bad_rate"]].join(band),
         "Swapped out: approved then, refused now. Swapped in: rejected then, approved now.",
         bars=["share"],
     )

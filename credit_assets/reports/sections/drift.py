@@ -16,11 +16,14 @@ _MOST_FEATURES = 8
 
 def drift(facts: Facts) -> Blocks:
     stability = facts.frame("score_stability")
-    yield (
-        "The population stability index (PSI) says how far a month's scores lie from those of the "
-        f"first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a real shift."
-    )
-    yield Charts(stability_charts(stability))
+    if len(stability) > 1:
+        yield (
+            "The population stability index (PSI) says how far a month's scores lie from those of "
+            f"the first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a real shift."
+        )
+        yield Charts(stability_charts(stability))
+    else:
+        yield "With one vintage, there is no drift to measure."
     yield Table(
         "Scores by vintage",
         stability.drop(columns=["model_id", "weight"]),
@@ -48,12 +51,14 @@ def stability_charts(stability: pd.DataFrame) -> list[Chart]:
     means = [Series("All applications", stability["mean_points"])]
     if not stability["approved_mean_points"].equals(stability["mean_points"]):
         means.append(Series("Approved", stability["approved_mean_points"], colour=charts.TEAL))
+    # A wobble of a point should not fill the chart.
+    usual = [stability["mean_points"].mean() + points for points in (-5, 5)]
     index = [Series("", stability["psi"], "bars")]
     return [
         Chart(
             "Score PSI by vintage", charts.plot(vintages, index, DECIMAL, rule=(PSI_LIMIT, "Limit"))
         ),
-        Chart("Mean points by vintage", charts.plot(vintages, means, TENTHS, from_zero=False)),
+        Chart("Mean points by vintage", charts.plot(vintages, means, TENTHS, reach=usual)),
     ]
 
 

@@ -57,7 +57,7 @@ def seed_chart(scan: Staged) -> Chart:
             for place, s in enumerate(areas)
         ]
     seeds = [str(seed) for seed in areas.index]
-    svg = charts.plot(seeds, series, DECIMAL, x_title="Seed", from_zero=False, width=charts.WIDE)
+    svg = charts.plot(seeds, series, DECIMAL, x_title="Seed", reach=(), width=charts.WIDE)
     return Chart("AUC by seed", svg, "Observed loans.", wide=True)
 
 

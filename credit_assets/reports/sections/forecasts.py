@@ -10,7 +10,7 @@ from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Figure, Figures, Notice, Table
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, PERCENT, counted, months
-from credit_assets.reports.vocabulary import SAMPLE_NAMES, label_meaning
+from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, label_meaning
 
 _INTERVAL = {"lower": "90% from", "upper": "90% to"}
 _LATEST = 6
@@ -18,27 +18,18 @@ _CHARTED = 48
 
 
 def outlook(facts: Facts) -> Blocks:
-    for sentence in alerts.not_discriminating_in(facts.evaluation.metrics):
-        yield Notice(
-            "The model is not discriminating",
-            [sentence.partition(": ")[2].replace("on", "On", 1), "Don't decide by this score."],
-            "warning",
-        )
+    headline = alerts.not_discriminating_in(facts.evaluation.metrics)
+    if headline:
+        yield Notice("Don't decide by this score", headline, "warning")
     rows = forecasts_of(facts.forecast, facts.label)
     yield Figures(list(_figures(facts, rows)))
-    if not rows.empty:
-        meaning = label_meaning(facts.label, facts.settings.labels.operator)
-        note = (
-            f"Share of booked loans with {meaning}."
-            if facts.label == "bad"
-            else (f"Share of booked loans that go {meaning} on book.")
-        )
+    if len(rows) > 1:
+        note = _meaning(facts, facts.label, "count")
         yield Charts([forecast_chart(rows, "Bad rate by vintage", note, wide=True)])
-    headline = alerts.not_discriminating_in(facts.evaluation.metrics)
     if attention := [sentence for sentence in facts.attention() if sentence not in headline]:
         yield Notice("Needs attention", attention, "warning")
     elif not headline:
-        checked = "The scores are stable, they rank risk, and no vintage runs clearly above them."
+        checked = "No check found weak ranking, shifted scores or a vintage above expectation."
         yield Notice("Nothing needs attention", [checked], "fine")
     if not rows.empty:
         yield latest_table(rows)
@@ -50,23 +41,23 @@ def all_forecasts(facts: Facts) -> Blocks:
     forecast = facts.forecast
     if forecast.empty:
         return
-    operator = facts.settings.labels.operator
     views = forecast[["label", "basis"]].drop_duplicates().itertuples(index=False)
     others = [
         forecast_chart(
             forecasts_of(forecast, label, basis),
             f"{label}, by {basis}",
-            f"{label_meaning(label, operator).capitalize()}.",
+            _meaning(facts, label, basis),
         )
         for label, basis in sorted(views, key=lambda view: view.basis != "count")
         if (label == facts.label) != (basis == "count")
     ]
-    yield (
-        "A vintage is the loans of one application month. It is mature once its window has passed, "
-        "and then shows its observed rate. Until then its rate is forecast from its scores and, "
-        "where there is performance data, from its arrears so far."
-    )
-    if others:
+    if not forecast["mature"].all():
+        yield (
+            "A vintage is the loans of one application month. It is mature once its window has "
+            "passed, and then shows its observed rate. Until then its rate is forecast from its "
+            "scores and, where there is performance data, from its arrears so far."
+        )
+    if others and forecast["vintage"].nunique() > 1:
         yield Charts(others)
     columns = ["vintage", "label", "basis", "loans", "mature", "forecast", "lower", "upper"]
     yield Table(
@@ -121,29 +112,36 @@ def forecast_chart(rows: pd.DataFrame, title: str, note: str = "", wide: bool = 
 
 def latest_table(rows: pd.DataFrame) -> Table:
     latest = rows.tail(max(_LATEST, min((~rows["mature"]).sum(), 2 * _LATEST)))[::-1]
-    columns = ["vintage", "age", "loans", "mature", "observed_so_far", "expected"]
-    return Table(
-        "Latest vintages",
-        latest[[*columns, "forecast", "lower", "upper"]],
-        f"Booked loans, by count, at `{rows['label'].iloc[0]}`. Mature rates are observed.",
-        bars=["forecast"],
-        headings=_INTERVAL,
-    )
+    note = f"Booked loans, by count{at_label(rows['label'].iloc[0])}."
+    if latest["mature"].all():
+        shown = latest[["vintage", "loans", "expected"]].assign(observed_rate=latest["forecast"])
+        return Table("Latest vintages", shown, f"{note} All are mature.", ["observed_rate"])
+    estimates = latest[["forecast", "lower", "upper"]].mask(latest["mature"])
+    shown = latest[["vintage", "age", "loans", "mature", "observed_so_far", "expected"]]
+    return Table("Latest vintages", shown.join(estimates), note, ["forecast"], headings=_INTERVAL)
+
+
+def _meaning(facts: Facts, label: str, basis: str) -> str:
+    whole = "booked loans" if basis == "count" else "the amount lent"
+    return f"Share of {whole} {label_meaning(label, facts.settings.labels.operator)}."
 
 
 def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
     rate = PERCENT.text
     for latest in rows[~rows["mature"]].tail(1).itertuples():
         interval = f"90% interval {rate(latest.lower)} to {rate(latest.upper)}"
-        yield Figure(f"Forecast for {latest.vintage:%Y-%m}", rate(latest.forecast), interval)
+        yield Figure(f"Bad rate forecast, {latest.vintage:%Y-%m}", rate(latest.forecast), interval)
     for latest in rows[rows["mature"]].tail(1).itertuples():
-        detail = f"latest mature vintage; {rate(latest.expected)} expected"
-        yield Figure(f"Observed in {latest.vintage:%Y-%m}", rate(latest.forecast), detail)
+        detail = f"of {counted(latest.loans, 'loan')}; {rate(latest.expected)} expected"
+        yield Figure(f"Bad rate observed, {latest.vintage:%Y-%m}", rate(latest.forecast), detail)
     approvals = facts.frame("approval_rates")
     if approvals["rejected"].any():
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
             detail = f"of {counted(latest.approved + latest.rejected, 'decision')}"
-            yield Figure(f"Approved in {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail)
+            detail += ", weighted" if facts.settings.columns.weight else ""
+            yield Figure(
+                f"Approval rate, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail
+            )
     measured = alerts.observed_metrics(facts.evaluation.metrics).dropna(subset="auc")
     for last in measured.tail(1).itertuples():
         yield Figure(

@@ -11,36 +11,39 @@ from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Table
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, counted
+from credit_assets.reports.vocabulary import at_label
 
 _MOST_FEATURES = 8
 
 
 def reject_inference(facts: Facts) -> Blocks:
     notes = facts.training_notes["training_set"]
-    observed = f"{notes['observed_bad_rate']:.1%}"
+    observed = f"{notes['observed_bad_rate']:.1%} went bad{at_label(facts.model.target)}"
     if notes["through_the_door_bad_rate"] is None:
-        yield (
-            f"No reject was inferred, so the model rests on approved loans alone, of which "
-            f"{observed} went bad at `{facts.model.target}`."
-        )
+        yield f"No reject was inferred, so the model rests on approved loans, of which {observed}."
         return
     yield (
-        f"Only approved loans have outcomes, and {observed} of them went bad at "
-        f"`{facts.model.target}`. A model built on them alone would flatter the applicants who "
-        f"were turned down. With the rejects accounted for by the `{notes['method']}` method, "
-        f"{notes['through_the_door_bad_rate']:.1%} of all applicants would have gone bad."
+        f"Only approved loans have outcomes, and {observed}. A model built on them alone may "
+        "flatter the applicants who were turned down. With the rejects accounted for by the "
+        f"`{notes['method']}` method, {notes['through_the_door_bad_rate']:.1%} of all applicants "
+        "would have gone bad."
     )
+    if share := facts.provenance["settings"]["reject_inference"].get("reject_rate"):
+        yield (
+            f"As `reject_rate` is set, the rejects weigh {share:.0%} of all applicants, here and "
+            "in the cut-off table, whatever their share of the files."
+        )
     if notes["reject_bad_rate_interval"]:
         yield _certainty(notes)
     outside = pd.Series(notes["outside_approved_range"], dtype=float)
     outside = outside.sort_values(ascending=False, kind="stable")
     drawn = [rates_chart(notes)]
-    if len(far := outside[outside > 0].head(_MOST_FEATURES)):
+    if len(far := outside[outside >= 0.0005].head(_MOST_FEATURES)):
         drawn.append(
             Chart(
                 "Rejects unlike any approved loan",
                 charts.bar_chart(far.index, [Series("", far, "bars", charts.ORANGE)]),
-                "Share outside the approved range of a feature. Their risk is extrapolated.",
+                "Share outside the approved range, where risk is extrapolated.",
             )
         )
     yield Charts(drawn)
@@ -58,6 +61,7 @@ def reject_inference(facts: Facts) -> Blocks:
 def rates_table(notes: dict[str, Any]) -> Table:
     interval = notes["reject_bad_rate_interval"] or {}
     ends = interval.get("lower"), interval.get("upper")
+    assumed = interval.get("basis") == "assumption"
     rows = [
         ("Approved, observed", notes["observed_bad_rate"], np.nan, np.nan),
         ("Rejected, inferred", notes["reject_bad_rate"], *ends),
@@ -67,7 +71,7 @@ def rates_table(notes: dict[str, Any]) -> Table:
     return Table(
         "Reject inference",
         table.dropna(subset="bad_rate").astype({"lower": float, "upper": float}),
-        f"Mature vintages. The range rests on: {interval['basis']}."
+        f"Mature vintages. The range is {'assumed' if assumed else 'measured'}."
         if interval
         else "Mature vintages.",
         shown="workbook",

@@ -9,8 +9,7 @@ from credit_assets.reports.facts import Facts
 
 
 def provenance(facts: Facts) -> Blocks:
-    model, registry = facts.model, facts.registry
-    trained = registry.provenance(model.id)
+    model, trained = facts.model, facts.provenance
     about = {
         "Model id": model.id,
         "Target label": model.target,
@@ -22,7 +21,7 @@ def provenance(facts: Facts) -> Blocks:
     yield Table("Model", pd.DataFrame(about.items(), columns=["item", "value"]))
     yield Table(
         "Promotions",
-        pd.DataFrame(registry.promotions())[["at", "model_id", "by", "reason"]][::-1],
+        pd.DataFrame(facts.registry.promotions())[["at", "model_id", "by", "reason"]][::-1],
         "Every change of the model in force, latest first.",
     )
     yield Table(

@@ -19,7 +19,7 @@ def rivals(facts: Facts) -> Blocks:
         yield from _comparison("Beside the old score", old, "the new score", "the old score")
         yield (
             "The old score chose these loans, which narrows its range among them and lowers its "
-            "AUC. The swap set, below, is the fairer test."
+            "AUC. So this comparison favours the new score."
         )
     for rival, earlier in rows[rows["rival"] != OLD_SCORE].groupby("rival"):
         yield Heading(f"Beside model {rival}, in force when this one was trained")

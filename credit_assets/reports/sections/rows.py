@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from credit_assets.intake.ledger import FATES
+from credit_assets.intake.quarantine import RULES
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Table
@@ -12,17 +14,13 @@ from credit_assets.reports.formats import COUNT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
 from credit_assets.warehouse.store import Warehouse
 
-_MOST_REASONS = 20
-
 
 def where_rows_went(facts: Facts) -> Blocks:
     files, approvals = facts.frame("inbox_files"), facts.frame("approval_rates")
     lines = line_totals(files)
-    yield (
-        f"{counted(files['lines'].sum(), 'line')} were read from {counted(len(files), 'file')}, "
-        "and each is accounted for."
-    )
-    yield Charts(approval_charts(approvals))
+    yield f"All {lines_read(files)} are accounted for."
+    if len(approvals) > 1:
+        yield Charts(approval_charts(approvals))
     yield lines_table(lines)
     yield files_table(files)
     if files["quarantined"].any():
@@ -37,15 +35,20 @@ def where_rows_went(facts: Facts) -> Blocks:
     )
 
 
+def lines_read(files: pd.DataFrame) -> str:
+    return f"{counted(files['lines'].sum(), 'line')} in {counted(len(files), 'file')}"
+
+
 def line_totals(files: pd.DataFrame) -> pd.Series:
     """How many lines met each fate."""
-    totals = files.select_dtypes("integer").drop(columns=["lines", "bytes"], errors="ignore").sum()
+    totals = files[list(FATES)].sum()
     return totals[totals > 0]
 
 
 def lines_table(totals: pd.Series) -> Table:
     rows = totals.rename(heading_of).rename_axis("fate").reset_index(name="lines")
-    return Table("Lines", rows.assign(share=rows["lines"] / totals.sum()), bars=["share"])
+    rows["share"] = rows["lines"] / totals.sum()
+    return Table("Lines read", rows, bars=["share"], headings={"fate": "Counted as"})
 
 
 def files_table(files: pd.DataFrame) -> Table:
@@ -53,8 +56,18 @@ def files_table(files: pd.DataFrame) -> Table:
 
 
 def quarantine_table(warehouse: Warehouse) -> Table:
-    rows = warehouse["quarantine"].frame(["file", "line", "reason"])
-    return Table("Quarantine", rows.head(_MOST_REASONS))
+    """By rule, since the reasons themselves quote applicants' values."""
+    rows = warehouse["quarantine"].frame(["file", "column", "rule", "line"])
+    rows = rows.groupby(["file", "column", "rule"], dropna=False)["line"]
+    rows = rows.agg(lines="size", first_line="min").reset_index()
+    rows["rule"] = rows["rule"].map(lambda rule: RULES[rule][0])
+    return Table(
+        "Quarantine",
+        rows.sort_values("lines", ascending=False, kind="stable"),
+        "The table `quarantine` lists each line.",
+        shown="open" if len(rows) <= 12 else "folded",
+        headings={"rule": "Problem"},
+    )
 
 
 def samples_table(notes: dict[str, Any]) -> Table:

@@ -58,7 +58,7 @@ def scorecard(facts: Facts) -> Blocks:
 
 def points_table(table: pd.DataFrame, note: str = "") -> Table:
     columns = ["feature", "bin", "points", "rows", "weight", "share", "goods", "bads", "bad_rate"]
-    return Table("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"], "folded")
+    return Table("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"])
 
 
 def rates_by_label(rates: pd.DataFrame) -> Table:

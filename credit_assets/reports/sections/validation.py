@@ -9,7 +9,7 @@ from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, PERCENT, counted, listed
+from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
 
 SAMPLE_COLOURS = {"ins": charts.GREY, "oos": charts.BLUE, "oot": charts.TEAL}
@@ -19,9 +19,9 @@ _SIGNIFICANT = 0.05
 def validation(facts: Facts) -> Blocks:
     evaluation = facts.evaluation
     yield (
-        "The model is fitted on `ins`. `oos` holds other customers of the same months, and `oot` "
-        "the latest mature vintages. AUC is the chance that a bad loan scores below a good one: "
-        "0.5 is a coin toss, and 1 is perfect."
+        "The model is fitted on `ins`, and tested on other customers of the same months (`oos`) "
+        "and on later vintages (`oot`). AUC is the chance that a bad loan scores below a good "
+        "one: 0.5 is a coin toss, and 1 is perfect."
     )
     yield Charts([auc_chart(evaluation.metrics), _gains_chart(evaluation.gains)])
     yield metrics_table(evaluation.metrics)
@@ -39,14 +39,13 @@ def validation(facts: Facts) -> Blocks:
         shown="folded",
     )
     yield from _calibration(evaluation)
-    if len(samples := evaluation.stability.columns[1:]):
+    if len(evaluation.stability.columns) > 1:
         yield Heading("Stability")
         yield Table(
             "Stability by sample",
             evaluation.stability,
             "All applications against those of `ins`: the PSI of the points, then each feature's "
             "index (CSI) over its scorecard bins.",
-            bars=[samples[-1]],
             headings=SAMPLE_NAMES,
         )
 
@@ -70,7 +69,7 @@ def auc_chart(metrics: pd.DataFrame) -> Chart:
     rows = observed_metrics(metrics)
     series = Series("", rows["auc"], "dots", charts.BLUE, rows["auc_lower"], rows["auc_upper"])
     names = [SAMPLE_NAMES[name] for name in rows.index]
-    svg = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), from_zero=False)
+    svg = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), reach=())
     return Chart("AUC by sample", svg, "Observed loans, with 95% intervals.")
 
 
@@ -95,19 +94,14 @@ def _calibration(evaluation: Evaluation) -> Blocks:
         table[table["band"] == WHOLE_SAMPLE].set_index("sample").loc[evaluation.notes["judged_on"]]
     )
     yield Heading("Calibration")
-    compared = listed(
-        f"{row.predicted_rate:.1%} against {row.observed_rate:.1%} in `{row.Index}`"
+    yield " ".join(
+        f"In `{row.Index}`, {row.predicted_rate:.1%} of booked loans were predicted to go bad and "
+        f"{row.observed_rate:.1%} did: {_verdict(row.p_value)}."
         for row in whole.itertuples()
-    )
-    understated = listed(f"`{name}`" for name in whole.index[whole["p_value"] < _SIGNIFICANT])
-    verdict = f"Risk is understated in {understated}" if understated else "Risk is not understated"
-    yield (
-        f"Predicted and observed bad rates of booked loans are {compared}. {verdict}, by the "
-        "Jeffreys test at 5%."
     )
     yield Charts([_calibration_chart(name, table) for name in whole.index])
     yield Table(
-        "Calibration",
+        "Calibration by bin",
         table.drop(columns="weight"),
         "The overdue table's rates against observed loans. A Jeffreys p under 0.05 says that risk "
         "is understated.",
@@ -131,3 +125,9 @@ def _calibration_chart(sample: str, table: pd.DataFrame) -> Chart:
         ),
     ]
     return Chart(SAMPLE_NAMES[sample], charts.bar_chart(rows["band"], series), "Bad rate by bin.")
+
+
+def _verdict(p_value: float) -> str:
+    if p_value < _SIGNIFICANT:
+        return "risk was understated"
+    return "risk was overstated" if p_value > 1 - _SIGNIFICANT else "the gap is within chance"
