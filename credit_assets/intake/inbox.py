@@ -19,9 +19,9 @@ from credit_assets.project.folder import Project, write_text
 from credit_assets.project.settings import short_hash
 
 _MANIFEST = "manifest.json"
-_SECTIONS = (
-    *("as_of", "accept_incomplete", "applications", "performance", "columns", "decisions"),
-    *("exclude", "features", "labels"),
+SECTIONS = (
+    *("vintages", "as_of", "accept_incomplete", "applications", "performance", "columns"),
+    *("decisions", "exclude", "features", "labels"),
 )
 
 
@@ -70,7 +70,7 @@ def take_inbox(project: Project, progress: Callable[[str], None] | None = None) 
         contents = [(each.file.name, each.sha256) for each in seen]
         new = old | {
             "seen": {each.file.name: each.record for each in seen},
-            "key": short_hash(settings.digest(*_SECTIONS), settings.vintages.months, contents),
+            "key": short_hash(settings.digest(*SECTIONS), settings.vintages.months, contents),
         }
         whole = {name for name, size in old["sizes"].items() if _size(folder / name) == size}
         if new["key"] != old["key"] or whole != set(old["sizes"]):

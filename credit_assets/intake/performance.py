@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -20,6 +19,7 @@ from credit_assets.intake import limits, quarantine
 from credit_assets.intake.application_file import START
 from credit_assets.intake.applications import Applications
 from credit_assets.intake.completeness import judge_months
+from credit_assets.intake.hashes import KeyIndex
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, LINE, Parsed
@@ -49,8 +49,7 @@ class Loans:
         numbers[rows] = np.arange(len(rows))
         kept = applications.vintage != applications.SUPERSEDED
         self._numbers = np.append(numbers[kept], np.int32(_UNKNOWN))
-        self._keys = pd.Index(applications.keys[kept])
-        self._keys.get_indexer(self._keys[:1])  # builds the lookup table before threads share it
+        self._keys = KeyIndex(applications.keys[kept])
         self._all_ids = pa.chunked_array([file.rows[c.ID] for file in applications.files]).filter(
             kept
         )
@@ -58,14 +57,10 @@ class Loans:
 
     def numbers(self, keys: np.ndarray) -> np.ndarray:
         """Each key's loan, or why it has none."""
-        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])
-        if len(starts) > len(keys) // 2:
-            return self._numbers[self._keys.get_indexer(keys)]
-        found = self._numbers[self._keys.get_indexer(keys[starts])]  # once for a run of one loan
-        return np.repeat(found, np.diff(starts, append=len(keys)))
+        return self._numbers.take(self._keys.find(keys))
 
     def ids_of(self, keys: np.ndarray) -> pa.Array:
-        return self._all_ids.take(self._keys.get_indexer(keys)).combine_chunks()
+        return self._all_ids.take(self._keys.find(keys)).combine_chunks()
 
 
 class _Joined(NamedTuple):

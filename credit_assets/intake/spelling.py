@@ -13,7 +13,8 @@ _ESTABLISHED_ROWS = 20
 def choose_spellings(levels: Sequence[str], rows: np.ndarray) -> list[str]:
     """The spelling that each level takes. `rows[v, l]` counts level `l` in vintage `v`.
 
-    The first spelling to be established wins, so later vintages never respell earlier ones.
+    The first spelling to be established wins, so later vintages don't respell earlier ones. Only
+    doubled or no-break spaces always yield to plain ones.
 
     >>> choose_spellings(["RENT", "Rent", "rent"], np.array([[0, 30, 1], [500, 0, 0]]))
     ['Rent', 'Rent', 'Rent']
@@ -23,13 +24,14 @@ def choose_spellings(levels: Sequence[str], rows: np.ndarray) -> list[str]:
     for place, text in enumerate(levels):
         variants.setdefault(level_key(text), []).append(place)
 
-    def seniority(place: int) -> tuple[int, int, int, str]:
-        counts = so_far[:, place]
+    def seniority(place: int) -> tuple[bool, bool, int, int, int, str]:
+        counts, text = so_far[:, place], levels[place]
+        oddly_spaced = text != " ".join(text.split())
         for rank, needed in enumerate((_ESTABLISHED_ROWS, 1)):
             if counts[-1] >= needed:
                 vintage = int(np.searchsorted(counts, needed))
-                return rank, vintage, -counts[vintage], levels[place]
-        return 2, 0, 0, levels[place]
+                return False, oddly_spaced, rank, vintage, -counts[vintage], text
+        return True, True, 0, 0, 0, text  # in no row that was taken in
 
     chosen = list(levels)
     for places in variants.values():

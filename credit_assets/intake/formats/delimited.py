@@ -96,7 +96,8 @@ class DelimitedGrid(WrittenGrid):
             alike = sum(0 <= len(record.cells) - width <= 1 for record in records)
             return names if wanted else 0, alike * (width - 1)
 
-        return max([mark for mark in _DELIMITERS if mark in top] or ",", key=fit)
+        marks = [mark for mark in _DELIMITERS if mark in top] or [",", *" " * (" " in top)]
+        return max(marks, key=fit) if len(marks) > 1 else marks[0]
 
     def _read(self) -> str:
         """The next whole lines."""

@@ -42,16 +42,19 @@ def header_key(name: str) -> str:
 def header_rank(records: Sequence[Record], wanted: Collection[str]) -> tuple[tuple[int, int], int]:
     """How well the likeliest header among `records` fits, and its position."""
     keys = {header_key(name) for name in wanted}
-    filled = [[cell for cell in record.cells if cell.strip()] for record in records]
     width = _usual_width(records)
 
     def fit(position: int) -> tuple[int, int]:
-        cells = filled[position]
+        cells = [cell for cell in records[position].cells if cell.strip()]
         if keys:
             return len(keys.intersection(map(header_key, cells))), len(cells)
         return (abs(len(records[position].cells) - width) <= 1) * len(cells), 0
 
-    fits = [fit(position) for position in range(min(len(records), limits.MAX_TITLE_LINES + 1))]
+    fits = []
+    for position in range(min(len(records), limits.MAX_TITLE_LINES + 1)):
+        fits.append(fit(position))
+        if keys and fits[-1][0] > max(2, len(keys) / 2):
+            break  # no title names so many columns
     best = max(fits, default=(0, 0))
     if keys and not best[0]:
         return (0, 0), header_rank(records, ())[1]
