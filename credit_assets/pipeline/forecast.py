@@ -1,6 +1,7 @@
 """Each vintage's final overdue rates, forecast with the model in force, and their history."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from credit_assets.methods.forecast.backtest import backtest_summary, backtest_table, replay_months
 from credit_assets.methods.forecast.book import Book, Reports, whole_histories
 from credit_assets.methods.forecast.loans import (
+    Codes,
     Loans,
     Outcome,
     as_dates,
@@ -41,7 +43,8 @@ def forecast_vintages(warehouse: Warehouse, model: Model, as_of: date) -> Staged
         portfolio.loans, portfolio.outcomes, portfolio.book, portfolio.as_of, CONFIDENCE
     )
     rows.insert(rows.columns.get_loc("as_of"), "model_id", pd.Series(model.id, rows.index, "str"))
-    notes: dict[str, Any] = {"messages": _messages(rows, portfolio), "warnings": []}
+    messages = _messages(rows, model, portfolio.book is not None)
+    notes: dict[str, Any] = {"messages": messages, "warnings": []}
     if summary := portfolio.backtest(**_QUICK_REPLAYS).notes:
         notes["backtest"] = summary
     return Staged(rows, notes)
@@ -94,63 +97,71 @@ def _load(warehouse: Warehouse, model: Model, as_of: date) -> _Portfolio:
 
     scores = warehouse["scores"].frame([c.DECISION, "points"], categories=[c.DECISION])
     points = scores["points"][scores[c.DECISION] == "approved"]
-    feature = model.overdue.feature
-    values = (
-        points
-        if feature == "points"
-        else warehouse["approved_applications"].frame([feature])[feature]
-    )
-    by_bin = model.overdue.by_bin
-    bins = len(by_bin.layout.names_by_code)
-
     months, vintage = month_numbers(approved[c.VINTAGE][booked])
     loans = Loans(
         months=months,
         vintage=vintage,
         start=month - labels["age"].to_numpy(np.int64)[booked],
         risk=-numbers(points),
-        bin=by_bin.layout.codes(values[booked], feature) % bins,
-        bins=bins,
+        bin=_bins(warehouse, model, points)[booked],
+        bins=len(model.overdue.by_bin.layout.names_by_code),
         weight=numbers(approved["weight"]),
         amount=numbers(approved["amount"]) if settings.columns.amount else None,
     )
     outcomes = []
     mature: dict[int | None, Flags] = {}
     for label in settings.labels.all:
-        if label.name not in model.overdue.labels:
-            continue
         if label.mob not in mature:
             dates = mature_vintages(labels, settings, as_of, label)
             mature[label.mob] = np.isin(as_dates(months), np.array(dates, dtype="datetime64[ms]"))
         rule = None if label.mob is None else bad_rule(label, settings)
-        # A model that saw no amounts has rates by count only.
-        rates = np.array(
-            [by_bin.predicted(label.name, b if b in by_bin.rates else "count") for b in loans.bases]
-        )
-        rates = np.where(np.isnan(rates), rates[0], rates)
+        rates = np.array([_bin_rates(model, label.name, basis) for basis in loans.bases])
         observed = numbers(labels[label.name])
         outcomes.append(Outcome(label.name, label.mob, rule, observed, rates, mature[label.mob]))
 
     book = None
-    if outcomes and settings.labels.dpd_columns:
-        reports = _reports_in_columns(warehouse, loans, booked, month)
-        book = Book(loans, reports, np.ones(len(vintage), dtype=bool), outcomes, columns=True)
-    elif outcomes and not settings.labels.from_outcome and approved["has_performance"].any():
+    if booked.any() and settings.labels.dpd_columns:
+        cells = _reports_in_columns(warehouse, loans, booked, month)
+        book = Book(loans, [cells], np.ones(len(vintage), dtype=bool), outcomes, columns=True)
+    elif not settings.labels.from_outcome and approved["has_performance"].any():
         reports = _reports_in_panel(warehouse, pa.array(approved[c.ID][booked]))
         followed = whole_histories(loan_histories(approved, as_of))[booked]
         book = Book(loans, reports, followed, outcomes)
     return _Portfolio(loans, outcomes, book, month)
 
 
-def _reports_in_panel(warehouse: Warehouse, loan_ids: pa.Array) -> Reports:
-    rows = warehouse["raw_performance"].arrow([c.ID, "mob", "dpd", "written_off"])
-    # A loan's rows tend to lie together, and then its id is looked up once.
-    runs = [pc.run_end_encode(chunk) for chunk in rows[c.ID].chunks]
-    found = pc.index_in(pa.chunked_array([run.values for run in runs]), loan_ids).fill_null(-1)
-    lengths = np.concatenate([np.diff(run.run_ends, prepend=0) for run in runs])
-    dpd = pc.if_else(rows["written_off"], np.inf, rows["dpd"])
-    reports = Reports(found.to_numpy().repeat(lengths), rows["mob"].to_numpy(), dpd.to_numpy())
-    return reports.where(reports.loan >= 0)
+def _bins(warehouse: Warehouse, model: Model, points: pd.Series) -> Codes:
+    """Each approved application's bin, as in `overdue_predictions`."""
+    layout = model.overdue.by_bin.layout
+    if model.overdue.feature == "points":  # far quicker than reading a row per loan and label
+        return layout.codes(points, "points") % len(layout.names_by_code)
+    texts = ["label", "bin"]
+    rows = warehouse["overdue_predictions"].frame([*texts, "assumed"], categories=texts)
+    bins = rows["bin"][(rows["label"] == model.overdue.labels[0]) & ~rows["assumed"]]
+    return pd.Index(layout.names_by_code).get_indexer(bins)
+
+
+def _bin_rates(model: Model, label: str, basis: str) -> Floats:
+    """A model that saw no amounts gives its rates by count, and one without the label gives NaN."""
+    table = model.overdue.by_bin
+    if label not in table.labels:
+        return np.full(len(table.layout.names_by_code), np.nan)
+    by_count = table.predicted(label)
+    rates = table.predicted(label, basis) if basis in table.rates else by_count
+    return np.where(np.isnan(rates), by_count, rates)
+
+
+def _reports_in_panel(warehouse: Warehouse, loan_ids: pa.Array) -> Iterator[Reports]:
+    rows = warehouse["raw_performance"].arrow([c.ID, "mob", "dpd", "written_off"], None, [c.ID])
+    batches = rows.to_batches()
+    # Each id is looked up once per batch, rather than once per row.
+    distinct = pa.chunked_array([batch[c.ID].dictionary for batch in batches])
+    found = pc.index_in(distinct, loan_ids).fill_null(-1).to_numpy()
+    for batch in batches:
+        ids, mob, dpd, written_off = batch.columns
+        loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
+        days = pc.if_else(written_off, np.inf, dpd).to_numpy(zero_copy_only=False)
+        yield Reports(loan, mob.to_numpy(), days).where(loan >= 0)
 
 
 def _reports_in_columns(warehouse: Warehouse, loans: Loans, booked: Flags, as_of: int) -> Reports:
@@ -161,12 +172,15 @@ def _reports_in_columns(warehouse: Warehouse, loans: Loans, booked: Flags, as_of
     return Reports(loan, np.array(mobs)[column], days[loan, column])
 
 
-def _messages(rows: pd.DataFrame, portfolio: _Portfolio) -> list[str]:
-    plain = rows.loc[rows["method"] == "bin rates", c.VINTAGE].nunique()
-    if not plain:
-        return []
-    why = (
-        "there are no performance rows" if portfolio.book is None else "their arrears are not known"
-    )
-    vintages = "1 vintage" if plain == 1 else f"{plain} vintages"
-    return [f"The forecasts of {vintages} fall back to plain bin rates, since {why}."]
+def _messages(rows: pd.DataFrame, model: Model, has_arrears: bool) -> list[str]:
+    messages = []
+    if plain := rows.loc[rows["method"] == "bin rates", c.VINTAGE].nunique():
+        vintages = "1 vintage" if plain == 1 else f"{plain} vintages"
+        why = "their arrears are not known" if has_arrears else "there are no performance rows"
+        messages.append(f"The forecasts of {vintages} fall back to plain bin rates, since {why}.")
+    if new := [name for name in rows["label"].unique() if name not in model.overdue.labels]:
+        messages.append(
+            f"The model in force has no bin rates for {', '.join(new)}, which can be forecast "
+            "from arrears only. `credit-assets run` trains a model that has them."
+        )
+    return messages

@@ -1,6 +1,6 @@
 """The loans' arrears, counted into the cells that forecasts are made from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +35,15 @@ class Book:
     one month. Whatever is kept for a cohort and step depends on no other vintage and no later
     month, so that a forecast for a past date can use the same book.
 
-    `followed` marks the loans whose history is whole. `columns` says that the DPDs came from one
-    column per MOB, where an empty cell means "not known" rather than "repaid".
+    `reports` may come in parts. `followed` marks the loans whose history is whole. `columns` says
+    that the DPDs came from one column per MOB, where an empty cell means "not known" rather than
+    "repaid".
     """
 
     def __init__(
         self,
         loans: Loans,
-        reports: Reports,
+        reports: Iterable[Reports],
         followed: Flags,
         outcomes: Sequence[Outcome],
         columns: bool = False,
@@ -50,14 +51,30 @@ class Book:
         self.loans, self.columns = loans, columns
         self.states = States([outcome.rule for outcome in outcomes if outcome.rule])
         windows = [outcome.mob for outcome in outcomes if outcome.mob is not None]
-        self.mobs = np.unique(windows) if columns else _reporting_mobs(reports.mob, windows)
+        reported = self._tabulate(reports, max(windows))
+        self.mobs = np.unique(windows if columns else [*windows, *self._reporting_mobs(reported)])
         self.cohort, keys = pd.factorize(loans.start * len(loans.months) + loans.vintage, sort=True)
         self.start, self.vintage = np.divmod(keys, len(loans.months))
         self.weights = np.array(list(loans.bases.values())) * followed
         order = np.argsort(self.cohort, kind="stable")
         self._members = np.split(order, np.bincount(self.cohort).cumsum())
         self._segment(loans)
-        self._follow(reports)
+        self._follow(reported[self.mobs])
+
+    def _tabulate(self, reports: Iterable[Reports], longest: int) -> Codes:
+        """Each loan's report, by MOB."""
+        loans = len(self.loans.weight)
+        # A spare last row takes the MOBs beyond the longest window.
+        reported = np.full((longest + 2, loans), self.states.silence, dtype=np.int8)
+        for loan, mob, dpd in reports:
+            places = np.minimum(mob, longest + 1, dtype=np.int64) * loans + loan
+            reported.ravel()[places] = self.states.buckets(dpd)
+        return reported[:-1]
+
+    def _reporting_mobs(self, reported: Codes) -> list[int]:
+        """The MOBs seen so far, then every later one."""
+        seen = np.flatnonzero(reported.min(axis=1) < self.states.silence)
+        return [*seen, *range(seen.max(initial=0) + 1, len(reported))]
 
     def _segment(self, loans: Loans) -> None:
         risk, risk_z = loans.standardised(loans.risk)
@@ -79,19 +96,14 @@ class Book:
             np.stack([ratio(by_cell(v), self.weight) for v in (risk, size)], axis=1)
         )
 
-    def _follow(self, reports: Reports) -> None:
-        states, steps, loans = self.states, len(self.mobs), len(self.cell)
-        step_of = np.append(np.searchsorted(self.mobs, np.arange(self.mobs[-1] + 1)), steps)
-        reported = np.full((steps + 1, loans), states.silence, dtype=np.int8)
-        places = (step_of * loans).take(reports.mob, mode="clip") + reports.loan
-        reported.ravel()[places] = states.buckets(reports.dpd)
-
+    def _follow(self, reported: Codes) -> None:
+        states, (steps, loans) = self.states, reported.shape
         self.state = np.zeros((steps + 1, loans), dtype=np.int16)
         shape = (len(self.start), SEGMENTS, states.count, states.reports)
         self.moves = np.zeros((steps, *shape))
         first_move = self.cell * (states.count * states.reports)
         begun = np.full(loans, self.columns)
-        for step, report in enumerate(reported[:steps]):
+        for step, report in enumerate(reported):
             begun |= report != states.silence
             # Until its first row, a loan is taken to be up to date.
             move = self.state[step] * np.int16(states.reports) + report * begun
@@ -113,13 +125,6 @@ class Book:
         weight = self.weights[basis, rows]
         held = [sums(cells, values, SEGMENTS * states) for values in (weight, weight**2)]
         return np.reshape(held, (2, SEGMENTS, states))
-
-
-def _reporting_mobs(mobs: Codes, windows: list[int]) -> Codes:
-    """The MOBs seen so far, then every one up to the longest window."""
-    longest = max(windows)
-    seen = np.flatnonzero(np.bincount(mobs)[: longest + 1])
-    return np.union1d(windows, [*seen, *range(seen.max(initial=0) + 1, longest + 1)]).astype(int)
 
 
 def whole_histories(histories: LoanHistories) -> Flags:

@@ -121,7 +121,7 @@ class VintageForecaster(BaseEstimator):
                 rates = _bin_rates(held, labels)
                 outcomes.append(Outcome(f"mob{mob}_dpd{dpd}", mob, rule, labels, rates, mature))
         reports = reports._replace(loan=(booked.cumsum() - 1)[reports.loan])
-        book = Book(held, reports, whole_histories(histories)[booked], outcomes)
+        book = Book(held, [reports], whole_histories(histories)[booked], outcomes)
         self.forecast_ = forecast_table(held, outcomes, book, int(last), self.confidence)
         self._book, self._outcomes, self._as_of = book, outcomes, int(last)
         return self

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import BadRule, Flags
@@ -48,16 +48,17 @@ class Loans:
         return {"count": self.weight, "amount": self.weight * np.fmax(self.amount, 0)}
 
     @cached_property
-    def _summing(self) -> csc_array:
+    def _summing(self) -> csr_array:
         loans, bases = len(self.weight), len(self.bases)
         rows = self.vintage[:, None] + len(self.months) * np.arange(bases)
         weights = np.column_stack(list(self.bases.values()))
         starts = np.arange(0, loans * bases + 1, bases)
-        return csc_array((weights.ravel(), rows.ravel(), starts), (bases * len(self.months), loans))
+        shape = (bases * len(self.months), loans)
+        return csc_array((weights.ravel(), rows.ravel(), starts), shape).tocsr()
 
     def totals(self, values: Floats | Flags) -> Floats:
         """Weighted sums, by basis and vintage."""
-        return (self._summing @ values).reshape(len(self.bases), -1)
+        return (self._summing @ values).reshape(len(self.bases), len(self.months))
 
     def by_bin(self, group: Codes, groups: int, weight: Floats) -> Floats:
         return sums(group * self.bins + self.bin, weight, groups * self.bins).reshape(

@@ -202,3 +202,16 @@ def test_bad_input_is_named_and_leaves_the_earlier_fit(parameters, spoil, messag
     with pytest.raises(InputError, match=message):
         forecaster.set_params(**parameters).fit(*frames)
     pd.testing.assert_frame_equal(forecaster.predict(), earlier)
+
+
+def test_real_card_accounts_are_forecast_better_than_by_bin_rates(real_data):
+    inbox = real_data / "card-accounts" / "inbox"
+    accounts, performance = (
+        pd.read_csv(inbox / f"{n}.csv.gz") for n in ("accounts", "performance")
+    )
+    rows = backtest_vintages(
+        accounts, performance, mobs=12, dpds=30, id_col="ID", vintage_col="opened"
+    )
+    summary = backtest_summary(rows).iloc[0]
+    assert summary["error_ratio"] >= 1.5
+    assert 0.85 <= summary["coverage"] <= 0.95
