@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import pandas as pd
+
 from credit_assets.methods.workbook import write_workbook
 from credit_assets.project.folder import replacing, write_text
-from credit_assets.reports.document import Blocks, Report, Section, Table
+from credit_assets.reports.document import Blocks, Notice, Report, Section, Table
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.page import render_page
 from credit_assets.reports.sections import (
@@ -45,9 +47,8 @@ def write_reports(warehouse: Warehouse, extras: Mapping[str, Staged] | None = No
     """`extras` holds `seed_summary` and `inference_comparison`, where they are up to date."""
     report = compose(Facts(warehouse, extras or {}))
     page, workbook = (warehouse.project.reports / f"report.{kind}" for kind in ("html", "xlsx"))
-    blocks = [block for section in report.sections for block in section.blocks]
     with replacing(workbook) as temporary:
-        write_workbook(temporary, [block.sheet() for block in blocks if isinstance(block, Table)])
+        write_workbook(temporary, [table.sheet() for table in _tables(report)])
         write_text(page, render_page(report))
     return [page, workbook]
 
@@ -60,3 +61,22 @@ def compose(facts: Facts) -> Report:
         f"Data as of {facts.as_of} · model {facts.model.id}{weighted}",
         sections,
     )
+
+
+def _tables(report: Report) -> list[Table]:
+    """The page's tables, after a list of them, and its notices as one more."""
+    placed = [(section.title, block) for section in report.sections for block in section.blocks]
+    tables = [(section, block) for section, block in placed if isinstance(block, Table)]
+    contents = [(section, table.title) for section, table in tables]
+    notices = [
+        (block.title, sentence)
+        for _, block in placed
+        if isinstance(block, Notice)
+        for sentence in block.sentences
+    ]
+    about = f"{report.title} · {report.subtitle}"
+    return [
+        Table("Contents", pd.DataFrame(contents, columns=["section", "sheet"]), about),
+        Table("Notices", pd.DataFrame(notices, columns=["kind", "notice"])),
+        *(table for _, table in tables),
+    ]

@@ -41,12 +41,13 @@ class Table:
         return self.rows[column].dtype.kind in "iuf"
 
     def sheet(self) -> Sheet:
+        flags = {c: self.texts(c, len(self.rows)) for c in self.rows.select_dtypes(bool)}
         return Sheet(
             self.title,
-            self.rows.rename(columns=self.heading),
+            self.rows.assign(**flags).rename(columns=self.heading),
             {self.heading(c): self.format(c).excel for c in self.rows if self.is_numeric(c)},
             [self.heading(column) for column in self.bars],
-            self.note,
+            self.note.replace("`", ""),
         )
 
 

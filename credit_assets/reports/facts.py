@@ -77,7 +77,10 @@ class Facts:
                 *alerts.auc_drop_in(self.evaluation.metrics),
                 *alerts.unstable_scores(self.warehouse),
             ]
-        return list(dict.fromkeys([*found, *self._sentences("warnings")]))
+        found += self._sentences("warnings")
+        if challenger := self.registry.challenger():
+            found.append(f"Challenger {challenger.id} has been trained, but is not in force.")
+        return list(dict.fromkeys(found))
 
     def remarks(self) -> list[str]:
         """What was skipped or assumed."""

@@ -77,7 +77,7 @@ def _why_untrained(facts: Facts) -> str:
 
 def _bad_rates(facts: Facts) -> list[str]:
     notes, rate = facts.training_notes["training_set"], PERCENT.text
-    text = f"{rate(notes['observed_bad_rate'])} observed in mature vintages{at_label(facts.model.target)}"
+    text = f"{rate(notes['observed_bad_rate'])} observed{at_label(facts.model.target)}"
     if notes["through_the_door_bad_rate"] is not None:
         how = "inferred" if notes["reject_bad_rate"] is not None else "allowed for"
         text += f", {rate(notes['through_the_door_bad_rate'])} with rejects {how}"

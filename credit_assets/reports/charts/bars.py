@@ -59,7 +59,7 @@ def _mark(
     if not math.isfinite(x):
         return
     if series.kind == "dots":
-        yield svg.element("circle", cx=x, cy=y, r=4, fill=series.colour)
+        yield svg.dot(series, x, y)
     else:
         box = {"x": min(x, origin), "y": y - 6, "width": abs(x - origin), "height": 12}
         yield svg.element("rect", fill=series.colour, **box)

@@ -75,7 +75,7 @@ def _line(series: Series, places: Floats, up: Scale) -> Iterator[Markup]:
         outline = svg.coordinates(lower + upper[::-1])
         yield svg.element("polygon", points=outline, fill=series.colour, opacity="0.15")
     if len(line) == 1:
-        yield svg.element("circle", cx=line[0][0], cy=line[0][1], r=3, fill=series.colour)
+        yield svg.dot(series, *line[0], radius=3)
     yield svg.stroke(line, series.colour, 1.8, series.kind == "dashed")
 
 
@@ -91,7 +91,6 @@ def _marks(
             box = {"x": x - side, "y": y, "width": 2 * side, "height": up.start - y}
             yield svg.element("rect", tip, fill=series.colour, **box)
         else:
-            radius = min(max(slot / 3, 2.0), 4.0)
-            yield svg.element("circle", tip, cx=x, cy=y, r=radius, fill=series.colour)
+            yield svg.dot(series, x, y, min(max(slot / 3, 2.0), 4.0), tip)
         if math.isfinite(lower + upper):
             yield svg.stroke([(x, up(lower)), (x, up(upper))], series.colour, 1.6)

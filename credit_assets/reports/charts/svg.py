@@ -29,7 +29,7 @@ class Series:
 
     name: str
     values: ArrayLike
-    kind: Literal["line", "dashed", "dots", "bars"] = "line"
+    kind: Literal["line", "dashed", "dots", "rings", "bars"] = "line"
     colour: str = BLUE
     lower: ArrayLike | None = None
     upper: ArrayLike | None = None
@@ -123,6 +123,13 @@ def stroke(
     )
 
 
+def dot(series: Series, x: float, y: float, radius: float = 4, tip: str = "") -> Markup:
+    if series.kind == "rings":
+        ring = {"r": radius + 3, "fill": "none", "stroke": series.colour, "stroke_width": 1.6}
+        return element("circle", tip, cx=x, cy=y, **ring)
+    return element("circle", tip, cx=x, cy=y, r=radius, fill=series.colour)
+
+
 def coordinates(points: Iterable[tuple[float, float]]) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
@@ -135,8 +142,8 @@ def legend(series: Sequence[Series], width: int) -> tuple[list[Markup], float]:
             x, y = 0.0, y + LINE_HEIGHT
         if one.kind == "bars":
             key = element("rect", x=x + 4, y=y - 5, width=11, height=11, fill=one.colour)
-        elif one.kind == "dots":
-            key = element("circle", cx=x + 10, cy=y, r=4, fill=one.colour)
+        elif one.kind in ("dots", "rings"):
+            key = dot(one, x + 10, y)
         else:
             key = stroke([(x, y), (x + 16, y)], one.colour, 2, one.kind == "dashed")
         parts += [key, text(one.name, x + 22, y, room=width - 22)]

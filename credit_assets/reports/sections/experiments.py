@@ -6,7 +6,7 @@ from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Notice, Table
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, counted
+from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.sections.validation import SAMPLE_COLOURS
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
 from credit_assets.warehouse.table import Staged
@@ -29,7 +29,7 @@ def method_comparison(facts: Facts) -> Blocks:
         return
     if len(comparison.rows):
         yield comparison_sentence(comparison)
-        yield Charts([comparison_chart(comparison)])
+        yield Charts(comparison_charts(comparison))
         yield comparison_table(comparison)
     yield from _remarks(comparison)
 
@@ -46,16 +46,9 @@ def seed_chart(scan: Staged) -> Chart:
     areas = scan.rows.pivot(index="seed", columns="sample", values="auc")
     configured = areas.index.isin(scan.rows.loc[scan.rows["configured"], "seed"])
     series = [Series(SAMPLE_NAMES[s], areas[s], "dots", SAMPLE_COLOURS[s]) for s in areas]
-    if configured.any():
-        series += [
-            Series(
-                "" if place else "Configured seed",
-                areas[s].where(configured),
-                "dots",
-                charts.ORANGE,
-            )
-            for place, s in enumerate(areas)
-        ]
+    for place, sample in enumerate(areas):
+        name = "" if place else "Configured seed"
+        series.append(Series(name, areas[sample].where(configured), "rings", charts.ORANGE))
     seeds = [str(seed) for seed in areas.index]
     svg = charts.plot(seeds, series, DECIMAL, x_title="Seed", reach=(), width=charts.WIDE)
     return Chart("AUC by seed", svg, "Observed loans.", wide=True)
@@ -74,22 +67,25 @@ def spread_table(scan: Staged) -> Table:
 
 
 def comparison_sentence(comparison: Staged) -> str:
-    notes = comparison.notes
     return (
-        f"The outcomes of the riskiest {notes['hidden_share']:.0%} of {notes['loans']:,} approved "
-        f"loans were hidden, inferred by each method, and scored against the truth, over "
-        f"{counted(notes['repeats'], 'repeat')}. No method always beats using the approved alone "
-        f"(`none`). This project uses `{notes['configured']}`."
+        "Each method inferred hidden outcomes of approved loans, and was scored on the truth. None "
+        "of them always beats using the approved alone (`none`). This project uses "
+        f"`{comparison.notes['configured']}`."
     )
 
 
-def comparison_chart(comparison: Staged) -> Chart:
-    rows = comparison.rows
-    measure = "gap_recovered" if rows["gap_recovered"].notna().any() else "bad_rate_error"
-    value, margin = rows[measure], 1.96 * rows[f"{measure}_se"]
-    series = Series("", value, "dots", charts.BLUE, value - margin, value + margin)
-    svg = charts.bar_chart(rows["method"], [series], width=charts.WIDE)
-    return Chart(heading_of(measure), svg, "With 95% intervals over the repeats.", wide=True)
+def comparison_charts(comparison: Staged) -> list[Chart]:
+    rows, drawn = comparison.rows, []
+    for measure, form, best in (
+        ("auc", DECIMAL, "Higher"),
+        ("bad_rate_error", PERCENT, "Nearer 0"),
+    ):
+        value, margin = rows[measure], 1.96 * rows[f"{measure}_se"]
+        series = Series("", value, "dots", charts.BLUE, value - margin, value + margin)
+        origin = value.iloc[0] if measure == "auc" else 0
+        svg = charts.bar_chart(rows["method"], [series], form, origin=origin)
+        drawn.append(Chart(heading_of(measure), svg, f"{best} is better. With 95% intervals."))
+    return drawn
 
 
 def comparison_table(comparison: Staged) -> Table:

@@ -170,13 +170,15 @@ def _track_record(facts: Facts) -> Blocks:
             first["lower"],
             first["upper"],
         ),
-        Series("Observed", first["observed_rate"], "dots"),
+        Series("Observed", first["observed_rate"], "rings"),
     ]
     svg = charts.plot(months(first["vintage"]), series, width=charts.WIDE, height=220)
-    yield Charts([Chart("What was forecast, and what happened", svg, f"At {label}.", wide=True)])
+    if len(first) > 1:
+        note = _meaning(facts, label, "count")
+        yield Charts([Chart("What was forecast, and what happened", svg, note, wide=True)])
     columns = ["vintage", "label", "as_of", "model_id", "forecast", "lower", "upper"]
     yield Table(
-        "Past forecasts",
+        "Past forecasts and outcomes",
         record[[*columns, "observed_rate", "inside_interval"]][::-1],
         "Each forecast kept from an earlier refresh whose vintage has since matured, by count.",
         shown="open" if len(record) <= 2 * _LATEST else "folded",
