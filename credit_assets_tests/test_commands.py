@@ -108,7 +108,7 @@ def test_refresh_follows_the_settings_but_leaves_training_to_run(trained, finish
 
 def test_promote_rolls_back_and_refuses_a_model_whose_feature_is_gone(trained, finished, capsys):
     first = model_id(finished)
-    write_settings(trained, features={"bureau": "number"})
+    write_settings(trained, features={"bureau": "number", "amount": "number"})
     assert cli("refresh", trained) == 2
     assert cli("run", trained) == 0
     second = model_id(trained)

@@ -11,8 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError, suggestion
-from credit_assets.intake.spelling import respell
-from credit_assets.methods.binning.bins import Bins, Groups, NumberBins, as_column
+from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.rules import STRATEGIES, Rules
 from credit_assets.methods.binning.sums import Outcomes
@@ -27,6 +26,7 @@ from credit_assets.methods.overdue.table import (
     lay_out,
     to_json_numbers,
 )
+from credit_assets.pipeline.groups import as_spelled_in
 from credit_assets.project.settings import Feature, Settings
 
 # On a weak score or a small book, mdlp finds no cut, and would give everyone one rate.
@@ -186,15 +186,8 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         categorical=declared.type == "category",
         special_values=declared.special,
         cuts=declared.cuts if cuts is None else cuts,
-        groups=None if declared.groups is None else _as_spelled_in(values, declared.groups),
+        groups=None if declared.groups is None else as_spelled_in(values, declared.groups),
     )
-
-
-def _as_spelled_in(values: pd.Series, groups: dict[str, list[str]] | list[list[str]]) -> Groups:
-    known = values.dropna().unique().astype(str)
-    if isinstance(groups, dict):
-        return {name: respell(levels, known) for name, levels in groups.items()}
-    return [respell(levels, known) for levels in groups]
 
 
 @contextmanager

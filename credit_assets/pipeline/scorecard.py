@@ -7,10 +7,10 @@ import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import CategoryBins, NumberBins
-from credit_assets.methods.binning.levels import level_text, sorted_levels
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.pipeline.balancing import balance
+from credit_assets.pipeline.groups import as_spelled_in
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 
@@ -64,7 +64,7 @@ def configured_scorecard(
         if feature.cuts is not None:
             cuts[name] = feature.cuts
         elif feature.groups is not None:
-            groups[name] = _as_spelled_in(rows[name], feature.groups)
+            groups[name] = as_spelled_in(rows[name], feature.groups)
         elif isinstance(bins, NumberBins) and feature.type == "number":
             cuts[name] = list(bins.cuts)
         elif isinstance(bins, CategoryBins) and feature.type == "category":
@@ -88,23 +88,3 @@ def configured_scorecard(
         groups=groups,
         keep=[name for name, feature in features.items() if feature.keep],
     )
-
-
-def _as_spelled_in(column: pd.Series, groups: dict[str, list[str]] | list[list[str]]) -> Any:
-    """Listed levels match the data's whatever their letter case or padding."""
-
-    def key(level: str) -> str:
-        return level_text(level.strip()).casefold()
-
-    codes, levels = sorted_levels(column)
-    lists = list(groups.values()) if isinstance(groups, dict) else groups
-    listed = {level.strip() for group in lists for level in group}
-    variants: dict[str, list[str]] = {}
-    for code in np.unique(codes[codes >= 0]):
-        if levels[code] not in listed:
-            variants.setdefault(key(levels[code]), []).append(levels[code])
-    spelled = [
-        [text for level in group for text in (level.strip(), *variants.pop(key(level), []))]
-        for group in lists
-    ]
-    return dict(zip(groups, spelled, strict=True)) if isinstance(groups, dict) else spelled
