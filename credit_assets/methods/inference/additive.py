@@ -11,7 +11,7 @@ from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.regression import fit_ridge, probit
 from credit_assets.methods.inputs import Floats
 
-MAX_ROWS = 60_000
+PLAIN_ROWS = 20_000  # enough for a model with a few terms per feature
 PENALTY = {"intercept": 0.01, "linear": 1, "mass": 25, "level": 4, "code": 2}
 
 
@@ -30,7 +30,7 @@ class ApprovalModel:
 def fit_approval(
     parts: Sequence[Applicants], special_values: Mapping[str, Sequence[float]]
 ) -> ApprovalModel:
-    sample = pool(parts, MAX_ROWS)
+    sample = pool(parts, PLAIN_ROWS)
     basis = Basis(sample.with_old_score, sample.weight, sample.labelled, special_values)
     design, approved = basis.design(sample.with_old_score), sample.approved.astype(np.float64)
     fit = fit_ridge(design, approved, sample.weight, basis.per_term(PENALTY))

@@ -53,6 +53,10 @@ class Applicants:
         return replace(self, **taken, frame=None if self.frame is None else self.frame.iloc[rows])
 
 
+def no_one(like: Applicants) -> Applicants:
+    return Applicants(**_combine([like], lambda arrays: arrays[0][:0]))
+
+
 def concatenate(parts: Sequence[Applicants]) -> Applicants:
     return Applicants(**_combine(parts, np.concatenate))
 

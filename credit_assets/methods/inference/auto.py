@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from credit_assets.methods.inference.additive import MAX_ROWS
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.teacher import Teacher
@@ -13,7 +12,7 @@ from credit_assets.methods.inputs import Floats, in_range
 class AutoInferrer(RejectInferrer):
     """`auto`: two rows per reject, weighted by the teacher's probability of bad."""
 
-    max_rows: int = MAX_ROWS
+    max_rows: int = 60_000
 
     uses_pre_score = False
     uses_features = True

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inference.applicants import Applicants, Flags
+from credit_assets.methods.inference.applicants import Applicants, Flags, no_one
 from credit_assets.methods.inference.certainty import (
     MIN_RANDOM_APPROVALS,
     Interval,
@@ -18,9 +18,9 @@ from credit_assets.methods.inference.certainty import (
     measured_interval,
     outside_range,
 )
-from credit_assets.methods.inference.options import Options
+from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import to_log_odds
-from credit_assets.methods.inference.reading import INFERRED, WEIGHT, Reader
+from credit_assets.methods.inference.reading import Reader
 from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
 
@@ -93,8 +93,11 @@ class RejectInferrer(Options):
 
     def infer(self, approved: pd.DataFrame, rejected: pd.DataFrame) -> pd.DataFrame:
         """`fit`, then `apply`."""
-        self.fit(approved, rejected)
-        return self.apply(approved, rejected)
+        if (type(self).fit, type(self).apply) != (RejectInferrer.fit, RejectInferrer.apply):
+            self.fit(approved, rejected)
+            return self.apply(approved, rejected)
+        # Fitting has already read the tables and labelled the rejects.
+        return self._table(approved, rejected, self.training_rows(*self._fit(approved, rejected)))
 
     def fit(
         self,
@@ -103,12 +106,7 @@ class RejectInferrer(Options):
         unlabelled: pd.DataFrame | None = None,
     ) -> Self:
         """`unlabelled` are approved applications with no outcome; approval models count them."""
-        # Working on a copy leaves an earlier fit intact if this one fails.
-        fitted = copy(self)
-        loans, rejects = fitted.fit_tables(approved, rejected, unlabelled)
-        summary = fitted.summarise(loans, rejects, fitted.bad_shares(rejects))
-        fitted.reject_bad_rate_, fitted.bad_rate_interval_, fitted.outside_range_ = summary
-        vars(self).update(vars(fitted))
+        self._fit(approved, rejected, unlabelled)
         return self
 
     def apply(
@@ -127,12 +125,7 @@ class RejectInferrer(Options):
         loans = self.reader_.read(approved, "approved")
         rejects = self.reader_.read(rejected, "rejected")
         rows = self.training_rows(loans, rejects, self.bad_shares(rejects))
-        taken = rejected.take(rows.source[rows.inferred] - len(approved))
-        parts = [approved, taken.drop(columns=self.target_col, errors="ignore")]
-        table = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        table[self.target_col] = rows.bad.astype(np.int64)
-        table[WEIGHT], table[INFERRED] = rows.weight, rows.inferred
-        return table
+        return self._table(approved, rejected, rows)
 
     def fit_tables(
         self, approved: pd.DataFrame, rejected: pd.DataFrame, unlabelled: pd.DataFrame | None = None
@@ -147,7 +140,7 @@ class RejectInferrer(Options):
             self.features_, self.approved_bad_rate_ = reader.features, reader.approved_bad_rate
             self.score_direction_ = reader.score and reader.score.direction
             loans, rejects = reader.read(approved, "approved"), reader.read(rejected, "rejected")
-            others = reader.read(pd.DataFrame() if unlabelled is None else unlabelled, "unlabelled")
+            others = no_one(loans) if unlabelled is None else reader.read(unlabelled, "unlabelled")
             self.reject_scale_ = self._scale(loans, rejects.weight, 1.0)
             scaled = replace(rejects, weight=rejects.weight * self.reject_scale_)
             self.learn(loans, self._scored(scaled)[0], others)
@@ -210,6 +203,30 @@ class RejectInferrer(Options):
             # Hard labels predict no single row well: the random approvals' own rate serves better.
             shares, predicted = np.full(len(rejected), rate), np.full(len(trial), rate)
         return rate, measured_interval(rejected, shares, trial, predicted), outside
+
+    def _fit(
+        self, approved: pd.DataFrame, rejected: pd.DataFrame, unlabelled: pd.DataFrame | None = None
+    ) -> tuple[Applicants, Applicants, Floats]:
+        # Working on a copy leaves an earlier fit intact if this one fails.
+        fitted = copy(self)
+        loans, rejects = fitted.fit_tables(approved, rejected, unlabelled)
+        shares = fitted.bad_shares(rejects)
+        summary = fitted.summarise(loans, rejects, shares)
+        fitted.reject_bad_rate_, fitted.bad_rate_interval_, fitted.outside_range_ = summary
+        vars(self).update(vars(fitted))
+        return loans, rejects, shares
+
+    def _table(
+        self, approved: pd.DataFrame, rejected: pd.DataFrame, rows: TrainingRows
+    ) -> pd.DataFrame:
+        positions = rows.source[len(approved) :] - len(approved)
+        if self.two_rows or len(positions) < len(rejected):
+            rejected = rejected.take(positions)
+        parts = [part for part in (approved, rejected) if len(part)] or [approved]
+        table = pd.concat(parts, ignore_index=True)
+        table[self.target_col] = rows.bad.astype(np.int64)
+        table[WEIGHT], table[INFERRED] = rows.weight, rows.inferred
+        return table
 
     def _needs_scores(self) -> bool:
         return self.uses_pre_score or (self.uses_features and not self.features_)

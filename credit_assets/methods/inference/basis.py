@@ -205,6 +205,7 @@ def _undeclared_codes(distinct: Floats, weights: Floats) -> Flags:
 
 
 def _plausible_range(distinct: Floats) -> tuple[float, float]:
-    centre = np.median(distinct)
-    reach = _MAX_DEVIATIONS * np.median(np.abs(distinct - centre))
+    middle = [(len(distinct) - 1) // 2, len(distinct) // 2]
+    centre = distinct[middle].mean()
+    reach = _MAX_DEVIATIONS * np.sort(np.abs(distinct - centre))[middle].mean()
     return centre - reach, centre + reach

@@ -33,7 +33,7 @@ class SimpleInferrer(RejectInferrer):
 
     def bad_share(self, rejected: Applicants) -> Floats:
         rate = self.approved_bad_rate_ if self.bad_rate is None else self.bad_rate
-        order = np.argsort(draws(rejected, self.id_col, self.random_state))
+        order = np.argsort(draws(rejected, self))
         return first_are_bad(order, rejected.weight, self.bad_rate_factor * rate)
 
 
@@ -91,5 +91,5 @@ def riskiest_are_bad(method: RejectInferrer, rejected: Applicants, risk: Floats)
     if not rejected.weight.any():
         return np.zeros(len(rejected))
     share = method.bad_rate_factor * np.average(rejected.p_bad, weights=rejected.weight)
-    order = np.lexsort([draws(rejected, method.id_col, method.random_state), -risk])
+    order = np.lexsort([draws(rejected, method), -risk])
     return first_are_bad(order, rejected.weight, share)

@@ -14,8 +14,9 @@ from credit_assets.methods.inference.applicants import Applicants
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.catalogue import METHODS, reject_inferrer
 from credit_assets.methods.inference.draws import first_are_bad, identities
+from credit_assets.methods.inference.options import INFERRED, WEIGHT
 from credit_assets.methods.inference.prescore import read_score
-from credit_assets.methods.inference.reading import INFERRED, WEIGHT, shared_features
+from credit_assets.methods.inference.reading import shared_features
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.metrics import auc, brier
 
@@ -70,7 +71,7 @@ def compare_inferrers(
         raise InputError("Name the columns for the scorecard in `features`.")
     inferrers = _inferrers(methods, shared)
 
-    keys = identities(loans, approved_only.id_col)
+    keys = identities(loans, approved_only)
     trials = []
     for repeat in range(repeats):
         if progress:

@@ -10,6 +10,8 @@ from credit_assets.errors import InputError
 from credit_assets.methods.inference.prescore import DIRECTIONS, Scaling
 from credit_assets.methods.inputs import in_range, one_of
 
+WEIGHT, INFERRED = "weight", "inferred"
+
 
 @dataclass(eq=False, repr=False)
 class Options(BaseEstimator):

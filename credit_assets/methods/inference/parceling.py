@@ -62,7 +62,7 @@ class ParcelingInferrer(RejectInferrer):
 
     def bad_share(self, rejected: Applicants) -> Floats:
         parcel = self._parcel(self._risk(rejected))
-        draw = draws(rejected, self.id_col, self.random_state)
+        draw = draws(rejected, self)
         labels = np.zeros(len(rejected))
         for number in np.unique(parcel):
             rows = np.flatnonzero(parcel == number)

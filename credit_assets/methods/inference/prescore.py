@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import logit
 
 from credit_assets.errors import InputError
@@ -61,7 +60,8 @@ def read_score(
     known = np.isfinite(scores) & ~np.isnan(bad) & (weights > 0)
     scores, bad, weights = scores[known], bad[known], weights[known] / unit_weight(weights[known])
 
-    t = _rank_trend(scores, bad, weights)
+    scale = to_log_odds(scores) if probability else scores
+    t = _trend(scale, bad, weights)
     seen = DIRECTIONS[int(t > 0)]
     if abs(t) > _CLEAR_T and direction not in (None, seen):
         raise InputError(
@@ -73,7 +73,7 @@ def read_score(
         direction = seen
     elif direction is None and probability:
         # A weak score's ranking may mislead, but its level tells P(bad) from P(good).
-        lead = weights @ ((2 * bad - 1) * to_log_odds(scores))
+        lead = weights @ ((2 * bad - 1) * scale)
         by_level = abs(lead) > _DECISIVE_LOG_LIKELIHOOD or t == 0
         direction = DIRECTIONS[int(lead >= 0)] if by_level else seen
     sign = 1.0 if direction == "high_bad" else -1.0
@@ -94,11 +94,14 @@ def to_log_odds(probabilities: Floats | float) -> Floats:
     return np.round(logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)), 10)
 
 
-def _rank_trend(scores: Floats, bad: Floats, weights: Floats) -> float:
-    """The t statistic of the correlation between the scores' ranks and the outcomes."""
+def _trend(scores: Floats, bad: Floats, weights: Floats) -> float:
+    """The t statistic of the scores' correlation with the outcomes, with outliers pulled in."""
     if len(scores) < 2 or np.ptp(scores) == 0 or np.ptp(bad) == 0:
         return 0.0
-    moments = np.cov(pd.Series(scores).rank(), bad, aweights=weights, ddof=0)
+    low, high = np.sort(scores)[[len(scores) // 10, -1 - len(scores) // 10]]
+    moments = np.cov(
+        scores.clip(low, high) if low < high else scores, bad, aweights=weights, ddof=0
+    )
     r = round(moments[0, 1] / np.sqrt(moments[0, 0] * moments[1, 1]), 12)
     rows = weights.sum() ** 2 / (weights @ weights)
     return r * np.sqrt(max(rows - 2, 0.1) / max(1 - r**2, 0.1))

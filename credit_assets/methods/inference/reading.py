@@ -11,7 +11,7 @@ from sklearn.base import clone
 from credit_assets.errors import InputError
 from credit_assets.methods.feature_space import special_codes
 from credit_assets.methods.inference.applicants import Applicants, Flags, hash_levels
-from credit_assets.methods.inference.options import Options
+from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import ScoreReading, read_score, to_log_odds
 from credit_assets.methods.inputs import (
     Floats,
@@ -21,8 +21,6 @@ from credit_assets.methods.inputs import (
     require_columns,
 )
 from credit_assets.methods.scorecard import Scorecard
-
-WEIGHT, INFERRED = "weight", "inferred"
 
 _NUMBER_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _ID_NAME = re.compile(r"(.*[_ ])?id", re.IGNORECASE)
@@ -132,8 +130,9 @@ class Reader:
                 "so nothing can be learnt about risk. Both good (0) and bad (1) loans are needed."
             )
         refuse_features_of_approved_only(
-            (name, approved[name].isna().mean(), rejected[name].isna().mean())
-            for name in self.features
+            (name, approved[name].isna().mean(), missing)
+            for name, missing in rejected[self.features].isna().mean().items()
+            if missing > 0
         )
 
 
@@ -192,8 +191,8 @@ def _check_tables(options: Options, approved: pd.DataFrame, rejected: pd.DataFra
     needed = [name for name in (options.target_col, options.score_col) if name is not None]
     require_columns(approved, needed, "The approved table")
     if len(rejected):
-        both = pd.DataFrame(columns=[*approved.columns, *rejected.columns])
-        require_columns(both, options.role_columns())
+        elsewhere = [name for name in options.role_columns() if name not in rejected.columns]
+        require_columns(approved, elsewhere)
 
 
 def _choose_features(options: Options, approved: pd.DataFrame, rejected: pd.DataFrame) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from credit_assets.methods.inference.additive import MAX_ROWS, PENALTY
+from credit_assets.methods.inference.additive import PENALTY, PLAIN_ROWS
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
@@ -28,7 +28,7 @@ class _Refitting(RejectInferrer):
         in_range(self.max_iter, "max_iter", 1, whole=True)
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
-        sample = pool([approved, rejected], MAX_ROWS)
+        sample = pool([approved, rejected], PLAIN_ROWS)
         self.basis_ = Basis(
             sample.features, sample.weight, sample.labelled, self.reader_.special_values
         )

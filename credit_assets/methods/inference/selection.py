@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from credit_assets.methods.inference.additive import MAX_ROWS, PENALTY, fit_approval, fit_policy
+from credit_assets.methods.inference.additive import PENALTY, fit_approval, fit_policy
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
@@ -15,6 +15,7 @@ from credit_assets.methods.inference.regression import (
 )
 from credit_assets.methods.inputs import Floats, in_range
 
+_HECKMAN_ROWS = 60_000
 _MAX_RHO = 0.9
 _RHO_PENALTY = 4  # a prior standard deviation of 0.5, for data that can't identify ρ
 
@@ -61,7 +62,7 @@ class HeckmanInferrer(RejectInferrer):
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         from scipy.optimize import minimize_scalar
 
-        sample = pool([approved, rejected, unlabelled], MAX_ROWS)
+        sample = pool([approved, rejected, unlabelled], _HECKMAN_ROWS)
         self.basis_ = Basis(
             sample.with_old_score, sample.weight, sample.labelled, self.reader_.special_values
         )

@@ -100,6 +100,8 @@ class Teacher:
         penalty = np.array([PENALTY[kind] for kind in kinds[: len(straight)]], dtype=np.float64)
         self._old_levels = np.flatnonzero(old & np.isin(kinds, ["linear", "rank"]))
         self._old_codes = np.flatnonzero(old & (kinds == "code"))
+        # A score that only rejects lack is a gap in the records, and says nothing about their risk.
+        self._gaps = self._old_codes[straight[self._old_codes] @ sample.approved == 0]
         self._explaining = np.zeros(len(straight))
         if self._has_old_score:
             moments = gram(straight, sample.weight * ~straight[self._old_codes].any(axis=0))
@@ -121,6 +123,7 @@ class Teacher:
         missing = design[self._old_codes].any(axis=0)
         for term in self._old_levels[self._old_levels < len(design)]:
             design[term, missing] = explained[missing]
+        design[self._gaps] = 0
         return explained
 
     def _add_decisions(self, design: Floats, refused: Flags, knock_out: Flags) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
-from credit_assets import InputError, RejectInferrer, compare_inferrers
+from credit_assets import InputError, RejectInferrer, Scorecard, compare_inferrers
 from credit_assets_tests.methods.inference.lenders import FEATURES, small_lender
 
 LOANS, _ = small_lender(9000, noise=30)
@@ -19,8 +19,11 @@ class Cheat(RejectInferrer):
 
 def test_the_truth_recovers_the_whole_gap_and_approved_only_none_of_it():
     methods = ["none", "simple", "auto", Cheat(features=FEATURES)]
-    table = compare_inferrers(LOANS, "bad", FEATURES, methods, repeats=3).set_index("method")
-    assert table["gap_recovered"][["none", "Cheat"]].tolist() == pytest.approx([0, 1], abs=0.05)
+    table = compare_inferrers(
+        LOANS, "bad", FEATURES, methods, repeats=3, scorecard=Scorecard(min_iv=0)
+    )
+    table = table.set_index("method")
+    assert table["gap_recovered"][["none", "Cheat"]].tolist() == pytest.approx([0, 1])
     assert table["gap_recovered"]["simple"] < 0 < table["gap_recovered"]["auto"]
     assert table["bad_rate_error"]["simple"] < -0.1 < table["bad_rate_error"]["Cheat"]
     assert table["auc"]["Cheat"] > table["auc"]["simple"]
