@@ -83,6 +83,31 @@ class _Outcomes:
         return self.bad, score[self.row], self.weight
 
 
+@dataclass(frozen=True)
+class _Distinct:
+    """A column's few distinct values, in order, with each application's code among them."""
+
+    values: pd.Series
+    codes: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Self:
+        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+        return cls(pd.Series(values), codes)
+
+    def examples(self) -> NDArray[np.intp]:
+        """For each value, one application that has it."""
+        rows = np.empty(len(self.values), np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+    def weights(self, rows: np.ndarray, weight: Floats) -> np.ndarray:
+        return np.bincount(self.codes[rows], weight, len(self.values))
+
+    def psi(self, expected: np.ndarray, actual: np.ndarray) -> float:
+        return metrics.stability_index(self.values, self.values, expected, actual)
+
+
 def evaluate(
     model: "Model",
     applications: pd.DataFrame,
@@ -92,7 +117,7 @@ def evaluate(
 ) -> Evaluation:
     """Measure `model` on each sample; with `incumbent`, measure that on the same loans too."""
     points = as_floats(model.scorecard.points(applications), "points")
-    risk = -points
+    risk, scores = -points, _Distinct.of(pd.Series(points))
     sample = applications[c.SAMPLE]
     member = {name: (sample == name).to_numpy() for name in (*SAMPLES, "recent")}
     outcomes = _outcomes(applications, training_set)
@@ -108,7 +133,7 @@ def evaluate(
         rival_risks[incumbent.id] = -as_floats(incumbent.scorecard.points(applications), "points")
     rivals = _rivals(observed, risk, rival_risks)
 
-    table = _metrics(model, applications, points, observed, labelled)
+    table = _metrics(model, applications, scores, observed, labelled)
     table = table.assign(**dict.fromkeys(_EXTRA_METRICS, np.nan))
     for row in rivals[rivals["rival"] == OLD_SCORE].itertuples():
         table.loc[_headline(table, row.sample), "old_score_auc"] = row.rival_auc
@@ -130,8 +155,8 @@ def evaluate(
     return Evaluation(
         metrics=table,
         gains=_stack({name: _gains(rows, risk) for name, rows in observed.items()}),
-        calibration=_calibration(model, applications, points, observed),
-        stability=_stability(model, applications, points, member),
+        calibration=_calibration(model, applications, scores, observed),
+        stability=_stability(model, applications, scores, member),
         rivals=rivals,
         cutoffs=metrics.cutoff_table(*decisions, knock_out=knock_out),
         swaps=swaps,
@@ -167,22 +192,20 @@ def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcom
 def _metrics(
     model: "Model",
     applications: pd.DataFrame,
-    points: Floats,
+    scores: _Distinct,
     observed: dict[str, _Outcomes],
     labelled: dict[str, _Outcomes],
 ) -> pd.DataFrame:
-    risk = -points
-    codes, examples = _one_row_per_value(points)
-    probability = model.scorecard.predict_proba(applications.take(examples))[:, 1][codes]
+    risk = -scores.values.to_numpy()[scores.codes]
+    examples = applications.take(scores.examples())
+    probability = model.scorecard.predict_proba(examples)[:, 1][scores.codes]
     with_inferred = {name: rows for name, rows in labelled.items() if rows.inferred.any()}
     records = []
     for population, samples in ((OBSERVED, observed), (WITH_INFERRED, with_inferred)):
+        spread = {name: scores.weights(rows.row, rows.weight) for name, rows in samples.items()}
         for name, rows in samples.items():
-            area, lower, upper = metrics.auc_interval(*rows.scored(risk))
-            base = samples.get("ins", rows)
-            moved = metrics.stability_index(
-                points[base.row], points[rows.row], base.weight, rows.weight
-            )
+            ranked = rows.scored(risk)
+            area, lower, upper = metrics.auc_interval(*ranked)
             records.append(
                 {
                     "model_id": model.id,
@@ -198,9 +221,9 @@ def _metrics(
                     "gini": 2 * area - 1,
                     "gini_lower": 2 * lower - 1,
                     "gini_upper": 2 * upper - 1,
-                    "ks": metrics.ks(*rows.scored(risk)),
+                    "ks": metrics.ks(*ranked),
                     "brier": metrics.brier(*rows.scored(probability)),
-                    "psi": moved,
+                    "psi": scores.psi(spread["ins"], spread[name]) if "ins" in spread else np.nan,
                 }
             )
     return pd.DataFrame(records)
@@ -208,14 +231,6 @@ def _metrics(
 
 def _headline(table: pd.DataFrame, sample: str) -> pd.Series:
     return (table["sample"] == sample) & (table["population"] == OBSERVED)
-
-
-def _one_row_per_value(values: Floats | pd.Series) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each row's code for its value, and for each code one row that has it."""
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    examples = np.empty(len(distinct), np.intp)
-    examples[codes] = np.arange(len(codes))
-    return codes, examples
 
 
 def _new_customers(
@@ -264,47 +279,48 @@ def _gains(rows: _Outcomes, risk: Floats) -> pd.DataFrame:
 
 
 def _calibration(
-    model: "Model", applications: pd.DataFrame, points: Floats, observed: dict[str, _Outcomes]
+    model: "Model", applications: pd.DataFrame, scores: _Distinct, observed: dict[str, _Outcomes]
 ) -> pd.DataFrame:
     """The overdue table's rates for the target, since `pd` includes the rejects."""
     feature = model.overdue.feature
-    values = pd.Series(points) if feature == "points" else applications[feature]
-    codes, examples = _one_row_per_value(values)
-    shown = values.take(examples).reset_index(drop=True).sort_values()
-    predicted = model.overdue.predict(shown, np.zeros(len(shown), bool)).to_pandas()
+    column = scores if feature == "points" else _Distinct.of(applications[feature])
+    predicted = model.overdue.predict(column.values, np.zeros(len(column.values), bool)).to_pandas()
     predicted = predicted[predicted["label"] == model.target]
-    bin_codes, bins = pd.factorize(predicted["bin"].astype(object).fillna("No bin"))
-    place = np.argsort(shown.index.to_numpy())[codes]
-    rate, band = predicted["predicted_rate"].to_numpy(float)[place], bin_codes[place]
+    bin_codes, bins = pd.factorize(predicted["bin"].astype(str))
+    rate, band = predicted["predicted_rate"].to_numpy(float)[column.codes], bin_codes[column.codes]
 
     tables = {}
     for name, rows in observed.items():
-        by_bin = metrics.calibration_table(*rows.scored(rate), bands=band[rows.row])
-        whole = metrics.calibration_table(*rows.scored(rate), bands=1)
+        tested = rows.scored(rate)
+        by_bin = metrics.calibration_table(*tested, bands=band[rows.row])
+        whole = metrics.calibration_table(*tested, bands=np.zeros(len(rows), int))
         named = [by_bin.assign(band=bins[by_bin["band"]]), whole.assign(band=WHOLE_SAMPLE)]
         tables[name] = pd.concat(named).astype({"band": str})
     return _stack(tables)
 
 
 def _stability(
-    model: "Model", applications: pd.DataFrame, points: Floats, member: dict[str, NDArray[np.bool_]]
+    model: "Model",
+    applications: pd.DataFrame,
+    scores: _Distinct,
+    member: dict[str, NDArray[np.bool_]],
 ) -> pd.DataFrame:
     """Each later sample's applications against those of ins: the PSI, then each feature's CSI."""
     weight = applications[c.SAMPLING_WEIGHT].to_numpy(float)
     later = [name for name in _COMPARED_WITH_INS if weight[member[name]].any()]
-    ins = points[member["ins"]], weight[member["ins"]]
-    table = {
-        "points": [
-            metrics.stability_index(ins[0], points[member[name]], ins[1], weight[member[name]])
-            for name in later
-        ]
-    }
     side = np.select([member[name] for name in ("ins", *later)], range(1, len(later) + 2), 0)
     sides = len(later) + 2
+
+    def by_side(codes: np.ndarray) -> np.ndarray:
+        """The weight at each code: a row for ins, then one for each later sample."""
+        sums = np.bincount(codes * sides + side, weight, (codes.max() + 1) * sides)
+        return sums.reshape(-1, sides).T[1:]
+
+    expected, *actuals = by_side(scores.codes)
+    table = {"points": [scores.psi(expected, actual) for actual in actuals]}
     for feature, codes in model.scorecard.bin_codes(applications).items():
-        cell = (codes.to_numpy(np.intp) + 1) * sides + side
-        sums = np.bincount(cell, weight, (cell.max() // sides + 1) * sides).reshape(-1, sides).T
-        table[feature] = [metrics.psi(sums[1], actual) for actual in sums[2:]]
+        expected, *actuals = by_side(codes.to_numpy(np.intp) + 1)
+        table[feature] = [metrics.psi(expected, actual) for actual in actuals]
     return pd.DataFrame(
         [(feature, *indices) for feature, indices in table.items()], columns=["feature", *later]
     )

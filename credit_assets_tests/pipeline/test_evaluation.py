@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from credit_assets.methods.metrics import psi
+from credit_assets.methods.metrics import psi, stability_index
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.pipeline.evaluation import Evaluation, evaluate
 from credit_assets.pipeline.model import Model
@@ -136,6 +136,19 @@ def test_stability_finds_the_feature_that_moved(evaluation, applications):
     assert table.loc["income", "recent"] > 0.25 > table.loc["income", "oos"]
     weights = applications.groupby(["sample", "home"])["_weight"].sum()
     assert table.loc["home", "oot"] == pytest.approx(psi(weights["ins"], weights["oot"]))
+
+
+def test_score_psi_equals_that_of_the_rows(evaluation, model, applications):
+    def index(ins, oot):
+        points = map(model.scorecard.points, (ins, oot))
+        return pytest.approx(stability_index(*points, ins["_weight"], oot["_weight"]))
+
+    everyone = [applications[applications["sample"] == sample] for sample in ("ins", "oot")]
+    assert evaluation.stability.set_index("feature").loc["points", "oot"] == index(*everyone)
+    loans = [rows.dropna(subset="bad") for rows in everyone]
+    assert evaluation.metrics.set_index(["sample", "population"])["psi"][
+        "oot", "observed"
+    ] == index(*loans)
 
 
 def test_cutoffs_and_swaps_use_held_out_applications(evaluation, applications):

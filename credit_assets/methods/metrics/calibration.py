@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights
-from credit_assets.methods.metrics.tally import Tally, as_scores, band_ends, band_starts, ratio
+from credit_assets.methods.metrics.tally import as_scores, band_ends, band_starts, distinct, ratio
 
 
 def brier(y: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:
@@ -44,7 +44,7 @@ def calibration_table(
     bad = as_bad_flags(y)
     weights = as_weights(weight, len(bad), "weight")
     rates = _as_probabilities(predicted, len(bad))
-    names, codes = _bands(Tally.of(bad, rates, weights), bands)
+    names, codes = _bands(rates, weights, bands)
 
     def total(amounts: Floats | None = None) -> Floats:
         return np.bincount(codes, amounts, len(names))  # type: ignore[return-value]
@@ -73,12 +73,13 @@ def calibration_table(
     )
 
 
-def _bands(tally: Tally, bands: int | ArrayLike) -> tuple[pd.Index, np.ndarray]:
+def _bands(rates: Floats, weights: Floats, bands: int | ArrayLike) -> tuple[pd.Index, np.ndarray]:
     if np.ndim(bands) == 0:
-        starts = band_starts(tally.total(tally.weight), bands)  # type: ignore[arg-type]
-        ends = band_ends(starts, len(tally.values))
-        return pd.RangeIndex(1, len(ends) + 1), np.searchsorted(ends, tally.codes)
-    if np.shape(bands) != tally.bad.shape:
+        values, codes = distinct(rates)
+        starts = band_starts(np.bincount(codes, weights), bands)  # type: ignore[arg-type]
+        band_of_value = np.searchsorted(band_ends(starts, len(values)), np.arange(len(values)))
+        return pd.RangeIndex(1, len(starts) + 1), band_of_value[codes]
+    if np.shape(bands) != rates.shape:
         raise InputError("'bands' must be a number of bands, or one band for each row.")
     codes, names = pd.factorize(pd.Series(bands), sort=True, use_na_sentinel=False)
     return names, codes
