@@ -95,9 +95,9 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
         shares.append(inferrer.bad_shares(rejected_rows))
         part = inferrer.training_rows(approved_rows, rejected_rows, shares[-1])
         parts.append(part._replace(source=np.append(loans[place], rejects[place])[part.source]))
-    joined = TrainingRows(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.argsort(joined.source, kind="stable")
-    rows = TrainingRows(*(column[order] for column in joined))
+    columns: list[Any] = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    rows = TrainingRows(*(column[order] for column in columns))
 
     notes = _notes(inferrer, method, rows, tables, shares)
     return Staged(_table(applications, rows, settings), notes)

@@ -133,10 +133,7 @@ class RejectInferrer(Options):
         """`fit` without its summary. Returns the approved and the rejected as it read them."""
         self.check_parameters()
         with one_thread():
-            # The reader keeps the parameters as they are now, and no earlier fit.
-            options = copy(self)
-            vars(options).pop("reader_", None)
-            self.reader_ = reader = Reader(options, approved, rejected)
+            self.reader_ = reader = Reader(self._unfitted(), approved, rejected)
             self.features_, self.approved_bad_rate_ = reader.features, reader.approved_bad_rate
             self.score_direction_ = reader.score and reader.score.direction
             loans, rejects = reader.read(approved, "approved"), reader.read(rejected, "rejected")
@@ -213,8 +210,14 @@ class RejectInferrer(Options):
         shares = fitted.bad_shares(rejects)
         summary = fitted.summarise(loans, rejects, shares)
         fitted.reject_bad_rate_, fitted.bad_rate_interval_, fitted.outside_range_ = summary
-        vars(self).update(vars(fitted))
+        self.__dict__.update(fitted.__dict__)
         return loans, rejects, shares
+
+    def _unfitted(self) -> Self:
+        """The parameters as they are now. `clone` would fail on a subclass that takes **kwargs."""
+        options = copy(self)
+        options.__dict__ = {k: v for k, v in self.__dict__.items() if not k.endswith("_")}
+        return options
 
     def _table(
         self, approved: pd.DataFrame, rejected: pd.DataFrame, rows: TrainingRows

@@ -104,7 +104,9 @@ class Basis:
         self._encoders: dict[str, _Number | _Category] = {}
         for name, values in features.items():
             distinct, place = np.unique(values, return_inverse=True)
-            everyone, known = np.bincount(place, weights), np.bincount(place, weights * labelled)
+            everyone, known = (
+                np.bincount(place, w).astype(np.float64) for w in (weights, weights * labelled)
+            )
             if is_category(values):
                 self._encoders[name] = _category(distinct, everyone)
             else:

@@ -24,6 +24,14 @@ Methods = Iterable[str | RejectInferrer] | Mapping[str, RejectInferrer]
 
 _TEST_SHARE, _POLICY_SHARE = 0.3, 0.15
 _POLICY_NOISE = 0.3  # in standard deviations of the score: real cutoffs have their overrides
+_DESCRIBING_THE_LOANS = (
+    "features",
+    "weight_col",
+    "id_col",
+    "old_score_col",
+    "special_values",
+    "categorical",
+)
 _AT_RANDOM = "\0approved at random"
 
 
@@ -46,8 +54,8 @@ def compare_inferrers(
     Each repeat sets 30% of the loans aside as a test. Of the rest it hides the riskiest
     `hidden_share`, by the old score, else by `score_col`, else by a scorecard of other loans, and
     reveals a share `random_approvals` of those again. Each method infers the hidden loans, and a
-    scorecard is fitted on the result. `methods` are names or inferrers; the names get the `shared`
-    parameters, such as `weight_col`. The columns, each with a standard error in `_se`:
+    scorecard is fitted on the result. `methods` are names or inferrers; `shared` are parameters for all
+    of them, such as `weight_col`. The columns, each with a standard error in `_se`:
 
     - `gap_recovered`: (B₀ − B) / (B₀ − B₁), with B the Brier score on the test, B₀ that of the
       visible loans alone and B₁ that of all true outcomes. It is NaN where B₁ is no better than B₀.
@@ -112,8 +120,12 @@ class _Trial:
 
     def score(self, inferrer: RejectInferrer) -> tuple[float, float, float]:
         target = self.approved_only.target_col
+        method = clone(inferrer)
+        for name in _DESCRIBING_THE_LOANS:
+            if getattr(method, name) is None:
+                setattr(method, name, getattr(self.approved_only, name))
         # The real policy's flags say nothing about the trial's.
-        method = clone(inferrer).set_params(
+        method.set_params(
             target_col=target, random_approval_col=_AT_RANDOM, knock_out_col=None, reject_rate=None
         )
         rows = method.infer(self.visible, _frame(self.hidden).drop(columns=target))

@@ -66,7 +66,7 @@ class ParcelingInferrer(RejectInferrer):
         labels = np.zeros(len(rejected))
         for number in np.unique(parcel):
             rows = np.flatnonzero(parcel == number)
-            share = self.bad_rate_factor * self.parcel_rates_[number]
+            share = self.bad_rate_factor * float(self.parcel_rates_[number])
             labels[rows] = first_are_bad(np.argsort(draw[rows]), rejected.weight[rows], share)
         return labels
 

@@ -73,7 +73,8 @@ def fit_ridge(
 
     def assess(at: Floats) -> tuple[float, Floats, Floats]:
         likelihood, slope, curvature = link(at @ design, outcome)
-        return weights @ likelihood - penalty @ at**2 / 2, weights * slope, weights * curvature
+        height = float(weights @ likelihood - penalty @ at**2 / 2)
+        return height, weights * slope, weights * curvature
 
     coefficients = np.zeros(len(design)) if start is None else start
     height, slope, curvature = assess(coefficients)

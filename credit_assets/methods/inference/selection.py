@@ -78,7 +78,7 @@ class HeckmanInferrer(RejectInferrer):
             link = _selected_probit(margin, -side * rho)
             beta = fit_ridge(design, loans.bad, loans.weight, penalty, link, beta).coefficients
             likelihood = loans.weight @ link(beta @ design, loans.bad)[0]
-            return (penalty @ beta**2 + _RHO_PENALTY * rho**2) / 2 - likelihood
+            return float((penalty @ beta**2 + _RHO_PENALTY * rho**2) / 2 - likelihood)
 
         search = minimize_scalar(cost, bounds=(-_MAX_RHO, _MAX_RHO), options={"xatol": 0.02})
         self.rho_ = round(float(search.x), 2)
@@ -90,7 +90,7 @@ class HeckmanInferrer(RejectInferrer):
         for rows, design in self.basis_.blocks(rejected.with_old_score):
             risk, approval = self.coefficients_ @ design
             shares[rows] = conditional_normal(
-                risk, -approval, self.rho_ * ~rejected.knock_out[rows]
+                risk, -approval, np.where(rejected.knock_out[rows], 0, self.rho_)
             )
         return shares
 

@@ -142,10 +142,11 @@ class Teacher:
         kinds = np.append(self._basis.kinds, list(_DECISION_PENALTY))
         owners = np.append(self._basis.owners, [None] * len(_DECISION_PENALTY))
         old = owners == OLD_SCORE
-        tables = [_FEATURE_PENALTY | _DECISION_PENALTY, _OLD_SCORE_PENALTY]
-        penalty = np.array(
-            [tables[int(o)][kind] for kind, o in zip(kinds, old, strict=True)], float
-        )
+        tables: dict[bool, Mapping[str, float]] = {
+            False: {**_FEATURE_PENALTY, **_DECISION_PENALTY},
+            True: _OLD_SCORE_PENALTY,
+        }
+        penalty = np.array([tables[o][k] for k, o in zip(kinds, old, strict=True)], np.float64)
 
         start = np.zeros(len(design))
         start[0] = logit(np.average(loans.bad, weights=loans.weight))
@@ -157,7 +158,7 @@ class Teacher:
 
         adaptive = pd.notna(owners) & ~old & (kinds != "code")
         fit = reestimate_penalties(fit, (pd.factorize(kinds)[0] + 1) * adaptive, trust=1)
-        # How much more the steps may vary than was assumed, from 0 (not at all) to 1.
+        # How freely the data let the steps vary, where 1 is just as assumed.
         loosening = (penalty / fit.penalty)[kinds == "step"].max(initial=0)
         self._damping = self._choose_damping(loosening / (1 + loosening))
         fit = reestimate_penalties(fit, (pd.factorize(owners)[0] + 1) * adaptive, trust=2)
