@@ -110,7 +110,7 @@ def _listed(
         level_key(value): place for place, values in enumerate(lists.values()) for value in values
     }
     places = column.per_row(
-        np.int8([known.get(level_key(cell), unlisted) for cell in column.cells])
+        np.array([known.get(level_key(cell), unlisted) for cell in column.cells], np.int8)
     )
     rows = np.flatnonzero((places == unlisted) & among)
     if len(rows):
@@ -182,7 +182,7 @@ def _loan_columns(
 def _hash_rows(
     sieve: Sieve, values: Mapping[str, Any], settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A digest of what was known on the day, which can stand in for an id; and one of everything."""
+    """A digest of what was known on the day, which can stand in for an id; and one of all."""
 
     def hashable(name: str) -> np.ndarray:
         if name not in settings.features_of("category"):

@@ -60,8 +60,8 @@ class Applications:
             if len(lacking) == len(self.files):
                 raise InputError(
                     f"credit.yaml, {field.setting}: there is no column '{field.column}' in "
-                    f"{some_of(lacking, 3)}. {suggestion(field.column, self.files[0].notes['header'])} "
-                    "Correct the name, or remove the key."
+                    f"{some_of(lacking, 3)}. Correct the name, or remove the key. "
+                    + suggestion(field.column, self.files[0].notes["header"])
                 )
             if lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
                 self._remarks.messages.append(
@@ -111,7 +111,7 @@ class Applications:
         return changes
 
     def _refuse_copies(self, shared: np.ndarray) -> None:
-        """Without ids, a file sent twice would count twice. With few features, rows match by chance."""
+        """Without ids, a file sent twice would count twice. But rows also match by chance."""
         rows = pd.DataFrame({"key": self.keys[shared], "file": self.file_of(shared)})
         counts = rows.value_counts(sort=False).rename("rows").reset_index()
         twins = counts[counts["rows"] > 1].groupby("file")["rows"].sum()
@@ -124,8 +124,9 @@ class Applications:
                 exactly = pair["rows"][pair["rows"] == pair["rows_other"]].sum()
                 by_chance = twins.get(large, 0) / len(self.files[large])
                 if repeated / size > max(0.5, 2 * by_chance) or exactly / size > 0.9:
+                    copy, original = self._accounts[small].name, self._accounts[large].name
                     raise InputError(
-                        f"{self._accounts[small].name} mostly repeats {self._accounts[large].name}: "
+                        f"{copy} mostly repeats {original}: "
                         f"{repeated:,} of its {size:,} rows are in both. Without `columns.id` they "
                         "would count twice. Remove one of the files, or set `columns.id`."
                     )

@@ -87,16 +87,18 @@ class ColumnReader:
     def missing(self, wanted: Field, why: str = "") -> InputError:
         grid, name = self._grid, wanted.column
         where = f"{grid.name}, line {grid.header_line}" if grid.header_line else grid.name
-        mend = (
-            "If its cells are parted by another character, set `delimiter` for its source."
-            if len(grid.header) == 1 and grid.delimiter
-            else f"If the file calls it otherwise, add `rename: {{its name: {name}}}` to the file's "
-            f'source; if the file has none, add `set: {{{name}: VALUE}}`, where "" leaves it empty.'
-        )
-        return InputError(
-            f"{where}: there is no column '{name}', which "
-            f"{why or f'credit.yaml names under `{wanted.setting}`'}. {suggestion(name, (n[:60] for n in grid.header if n))} {mend}"
-        )
+        if len(grid.header) == 1 and grid.delimiter:
+            mend = "If its cells are parted by another character, set `delimiter`."
+        elif why:
+            mend = "Add the column, or rename it."
+        else:
+            mend = (
+                f"If the file calls it otherwise, add `rename: {{ITS NAME: {name}}}` to the "
+                f'file\'s source. If it has none, add `set: {{{name}: VALUE}}`; "" leaves it empty.'
+            )
+        why = why or f"credit.yaml names under `{wanted.setting}`"
+        nearest = suggestion(name, (title[:60] for title in grid.header if title))
+        return InputError(f"{where}: there is no column '{name}', which {why}. {nearest} {mend}")
 
     def places(self, fields: Iterable[Field]) -> list[int]:
         found = (self._places.get(header_key(each.column), []) for each in fields)

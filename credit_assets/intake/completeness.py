@@ -11,6 +11,7 @@ import numpy as np
 
 _ENOUGH = 0.85  # of the expected loans
 _STRAYS = 0.25  # a month with fewer than this share says nothing of how many loans remain
+_NEGLIGIBLE = 0.01  # of a cohort
 _TYPICAL_SHARE = 0.95  # settles what is usual while there are only a month or two
 
 
@@ -26,7 +27,7 @@ def judge_months(loans: np.ndarray, count: int) -> list[Month]:
     loans = np.pad(loans, ((0, max(0, count - len(loans))), (0, max(1, count - loans.shape[1]))))
     reported_on, first_mob = _mobs_reported_on(loans)
     usual, carry_on = _shares_that_carry_on(loans, reported_on)
-    open_loans = np.zeros(len(loans))
+    sizes, open_loans = loans.max(axis=1), np.zeros(len(loans))
     months = []
     for month in range(count):
         mobs = np.flatnonzero(reported_on[: month + 1])
@@ -36,7 +37,8 @@ def judge_months(loans: np.ndarray, count: int) -> list[Month]:
         chance = 2 + 3 * np.sqrt(expected * (1 - usual))
         incomplete = reported < min(_ENOUGH * expected, expected - chance)
         if expected >= 0.5:
-            substantial = reported >= 0.5 * expected
+            dregs = _NEGLIGIBLE * sizes[cohorts[now > 0]].sum()
+            substantial = reported >= 0.5 * expected and reported > dregs
         else:
             substantial = month >= first_mob and loans[month - first_mob, first_mob] > 0
         months.append(
@@ -48,7 +50,7 @@ def judge_months(loans: np.ndarray, count: int) -> list[Month]:
 
 def _mobs_reported_on(loans: np.ndarray) -> tuple[np.ndarray, int]:
     """All MOBs but those that several cohorts pass and none reports; and the usual first MOB."""
-    seen = loans > 0.01 * loans.max(axis=1, keepdims=True)
+    seen = loans > _NEGLIGIBLE * loans.max(axis=1, keepdims=True)
     begun = np.maximum.accumulate(seen, axis=1)
     unfinished = np.maximum.accumulate(seen[:, ::-1], axis=1)[:, ::-1]
     skipped = ((begun & unfinished).sum(axis=0) > 1) & ~seen.any(axis=0)
@@ -61,7 +63,7 @@ def _shares_that_carry_on(loans: np.ndarray, reported_on: np.ndarray) -> tuple[f
     before = loans[:, mobs[:-1]]
     again = np.minimum(loans[:, mobs[1:]], before)
     # A missing month spoils one cohort's share at a MOB. The end of a term lowers every cohort's.
-    sizeable = before > 0.01 * loans.max(axis=1, keepdims=True)
+    sizeable = before > _NEGLIGIBLE * loans.max(axis=1, keepdims=True)
     best = np.where(sizeable, again / np.maximum(before, 1), 0).max(axis=0)
     best = np.where(sizeable.sum(axis=0) > 1, best, 1.0)
     month = (np.arange(len(loans))[:, None] + mobs[1:]).ravel()

@@ -68,7 +68,7 @@ def take_inbox(project: Project, progress: Callable[[str], None] | None = None) 
         old = _read_manifest(folder)
         seen = in_threads(lambda file: look_at(file, old["seen"].get(file.name)), files)
         contents = [(each.file.name, each.sha256) for each in seen]
-        new = old | {
+        new: dict[str, Any] = old | {
             "seen": {each.file.name: each.record for each in seen},
             "key": short_hash(settings.digest(*SECTIONS), settings.vintages.months, contents),
         }

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import os
 import re
 import time
 from collections import Counter
@@ -144,14 +145,15 @@ def _empty_patterns(project: Project) -> Iterator[tuple[str, str]]:
 
 
 def _matches(root: Path, pattern: str) -> list[str]:
-    names = glob.glob(glob.escape(pattern), root_dir=root)
-    if not names:
+    names = [pattern]  # a file's own name may hold brackets
+    if not os.path.lexists(root / pattern):
         # Windows tools write .CSV as readily as .csv.
         either_case = re.sub(
             r"(\.[A-Za-z]+)+$",
             lambda end: re.sub(r"\w", lambda c: f"[{c[0].lower()}{c[0].upper()}]", end[0]),
             pattern,
         )
-        names = glob.glob(either_case, root_dir=root, recursive=True)
+        # Unlike Path.glob, this takes absolute patterns, and passes over hidden folders.
+        names = glob.glob(either_case, root_dir=root, recursive=True)  # noqa: PTH207
     paths = map(Path, names)
     return [p.as_posix() for p in paths if not is_passed_over(p.name) and not (root / p).is_dir()]

@@ -43,13 +43,16 @@ class Parsed:
     def save(self, stem: Path) -> None:
         rows = self.rows.replace_schema_metadata({"notes": json.dumps(self.notes)})
         for path, content in zip(self.paths(stem), (rows, self.quarantined), strict=True):
-            with replacing(path) as part, pa.OSFile(str(part), "wb") as sink:
-                with pa.ipc.new_file(sink, content.schema) as writer:
-                    writer.write(content)
+            with (
+                replacing(path) as temporary,
+                pa.OSFile(str(temporary), "wb") as sink,
+                pa.ipc.new_file(sink, content.schema) as writer,
+            ):
+                writer.write(content)
 
     @classmethod
     def load(cls, stem: Path) -> Self | None:
-        """Mapped rather than read, so only what is used costs anything. None if lost or cut short."""
+        """Mapped rather than read, so only what is used costs time. None if lost or cut short."""
         try:
             rows, aside = (pa.ipc.open_file(pa.memory_map(str(path))) for path in cls.paths(stem))
             return cls(
@@ -134,7 +137,7 @@ class Sieve:
     ) -> None:
         """Identical rows with one key count once; differing ones are all quarantined.
 
-        A row that is already quarantined differs from a sound one. `keyed` marks the rows with a key.
+        A row that is already quarantined differs from a sound one. `keyed` rows have a key.
         """
         rows = np.flatnonzero(is_shared(hash_columns(key[1:], key[0])) & keyed)
         if not len(rows):

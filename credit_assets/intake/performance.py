@@ -86,11 +86,13 @@ class Panel:
             names = [a.name for a, rows in zip(accounts, joined, strict=True) if rows.unknown]
             many = unknown > limits.MAX_QUARANTINED_SHARE * sum(map(len, files))
             (remarks.warnings if many else remarks.messages).append(
-                f"Out of scope: {rows_of(unknown)} of {some_of(names, 3)} whose id matches no application."
+                f"Out of scope: {rows_of(unknown)} of {some_of(names, 3)}, "
+                "whose id matches no application."
             )
         self._lay_out_slots(joined)
         self._fill_slots(files, joined)
         self.as_of = self._find_as_of()
+        self._tell_silent_vintages()
 
     def _join(self, file: Parsed, account: Account) -> _Joined:
         loans, columns = self._loans, self._settings.columns
@@ -99,8 +101,9 @@ class Panel:
         if unknown and unknown == len(loan):
             raise InputError(
                 f"{account.name} matches no loan: its '{columns.id}' holds ids such as "
-                f"'{file.notes['example_id']}', and the applications' such as '{loans.example_id}'. "
-                "Add the application files that it belongs to, or export both with the same ids."
+                f"'{file.notes['example_id']}', and the applications' such as "
+                f"'{loans.example_id}'. Add the application files that it belongs to, or export "
+                "both with the same ids."
             )
         usable = loan >= 0
         if (refused := loan == _NOT_APPROVED).any():
@@ -166,7 +169,7 @@ class Panel:
         listed = self._settings.labels.written_off
         if listed and slots and not self._written_off.any():
             self._remarks.warnings.append(
-                f"No performance row has a status listed under `labels.written_off` ({some_of(listed)})."
+                f"No performance row has a status in `labels.written_off` ({some_of(listed)})."
             )
 
     def _supersede(
@@ -181,7 +184,7 @@ class Panel:
         columns, owner = self._settings.columns, self._owner[slot]
         new_dpd = ~np.isclose(self._dpd[slot], dpd, rtol=0, atol=0, equal_nan=True)
         new_status = self._written_off[slot] != written_off
-        for number in np.flatnonzero(np.bincount(owner)):
+        for number in np.flatnonzero(np.bincount(owner)).tolist():
             won, lost = owner == number, told[self._accounts[number - 1].name]
             lost.rows[account.name] = int(won.sum())
             lost.changed += int((new_dpd | new_status)[won].sum())
@@ -207,13 +210,26 @@ class Panel:
             raise InputError(
                 f"The performance of {names[gaps[0]]:%Y-%m} is "
                 + (f"incomplete: only {month.reported:,}" if month.reported else "missing: none")
-                + f" of the month before's loans report again, where about {month.expected:,.0f} would be usual. "
+                + " of the month before's loans report again, "
+                + f"where about {month.expected:,.0f} would be usual. "
                 + (f"So it is with {some_of(others)}. " if others else "")
                 + f"Add the rows to the inbox, or stop before the gap with `as_of: "
                 f"{add_months(names[gaps[0]], -1):%Y-%m}` in credit.yaml. If those loans really "
                 f"ended, as in a sale, add `accept_incomplete: [{names[gaps[0]]:%Y-%m}]`."
             )
         return add_months(first, latest)
+
+    def _tell_silent_vintages(self) -> None:
+        """Where files come by vintage, a lost one leaves every month looking complete."""
+        loans = self._loans
+        reports = np.diff(self._edges[loans.bounds]) > 0
+        before_others = np.maximum.accumulate(reports[::-1])[::-1]
+        silent = np.flatnonzero((np.diff(loans.bounds) > 0) & ~reports & before_others)
+        if len(silent):
+            months = some_of([f"{loans.months[place]:%Y-%m}" for place in silent])
+            self._remarks.warnings.append(
+                f"No loan of {months} has performance rows, or a label, though later loans do."
+            )
 
     def write(self, path: Path, as_of: date) -> None:
         """Also moves the rows after `as_of` out of scope, in their files' accounts."""
@@ -227,7 +243,8 @@ class Panel:
             names = [a.name for a, rows in zip(self._accounts, late[1:], strict=True) if rows]
             why = "`as_of`" if self._settings.as_of else "the latest complete month"
             (self._remarks.messages if self._settings.as_of else self._remarks.warnings).append(
-                f"Out of scope: {rows_of(late.sum())} of {some_of(names, 3)} after {as_of:%Y-%m}, {why}."
+                f"Out of scope: {rows_of(late.sum())} of {some_of(names, 3)}, "
+                f"which report on months after {as_of:%Y-%m}, {why}."
             )
 
     def _by_vintage(self, latest: int, late: np.ndarray) -> Iterator[pa.Table]:

@@ -36,7 +36,7 @@ class _Rule(NamedTuple):
     def checks(self) -> dict[str, Callable[[pa.ChunkedArray], bool]]:
         """By their wording. They run in Arrow, and so take microseconds."""
         but = f", or one of {', '.join(f'{code:g}' for code in self.special)}" * bool(self.special)
-        checks = {}
+        checks: dict[str, Callable[[pa.ChunkedArray], bool]] = {}
         if self.name == c.ID:
             checks["unique"] = _is_unique
         if self.allowed is not None:
@@ -71,8 +71,9 @@ def split_decision(rows: pa.Table, decision: Decision, settings: Settings) -> pa
     try:
         _schema(_rules(settings, decision)).validate(frame, inplace=True)
     except (SchemaError, SchemaErrors) as error:
+        problem = " ".join(str(error).split())[:500]
         raise InputError(
-            f"The {decision} applications don't fit credit.yaml: {' '.join(str(error).split())[:500]} "
+            f"The {decision} applications don't fit credit.yaml: {problem}. "
             "Rebuild raw_applications with `credit-assets refresh`."
         ) from None
     return chosen

@@ -45,7 +45,7 @@ def read_for_scoring(
         if len(column.unreadable):
             line, cell = reader.lines[column.unreadable[0]], column.unreadable_cells[0]
             raise InputError(
-                f"{place_of(name, line, feature, cell)} is not a number. Correct it, or empty the cell."
+                f"{place_of(name, line, feature, cell)} is not a number. Correct or empty it."
             )
         is_number = features[feature] == "number"
         typed[feature] = (

@@ -130,5 +130,6 @@ class Settling:
             first = faulty[0].quarantined[:1].to_pylist()[0]
             self._remarks.warnings.append(
                 f"Quarantined: {rows_of(sum(len(a.quarantined) for a in faulty))}, listed in the "
-                f"table `quarantine`. The first is {faulty[0].name}, line {first['line']}: {first['reason']}."
+                f"table `quarantine`. The first is {faulty[0].name}, "
+                f"line {first['line']}: {first['reason']}."
             )

@@ -20,8 +20,11 @@ def in_threads(
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Make the next item in a thread while the caller works on this one. None ends the items."""
-    with ThreadPoolExecutor(1) as pool:
+    pool = ThreadPoolExecutor(1)
+    try:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
             yield item
+    finally:
+        pool.shutdown(wait=False)  # if abandoned, this may run in the pool's own thread

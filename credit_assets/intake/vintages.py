@@ -135,29 +135,30 @@ class Vintages:
         written = sorted({text for file in files for text in file.notes["levels"][name]})
         if len(written) - 1 > limits.MAX_LEVELS:
             raise InputError(
-                f"credit.yaml, features.{name}: the files hold {len(written) - 1:,} levels, over the "
-                f"limit of {limits.MAX_LEVELS:,}. Ids and free text make no features."
+                f"credit.yaml, features.{name}: the files hold {len(written) - 1:,} levels, "
+                f"over the limit of {limits.MAX_LEVELS:,}. Ids and free text make no features."
             )
         place_of = {text: place for place, text in enumerate(written)}
+
+        def places(texts: list[str]) -> np.ndarray:
+            return np.array([place_of[text] for text in texts], dtype=np.uint16)
+
         codes = np.concatenate(
-            [
-                np.uint16([place_of[t] for t in file.notes["levels"][name]]).take(file[name])
-                for file in files
-            ]
+            [places(file.notes["levels"][name]).take(file[name]) for file in files]
         )
         counts = np.array([np.bincount(codes[rows], minlength=len(written)) for rows in self._rows])
         chosen = choose_spellings(written, counts)
-        used = counts.any(axis=0)
+        used = counts.sum(axis=0)
         merged = [
             f"'{a}' as '{b}'"
             for a, b, seen in zip(written, chosen, used, strict=True)
             if a != b and seen
         ]
         if merged:
-            codes = np.uint16([place_of[text] for text in chosen]).take(codes)
+            codes = places(chosen).take(codes)
             self._remarks.messages.append(
-                f"{name}: levels that differ only in case or spacing are one. Read {some_of(merged, 3)}; "
-                "exported SQL matches the second spelling."
+                f"{name}: levels that differ only in case or spacing are one. "
+                f"Read {some_of(merged, 3)}; exported SQL matches the second spelling."
             )
         return Category(
             np.array(written, dtype=object), codes, counts.astype(np.uint64) @ hash_texts(chosen)

@@ -126,7 +126,7 @@ class Draft:
         return _is_in(column, self.decisions.get(decision, []))
 
     def bad(self, layout: Layout) -> np.ndarray:
-        """1, 0 or NaN for each sampled row: rough, but enough to show a column that gives it away."""
+        """1, 0 or NaN for each sampled row: rough, but enough to show a give-away."""
         bad = np.full(len(layout), np.nan)
         if (outcome := layout.get(self.columns.get("outcome"))) and "bad" in self.labels:
             bad[_is_in(outcome, self.labels["good"])] = 0
@@ -244,7 +244,7 @@ class Draft:
                 self.decisions[guess] = list(dict.fromkeys([*self.decisions.get(guess, []), guess]))
 
     def _find_decision_by_outcome(self, layout: Layout) -> None:
-        """Only loans have outcomes, so the column that tells where those are empty is the decision."""
+        """Only loans have outcomes, so what tells where those are empty is the decision."""
         outcome = layout.get(self.columns.get("outcome"))
         if not outcome or outcome.filled.all():
             return
@@ -292,7 +292,7 @@ class Draft:
             self.labels["written_off"] = written_off
         if columns["id"] == FILL_IN:
             return
-        fields = {
+        fields: dict[str, Field] = {
             role: Field(columns[role], "count", "columns")
             for role in ("dpd", "mob")
             if role in columns
@@ -310,11 +310,11 @@ class Draft:
         if "mob" in columns:
             mobs[:] = [mob for mob in mobs if rows_at[mob] > 0.2 * rows_at.max()] or mobs[:1]
         worst = pd.concat(late).query(f"mob <= {mobs[-1]}").groupby("id")["dpd"].max()
-        dpd = max(
+        target = max(
             (days for days in dpds if (worst > days).sum() >= _ENOUGH_BADS), default=min(dpds)
         )
-        self.labels["target"] = f"mob{mobs[-1]}_dpd{dpd}"
-        self._bad_loans = worst.index[worst > dpd].to_numpy()
+        self.labels["target"] = f"mob{mobs[-1]}_dpd{target}"
+        self._bad_loans = worst.index[worst > target].to_numpy()
         self.notes["labels.target"] = (
             f"the label to train on; about {len(self._bad_loans):,} loans are bad by it"
         )

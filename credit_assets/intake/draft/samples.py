@@ -16,6 +16,7 @@ from credit_assets.intake.formats.grid import header_key
 from credit_assets.intake.values.dates import read_dates, without_time
 from credit_assets.intake.values.numbers import NumberReader
 from credit_assets.intake.values.text import as_text, flags, is_missing, level, trimmed
+from credit_assets.project.loading import FILL_IN
 from credit_assets.project.settings import Source
 
 _SAMPLE_ROWS = 100_000
@@ -82,9 +83,8 @@ class Layout:
         self, fields: Mapping[str, Field], **options: str
     ) -> Iterator[dict[str, Column]]:
         """A few columns of every file in full, for what a sample could miss."""
-        source = Source.model_validate(
-            {"files": "*", "rename": self.rename, **self.options, **options}
-        )
+        settled = {key: value for key, value in self.options.items() if value != FILL_IN}
+        source = Source.model_validate({"files": "*", "rename": self.rename, **settled, **options})
         for path in self.paths:
             with open_grid(
                 path, str(path), source, [c.name for c in self.columns.values()]

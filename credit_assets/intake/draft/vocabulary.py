@@ -27,7 +27,8 @@ _NUMBER = "id|no|nr|num|number|key|ref|reference"
 NAMES = {
     "id": [
         rf"(loan )?(app|appl|application|apply) ?({_NUMBER})|申请编号",
-        rf"(loan|account|acct|contract|order|case) ?({_NUMBER})|id|sk id curr|(借据|订单|合同)编?号",
+        rf"(loan|account|acct|contract|order|case) ?({_NUMBER})|(借据|订单|合同)编?号",
+        "id",
     ],
     "customer": [rf"(customer|cust|client|member|borrower|person|user)( ?({_NUMBER}))?|客户编?号"],
     "date": [
@@ -74,7 +75,8 @@ DECISIONS = {
     "approved": r".*(approv|accept|funded|booked|granted|disbursed|通过|批准).*",
 }
 OUTCOMES = {
-    "good": r"(.* )?(fully paid|paid off|paid in full|repaid)|paid|good|settled|(no|non|not) default\w*|结清|好",
+    "good": r"(.* )?(fully paid|paid off|paid in full|repaid)|paid|good|settled"
+    r"|(no|non|not) default\w*|结清|好",
     "bad": r"(.* )?(charged? ?off|writ\w* ?off|default(ed)?)|bad|loss|坏|违约|核销",
     "pending": r"current|open|active|issued|pending|indeterminate|in grace period|late.*|正常",
 }

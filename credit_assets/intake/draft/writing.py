@@ -63,7 +63,7 @@ def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str)
     files = sum(len(layout.paths) for layout in [*draft.applications, *draft.performance])
     kept = [feature.name for feature in features if not feature.left_out]
     lines = [
-        f"Drafted {folder / SETTINGS_FILE} from {rows_of(files, 'file')}, now in {folder / 'inbox'}.",
+        f"Drafted {folder / SETTINGS_FILE} from {rows_of(files, 'file')}, now in its inbox/.",
         f"Columns: {', '.join(f'{role} = {name}' for role, name in draft.columns.items())}.",
         f"Features: {some_of(kept, 15) or 'none'}.",
         f"Left out, each with its reason: {rows_of(len(features) - len(kept), 'column')}.",

@@ -44,7 +44,7 @@ def open_grid(
             if path.suffix.lower() != suffix:
                 stream = io.BytesIO(stream.read(room))  # these formats are read from their end
             if suffix in _WORKBOOKS:
-                yield WorkbookGrid(stream, name, source, wanted)
+                yield WorkbookGrid(stream, name, source, wanted, merges=suffix != ".ods")
             else:
                 yield ParquetGrid(stream, name)
     except _DAMAGE as error:

@@ -44,7 +44,7 @@ class DelimitedGrid(WrittenGrid):
     ) -> None:
         self.name, self._encoding, self._room = name, source.encoding, room
         try:
-            # Every kind of line end becomes \n, and undecodable bytes wait until their line is known.
+            # Every line end becomes \n, and undecodable bytes wait until their line is known.
             self._text = io.TextIOWrapper(stream, source.encoding, errors="surrogateescape")
         except LookupError:
             raise InputError(
@@ -255,7 +255,8 @@ class DelimitedGrid(WrittenGrid):
 
 
 def _records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != " ")
+    padded_quotes = delimiter != " " and ' "' in text
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=padded_quotes)
     line = first_line
     for cells in reader:
         yield Record(line, cells)

@@ -183,11 +183,11 @@ class WrittenGrid(Grid):
             return len(keys) < 2 or not all(place in filled and place != first for place in keys)
         if len(record.cells) not in (self._width, len(self.header)):
             return len(filled) < len(self._names) and not any(map(is_usual, {0, *keys}))
-        if keys and not any(place in filled for place in keys):
+        if not keys:
+            return False
+        if not any(place in filled for place in keys):
             return not is_usual(0)
-        return len(filled) <= min(2, len(self._names) / 2) and not any(
-            map(is_usual, keys or filled)
-        )
+        return len(filled) <= min(2, len(self._names) / 2) and not any(map(is_usual, keys))
 
     @cached_property
     def _full_rows(self) -> list[Record]:

@@ -22,8 +22,9 @@ _EXACT_DIGITS = 1e15  # a spreadsheet keeps 15 digits
 
 class WorkbookGrid(WrittenGrid):
     def __init__(
-        self, stream: IO[bytes], name: str, source: Source, wanted: Collection[str]
+        self, stream: IO[bytes], name: str, source: Source, wanted: Collection[str], merges: bool
     ) -> None:
+        """`merges` says whether the format tells which cells are merged."""
         if zipfile.is_zipfile(stream):
             size = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
             if size > limits.MAX_WORKBOOK_BYTES:
@@ -33,13 +34,19 @@ class WorkbookGrid(WrittenGrid):
                 )
         stream.seek(0)
         try:
-            sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), name, source.sheet)
+            sheet = _choose_sheet(
+                CalamineWorkbook.from_filelike(stream), name, source.sheet, merges
+            )
             rows = sheet.to_python(skip_empty_area=False)
         except CalamineError as error:
             raise InputError(
                 f"{name} can't be read as a workbook ({error}). Save it again as .xlsx or CSV, "
                 "without a password."
             ) from None
+        # A cell merged down several rows shows its value in each, but holds it only in the first.
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[column : column + 1] = rows[top][column : column + 1]
         mark = source.decimal or "."
         self._records = [
             Record(line, [_as_text(cell, mark) for cell in row]) for line, row in enumerate(rows, 1)
@@ -50,9 +57,16 @@ class WorkbookGrid(WrittenGrid):
         yield self._block(self._without_footer(self._records[self.header_line :], keys), columns)
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str, given: str | None) -> CalamineSheet:
-    names = book.sheet_names
-    if given is not None:
+def _choose_sheet(
+    book: CalamineWorkbook, name: str, given: str | None, merges: bool
+) -> CalamineSheet:
+    names = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet
+        and (given or sheet.visible == SheetVisibleEnum.Visible)
+    ]
+    if given:
         numbered = {str(number): sheet for number, sheet in enumerate(names, 1)}
         chosen = (numbered | {header_key(sheet): sheet for sheet in names}).get(header_key(given))
         if chosen is None:
@@ -60,19 +74,17 @@ def _choose_sheet(book: CalamineWorkbook, name: str, given: str | None) -> Calam
                 f"{name} has no sheet '{given}'. Correct `sheet` in credit.yaml. "
                 f"{suggestion(given, names)}"
             )
-        return book.get_sheet_by_name(chosen)
-    shown = [
-        book.get_sheet_by_name(sheet.name)
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    ]
-    filled = [sheet for sheet in shown if sheet.height]
+        names = [chosen]
+    sheets = (book.get_sheet_by_name(sheet, load_merged_cells=merges) for sheet in names)
+    filled = [sheet for sheet in sheets if sheet.height]
+    if not filled:
+        raise InputError(f"{name} is empty. Export it again, or take it out of the inbox.")
     if len(filled) > 1:
         raise InputError(
             f"{name} has several sheets: {', '.join(sheet.name for sheet in filled)}. Set `sheet` "
             f"for this file's source in credit.yaml, such as `sheet: {filled[0].name}`."
         )
-    return filled[0] if filled else book.get_sheet_by_index(0)
+    return filled[0]
 
 
 def _as_text(cell: object, decimal_mark: str) -> str:

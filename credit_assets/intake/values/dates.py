@@ -47,7 +47,8 @@ def read_dates(
         for place, (ours, theirs) in enumerate(zip(best, dates, strict=True)):
             if theirs and (ours != theirs if as_good else not ours):
                 problem = (
-                    f"may be {_in_words(ours)} or {_in_words(theirs)}, and no date in the file settles it"
+                    f"may be {_in_words(ours)} or {_in_words(theirs)}, "
+                    "and no date in the file settles it"
                     if ours
                     else f"is written {_ORDERS[order]}, unlike other dates in the file"
                 )

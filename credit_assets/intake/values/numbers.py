@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from credit_assets.errors import InputError
-from credit_assets.intake.values.text import flags, is_missing, text_bytes, trimmed
+from credit_assets.intake.values.text import flags, holds, is_missing, text_bytes, trimmed
 
 _CURRENCIES = "$€£¥₹₩₽"
 
@@ -58,7 +58,7 @@ class NumberReader:
             numbers[odd] = _read_written(text, self._decimal)[codes]
         if not self._is_set:
             self._look_for_points(cells, numbers, describe)
-            if (text_bytes(cells) == ord(",")).any():
+            if holds(cells, ","):
                 self._weigh_commas(cells, column, describe)
         return _finite(numbers)
 
@@ -77,7 +77,7 @@ class NumberReader:
             )
 
     def _read_plain(self, cells: pa.Array) -> np.ndarray | None:
-        if self._decimal == "." or not (text_bytes(cells) == ord(".")).any():
+        if self._decimal == "." or not holds(cells, "."):
             with suppress(pa.ArrowInvalid):
                 cells[:64].cast(pa.float64())  # a cast that fails in every cell is slow to say so
                 return _floats(cells)
@@ -86,7 +86,7 @@ class NumberReader:
     def _look_for_points(
         self, cells: pa.Array, numbers: np.ndarray, describe: Callable[[int], str]
     ) -> None:
-        if self._has_points or not np.isin(text_bytes(cells), (ord("."), ord(","))).any():
+        if self._has_points or not holds(cells, ".,"):
             return
         marked = np.isfinite(numbers) & flags(pc.match_substring_regex(cells, "[.,]"))
         grouped = flags(pc.match_substring_regex(cells, _GROUPED))

@@ -53,6 +53,11 @@ def text_bytes(cells: pa.Array) -> np.ndarray:
     return np.frombuffer(data, np.uint8)[bounds[cells.offset] : bounds[cells.offset + len(cells)]]
 
 
+def holds(cells: pa.Array, characters: str) -> bool:
+    """Whether any cell has any of these ASCII characters."""
+    return any((text_bytes(cells) == ord(character)).any() for character in characters)
+
+
 def trimmed(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells, _PADDING)
 
@@ -65,9 +70,8 @@ def read_keys(cells: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Ids as text, null where blank; and the rows whose id is damaged, which are null too."""
     keys = as_text(cells)
     damaged = np.zeros(len(keys), dtype=bool)
-    data = text_bytes(keys)
-    # Only these bytes can make a key anything other than itself.
-    if (data.view(np.int8) <= ord(",")).any() or (data == ord(".")).any():
+    # Only padding, signs and points, and bytes beyond ASCII, call for a closer look.
+    if (text_bytes(keys).view(np.int8) <= ord(",")).any() or holds(keys, ".="):
         keys = pc.replace_substring_regex(trimmed(keys), r'^(?:(\d+)\.0+|="(.*)")$', r"\1\2")
         rounded = pc.match_substring_regex(keys, r"^\d([.,]\d+)?[eE]\+\d+$")
         damaged = flags(rounded)
