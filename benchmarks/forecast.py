@@ -99,6 +99,15 @@ def card_accounts_table() -> None:
         backtest = backtest_forecasts(warehouse, Registry(warehouse.project).in_force(), as_of)
     dates = backtest.notes["as_of_dates"]
     print_table(f"card-accounts, {dates[0][:7]} to {dates[-1][:7]}", backtest.notes["labels"])
+    target = backtest.rows.query("label == 'mob12_dpd30'")
+    years = (target.groupby("as_of").ngroup() // 12).to_numpy()
+    print_table(
+        "card-accounts, mob12_dpd30, twelve months at a time",
+        [
+            {"from": f"{part['as_of'].min():%Y-%m}"} | judged(part)
+            for _, part in target.groupby(years)
+        ],
+    )
 
 
 def timing_table(sizes: list[int]) -> None:

@@ -33,7 +33,7 @@ from credit_assets.warehouse.table import Staged
 CONFIDENCE = 0.9
 # The replays that every refresh pays for, and those of a backtest that is asked for.
 _QUICK_REPLAYS = {"count": 4, "every": 3}
-_FULL_REPLAYS = {"count": 24, "every": 1}
+_FULL_REPLAYS = {"count": 36, "every": 1}
 
 
 def forecast_vintages(warehouse: Warehouse, model: Model, as_of: date) -> Staged:
@@ -51,7 +51,7 @@ def forecast_vintages(warehouse: Warehouse, model: Model, as_of: date) -> Staged
 
 
 def backtest_forecasts(warehouse: Warehouse, model: Model, as_of: date) -> Staged:
-    """Forecasts for up to 24 past months beside what happened, with the errors in the notes."""
+    """Forecasts for up to 36 past months beside what happened, with the errors in the notes."""
     return _load(warehouse, model, as_of).backtest(**_FULL_REPLAYS)
 
 

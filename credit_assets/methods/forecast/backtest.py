@@ -6,11 +6,7 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.forecast.book import Book
-from credit_assets.methods.forecast.loans import (
-    Outcome,
-    as_dates,
-    rates_by_bin,
-)
+from credit_assets.methods.forecast.loans import Outcome, as_dates, rates_by_bin
 from credit_assets.methods.forecast.projection import project
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics.tally import ratio
@@ -63,14 +59,17 @@ def backtest_table(
 
 def _past_bin_rates(book: Book, outcome: Outcome, months: Sequence[int]) -> Floats:
     """By month and vintage, the prediction from the loans whose window had closed by then."""
-    loans = book.loans
-    closed = book.start + outcome.mob <= np.array(months)[:, None]
+    assert outcome.rule is not None and outcome.mob is not None
+    loans, weight, cohorts = book.loans, book.weights[0], len(book.start)
+    # Not `outcome.labels`: a row that ends a gap in a loan's history can change those afterwards.
+    labels = book.states.labels(outcome.rule, not book.columns)[
+        book.state[book.window(outcome.mob)]
+    ]
     labelled, bad = (
-        closed
-        @ loans.by_bin(book.cohort, len(book.start), loans.weight * (outcome.labels >= least))
-        for least in (0, 1)
+        loans.by_bin(book.cohort, cohorts, weight * (labels >= least)) for least in (0, 1)
     )
-    return rates_by_bin(bad, labelled) @ loans.mix[0].T
+    closed = book.start + outcome.mob <= np.array(months)[:, None]
+    return rates_by_bin(closed @ bad, closed @ labelled) @ loans.mix[0].T
 
 
 def backtest_summary(rows: pd.DataFrame) -> pd.DataFrame:

@@ -111,6 +111,10 @@ class Book:
             counts = np.bincount(first_move + move, self.weights[0], np.prod(shape))
             self.moves[step] = counts.reshape(shape)
 
+    def window(self, mob: int) -> int:
+        """How many steps it takes to reach a label's MOB."""
+        return int(np.searchsorted(self.mobs, mob)) + 1
+
     def steps_taken(self, as_of: int) -> Codes:
         """How many steps each cohort has reported on."""
         due = self.start + self.mobs[:, None] <= as_of

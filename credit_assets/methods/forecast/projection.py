@@ -33,7 +33,7 @@ def project(
     with one_thread():
         chain = Chain(book, as_of, present)
         for mob in {outcome.mob or 0 for outcome in outcomes}:
-            window = int(np.searchsorted(book.mobs, mob)) + 1
+            window = book.window(mob)
             vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
             if vintages.size:
                 labels = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]

@@ -153,6 +153,20 @@ def test_a_backtest_equals_a_forecast_that_never_saw_the_later_rows(book):
     assert late["actual"].tolist() == pytest.approx(actual[late["vintage"]].tolist())
 
 
+def test_later_rows_change_no_backtest_even_where_histories_have_gaps(book):
+    loans, performance = book
+    rng = np.random.default_rng(0)
+    rows = performance[(rng.random(len(performance)) > 0.2) | (performance["mob"] == 0)]
+    vintage = loans["vintage"].to_numpy("datetime64[M]")[rows["application_id"]]
+    later = (vintage + rows["mob"].to_numpy() > np.datetime64("2021-04")) & (rows["mob"] > 0)
+    spoiled = rows.assign(dpd=rows["dpd"].mask(later, 100))[~later | (rng.random(len(rows)) < 0.5)]
+    plain, changed = (backtest_vintages(loans, p, "2021-04") for p in (rows, spoiled))
+    pd.testing.assert_frame_equal(
+        plain.drop(columns="actual"), changed.drop(columns="actual"), check_exact=True
+    )
+    assert (changed["actual"] > plain["actual"]).all()
+
+
 @pytest.mark.parametrize(("step", "least_ratio"), [(0.1, 3), (0, 1)])
 def test_forecasts_beat_bin_rates_and_their_intervals_cover(step, least_ratio):
     books = (random_book(seed, loans=1000, vintages=30, step=step) for seed in range(12))
