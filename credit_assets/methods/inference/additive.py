@@ -1,4 +1,4 @@
-"""The plain models of approval that several methods share."""
+"""The plain additive models, of approval above all, that several methods share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

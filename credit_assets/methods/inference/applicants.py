@@ -86,7 +86,9 @@ def pool(parts: Sequence[Applicants], max_rows: int) -> Applicants:
             weights.append(rows.weight[chosen[-1]] * (len(stratum) / count))
     sample = rows.take(np.concatenate(chosen))
     weight = np.concatenate(weights)
-    return replace(sample, weight=weight / unit_weight(weight[sample.labelled]))
+    # Where one class was sampled more thinly, the other's rows still count in full.
+    unit = min(unit_weight(weight[sample.bad == bad]) for bad in (0, 1))
+    return replace(sample, weight=weight / unit)
 
 
 def unit_weight(weights: Floats) -> float:

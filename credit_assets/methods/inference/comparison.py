@@ -54,8 +54,8 @@ def compare_inferrers(
     Each repeat sets 30% of the loans aside as a test. Of the rest it hides the riskiest
     `hidden_share`, by the old score, else by `score_col`, else by a scorecard of other loans, and
     reveals a share `random_approvals` of those again. Each method infers the hidden loans, and a
-    scorecard is fitted on the result. `methods` are names or inferrers; `shared` are parameters for all
-    of them, such as `weight_col`. The columns, each with a standard error in `_se`:
+    scorecard is fitted on the result. `methods` are names or inferrers; `shared` are parameters
+    for all of them, such as `weight_col`. The columns, each with a standard error in `_se`:
 
     - `gap_recovered`: (B₀ − B) / (B₀ − B₁), with B the Brier score on the test, B₀ that of the
       visible loans alone and B₁ that of all true outcomes. It is NaN where B₁ is no better than B₀.

@@ -62,13 +62,9 @@ class Teacher:
     """
 
     def __init__(self, sample: Applicants, special_values: Mapping[str, Sequence[float]]) -> None:
-        missing = np.isnan(sample.old_score)
-        self._has_old_score = not missing.all() and not is_for_approved_only(
-            *(
-                missing[side].sum() / max(side.sum(), 1)
-                for side in (sample.approved, ~sample.approved)
-            )
-        )
+        missing, approved = np.isnan(sample.old_score), sample.approved
+        shares = (missing[side].sum() / max(side.sum(), 1) for side in (approved, ~approved))
+        self._has_old_score = not missing.all() and not is_for_approved_only(*shares)
         self._old_score_is_probability = is_probability(sample.old_score)
         self._random_approvals = int(sample.random_approval.sum())
         features = self._features(sample)
@@ -167,10 +163,8 @@ class Teacher:
         # Given the private coefficient, the others follow it along their covariance with it.
         covariance = fit.covariance
         follow = covariance[_PRIVATE] / covariance[_PRIVATE, _PRIVATE]
-        self.private_effect = self._private_effect(fit, covariance[_PRIVATE, _PRIVATE])
-        self._coefficients = fit.coefficients + follow * (
-            self.private_effect - fit.coefficients[_PRIVATE]
-        )
+        private = self._private_effect(fit, covariance[_PRIVATE, _PRIVATE])
+        self._coefficients = fit.coefficients + follow * (private - fit.coefficients[_PRIVATE])
         covariance -= np.outer(follow, covariance[_PRIVATE])
         self._covariance_root = np.zeros_like(covariance, order="F")
         self._covariance_root[:-1, :-1] = np.linalg.cholesky(covariance[:-1, :-1])
