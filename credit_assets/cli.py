@@ -1,6 +1,7 @@
 """The `credit-assets` command. Each command imports what it needs, so that `--help` is instant."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -8,6 +9,15 @@ from pathlib import Path
 
 from credit_assets import __version__
 from credit_assets.errors import InputError
+
+
+def entry_point() -> None:
+    from credit_assets.startup import tune_interpreter
+
+    tune_interpreter()
+    status = main()
+    gc.freeze()  # or the interpreter spends a quarter of a second collecting on its way out
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,4 +79,4 @@ def _parser() -> argparse.ArgumentParser:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    entry_point()

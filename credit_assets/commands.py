@@ -3,13 +3,14 @@
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from credit_assets.errors import InputError
-from credit_assets.pipeline.run import ProjectRun, open_run
+from credit_assets.pipeline.run import ProjectRun, is_taken_in, open_run
 from credit_assets.project.folder import Project
+from credit_assets.startup import importing_meanwhile
 
 if TYPE_CHECKING:
     from credit_assets.assets.launcher import Launcher
@@ -42,7 +43,6 @@ def refresh(folder: Path) -> None:
 def promote(folder: Path, model: str) -> None:
     with _opened(folder) as project_run:
         model_id = project_run.registry.resolve(model)
-        project_run.freshness()  # a fault in the inbox stops us before the log changes
         project_run.registry.promote(model_id, "promote")
         _refresh_and_summarise(project_run)
         print(f"Model {model_id} is in force.")
@@ -102,12 +102,15 @@ def demo(folder: Path, rows: int) -> None:
 @contextmanager
 def _opened(folder: Path) -> Iterator[ProjectRun]:
     with open_run(Project.load(folder), _progress) as project_run:
+        # A fault in the files is found here, before anything is written.
+        with nullcontext() if is_taken_in(project_run.project) else importing_meanwhile():
+            project_run.freshness()
         yield project_run
 
 
 @contextmanager
 def _launching(project_run: ProjectRun, trains: bool = False) -> Iterator["Launcher"]:
-    """Whatever mistake can be found before the first table is written is found here."""
+    """A wrong method, or a model that no longer fits, is refused before anything is written."""
     from credit_assets.assets.launcher import launcher
     from credit_assets.pipeline.training import check_methods
 
@@ -115,7 +118,6 @@ def _launching(project_run: ProjectRun, trains: bool = False) -> Iterator["Launc
         check_methods(project_run)
     elif model := project_run.registry.in_force():
         model.check_fits(project_run.settings)
-    project_run.freshness()
     with launcher(project_run) as opened:
         yield opened
 
