@@ -63,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     command("compare", "compare the reject-inference methods on this project's loans")
     add = command("ui", "start Dagster's web server, the schedules and the inbox sensor")
     add("-p", "--port", type=int, default=3000, help="on 127.0.0.1 (default: %(default)s)")
+    command("worker", "take steps from the Celery broker that the project's dagster.yaml names")
 
     add = command("score", "score a file with a saved model", in_project=False)
     add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")

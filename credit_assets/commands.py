@@ -78,6 +78,20 @@ def ui(folder: Path, port: int) -> int:
     return serve(project, port)
 
 
+def worker(folder: Path) -> None:
+    from credit_assets.assets.configuration import cluster_of
+
+    project = Project.load(folder)
+    cluster = cluster_of(project.root)
+    if cluster is None:
+        raise InputError(
+            f"{folder / 'dagster.yaml'} names no broker. Add `celery: {{broker: redis://HOST}}`."
+        )
+    from credit_assets.assets.workers import work
+
+    work(project, cluster)
+
+
 def score(model: Path, file: Path, output: Path, **reading: str | None) -> None:
     from credit_assets.pipeline.score_file import score_file
 

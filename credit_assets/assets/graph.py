@@ -5,6 +5,7 @@ from functools import partial
 import dagster as dg
 
 from credit_assets.assets import intake, on_demand, predicting, training
+from credit_assets.assets.configuration import cluster_of
 from credit_assets.assets.jobs import define_jobs, define_schedules
 from credit_assets.assets.partitions import partitions_of
 from credit_assets.assets.resources import DuckDBIOManager, ProjectResource
@@ -30,20 +31,25 @@ def build_definitions(project: Project) -> dg.Definitions:
     ]
     jobs = define_jobs(stages)
     folder = str(project.root)
+    placed = [(t, stages[t.name], partitions[stages[t.name].partitioned_by]) for t in tables]
+    if cluster := cluster_of(project.root):
+        from credit_assets.assets import workers
+
+        assets = [workers.spread_asset(*place, cluster.chunks) for place in placed]
+        resource: ProjectResource = workers.BorrowedProject(folder=folder)
+        executor = workers.executor(project.root, cluster)
+    else:
+        assets = [define_asset(*place) for place in placed]
+        resource = ProjectResource(folder=folder)
+        # A step costs seconds in a process of its own, and the steps share loaded tables.
+        executor = dg.in_process_executor
     return dg.Definitions(
-        assets=[
-            define_asset(table, stages[table.name], partitions[stages[table.name].partitioned_by])
-            for table in tables
-        ],
+        assets=assets,
         jobs=jobs,
         schedules=define_schedules(project.settings),
         sensors=[define_sensor(project.root, jobs)],
-        resources={
-            "project": ProjectResource(folder=folder),
-            "io_manager": DuckDBIOManager(folder=folder),
-        },
-        # A step costs seconds in a process of its own, and the steps share loaded tables.
-        executor=dg.in_process_executor,
+        resources={"project": resource, "io_manager": DuckDBIOManager(folder=folder)},
+        executor=executor,
     )
 
 

@@ -13,41 +13,38 @@ import yaml
 from dagster._core.instance import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+from filelock import FileLock
 
+from credit_assets.assets.configuration import instance_config
+from credit_assets.errors import InputError
 from credit_assets.project.folder import Project, write_text
 
-_CONFIG = """\
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-concurrency:
-  runs:
-    max_concurrent_runs: 1
-"""
 
-
-def chosen_project() -> Project:
+def chosen_folder() -> Path:
     """The project that CREDIT_ASSETS_PROJECT names, or else a clone's data/."""
-    return Project.load(
-        os.environ.get("CREDIT_ASSETS_PROJECT") or Path(__file__).parents[2] / "data"
-    )
+    return Path(os.environ.get("CREDIT_ASSETS_PROJECT") or Path(__file__).parents[2] / "data")
 
 
 def dagster_home(project: Project) -> Path:
-    """The instance's folder. A dagster.yaml in the project folder replaces the default one."""
+    """The instance's folder, with its configuration and its databases ready."""
     home = project.state / "dagster"
-    own = project.root / "dagster.yaml"
-    config = yaml.safe_load(_CONFIG) | ((own.exists() and yaml.safe_load(own.read_bytes())) or {})
+    config = instance_config(project.root)
     write_text(home / "dagster.yaml", yaml.safe_dump(config))
+    # Dagster creates its databases in many steps; a kill between two would leave them unusable.
+    with FileLock(home / "creating.lock"):
+        if "storage" not in config and not (home / "ready").exists():
+            for database in ("history", "schedules"):
+                shutil.rmtree(home / database, ignore_errors=True)
+            DagsterSqliteStorage(str(home))
+            (home / "ready").touch()
     return home
 
 
 @contextmanager
 def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
-    """The project's instance, set up for a run in this process. The caller holds the lock."""
+    """The project's instance, set up for a run in this process."""
     home = dagster_home(project)
-    config = yaml.safe_load((home / "dagster.yaml").read_bytes())
+    config = instance_config(project.root)
     overrides: dict[str, Any] = {
         # Capturing the terminal's output would start two `tail` processes a run.
         "compute_logs": {
@@ -61,19 +58,11 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
             "class": KeptOpenEventLog.__name__,
             "config": {"base_dir": str(home / "history" / "runs")},
         }
-    # Dagster creates its databases in many steps; a kill between two would leave them unusable.
-    ready = home / "ready"
-    if not ready.exists() and (home / "creating").exists():
-        for database in ("history", "schedules"):
-            shutil.rmtree(home / database, ignore_errors=True)
-    (home / "creating").touch()
-    with dg.DagsterInstance.from_ref(
-        InstanceRef.from_dir(str(home), overrides=overrides)
-    ) as instance:
-        instance.get_runs(limit=1)
-        instance.get_asset_keys(limit=1)
-        instance.all_instigator_state()
-        ready.touch()
+    try:
+        reference = InstanceRef.from_dir(str(home), overrides=overrides)
+    except dg.DagsterInvalidConfigError as error:
+        raise InputError(f"{project.root / 'dagster.yaml'}: {error.errors[0].message}") from None
+    with dg.DagsterInstance.from_ref(reference) as instance:
         yield instance
 
 
@@ -86,7 +75,7 @@ class ProjectStorage(DagsterSqliteStorage):
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
-        return cls(str(dagster_home(chosen_project())), inst_data)
+        return cls(str(dagster_home(Project.load(chosen_folder()))), inst_data)
 
 
 class KeptOpenEventLog(SqliteEventLogStorage):

@@ -1,6 +1,5 @@
 """Jobs and schedules."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import dagster as dg
@@ -20,8 +19,8 @@ def job_selections(stages: dict[str, Stage]) -> dict[str, list[str]]:
         "refresh": refreshed,
         "retrain": [*training, "model_in_force", "report"],
         "run_all": [*refreshed, *training],
-        "scan": ["seed_scan", "seed_summary"],
-        "compare": ["inference_comparison"],
+        "scan": ["sample_assignment", "seed_scan", "seed_summary"],
+        "compare": ["sample_assignment", "inference_comparison"],
     }
 
 
@@ -33,6 +32,7 @@ _DESCRIPTIONS = {
     "scan": "Refits under other split seeds, to show how much of a result is luck.",
     "compare": "Compares the reject-inference methods on this project's loans.",
 }
+_JOB_TAGS = {"run_all": PROMOTE, "scan": ONLY_OUTDATED, "compare": ONLY_OUTDATED}
 
 
 def define_jobs(stages: dict[str, Stage]) -> list[Any]:
@@ -41,7 +41,7 @@ def define_jobs(stages: dict[str, Stage]) -> list[Any]:
             name,
             dg.AssetSelection.assets(*assets),
             description=_DESCRIPTIONS[name],
-            tags={PROMOTE: "true"} if name == "run_all" else None,
+            tags={_JOB_TAGS[name]: "true"} if name in _JOB_TAGS else None,
         )
         for name, assets in job_selections(stages).items()
     ]
@@ -56,18 +56,15 @@ def refresh_requests(freshness: Freshness) -> list[dg.RunRequest]:
     touched = {key for keys in outdated.values() for key in keys if key}
     ranges = covering_ranges(months, touched)
     all_tags = [range_tags(*bounds) for bounds in ranges] or [{}]
+    # Dagster shows an asset as stale once its parent changes, until it is confirmed as current.
+    confirmed = ["raw_performance"] if "inbox_files" in outdated else []
+    assets = [dg.AssetKey(name) for name in dict.fromkeys([*outdated, *confirmed])]
     return [
         dg.RunRequest(
-            job_name="refresh",
-            asset_selection=_keys(outdated),
-            tags={ONLY_OUTDATED: "true", **tags},
+            job_name="refresh", asset_selection=assets, tags={ONLY_OUTDATED: "true", **tags}
         )
         for tags in all_tags
     ]
-
-
-def _keys(names: Iterable[str]) -> list[dg.AssetKey]:
-    return [dg.AssetKey(name) for name in names]
 
 
 def define_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+from credit_assets.assets.configuration import cluster_of
 from credit_assets.assets.graph import build_definitions
 from credit_assets.assets.instance import command_line_instance
 from credit_assets.assets.jobs import refresh_requests
-from credit_assets.assets.partitions import ONLY_OUTDATED, range_tags
+from credit_assets.assets.partitions import range_tags
+from credit_assets.assets.runs import FROM_COMMAND_LINE, fail_dead_runs
 from credit_assets.errors import InputError
 from credit_assets.pipeline.run import ProjectRun
 
-_FROM_COMMAND_LINE = {"credit_assets/launched_by": "command_line"}
 # Failures reach the user as exceptions, and the full log is in the UI.
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -41,21 +42,25 @@ class Launcher:
 
     def _on_demand(self, job: str, tags: dict[str, str]) -> None:
         self.refresh()
-        if self.run.freshness().outdated("sample_assignment"):
-            self._execute("retrain", {}, [dg.AssetKey("sample_assignment")])
-        self._execute(job, {ONLY_OUTDATED: "true", **tags})
+        self._execute(job, tags)
         # The report shows the result.
         self.refresh()
 
     def _execute(
         self, job: str, tags: dict[str, str], assets: Sequence[dg.AssetKey] | None = None
     ) -> None:
+        tags = tags | FROM_COMMAND_LINE
+        if cluster_of(self.run.project.root):
+            from credit_assets.assets.workers import execute
+
+            execute(self.run, job, self.instance, _SILENT, tags, assets)
+            return
         try:
             self.definitions.resolve_job_def(job).execute_in_process(
                 run_config=_SILENT,
                 instance=self.instance,
                 asset_selection=assets,
-                tags=tags | _FROM_COMMAND_LINE,
+                tags=tags,
             )
         except dg.DagsterError as error:
             cause = error.__cause__
@@ -68,10 +73,5 @@ class Launcher:
 def launcher(run: ProjectRun) -> Iterator[Launcher]:
     definitions = build_definitions(run.project)
     with command_line_instance(run.project) as instance:
-        # We hold the lock, so a command-line run that still shows as going was killed.
-        unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
-        for killed in instance.get_runs(
-            dg.RunsFilter(statuses=unfinished, tags=_FROM_COMMAND_LINE)
-        ):
-            instance.report_run_failed(killed, "The process that ran it was stopped.")
+        fail_dead_runs(instance, run.project.root, holding_project=True)
         yield Launcher(run, definitions, instance)

@@ -1,31 +1,47 @@
 """What a materialization shows in the UI: its schema, its row count, and a table or chart."""
 
+import calendar
 from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 
 from credit_assets.pipeline.run import ProjectRun
+from credit_assets.project.columns import VINTAGE
 from credit_assets.reports.previews import markdown_table, markdown_text, preview
 
 
 def table_metadata(run: ProjectRun, name: str, partitions: Sequence[str | None]) -> dict[str, Any]:
     table = run.warehouse[name]
     schema = table.footer(partitions[0]).schema.to_arrow_schema()
+    rows = {key: table.footer(key).num_rows for key in table.partitions()}
     metadata: dict[str, Any] = {
-        "dagster/row_count": sum(table.footer(key).num_rows for key in table.partitions()),
+        "dagster/row_count": sum(rows.values()),
         "dagster/column_schema": dg.TableSchema(
             [dg.TableColumn(column.name, str(column.type)) for column in schema]
         ),
     }
-    if run.stages[name].partitioned_by:
-        return metadata
+    if kind := run.stages[name].partitioned_by:
+        return metadata | (_rows_by_vintage(rows) if kind == "month" else {})
     notes = table.notes()
     shown = dict(preview(name, run.warehouse))
+    if not shown and VINTAGE in schema.names:
+        counts = table.arrow([VINTAGE])[VINTAGE].value_counts().to_pylist()
+        metadata |= _rows_by_vintage({str(each["values"]): each["counts"] for each in counts})
     for kind in ("warnings", "messages"):
         if notes.get(kind):
             shown[kind] = "\n".join(f"- {markdown_text(line)}" for line in notes[kind])
     return metadata | {title: dg.MetadataValue.md(text) for title, text in shown.items()}
+
+
+def _rows_by_vintage(rows: dict[str, int]) -> dict[str, Any]:
+    """For tables of applicants, whose own rows stay out of the run history: a year to a line."""
+    filled = {vintage[:7]: f"{count:,}" for vintage, count in rows.items() if count}
+    lines = [["Year", *calendar.month_abbr[1:]], ["---:"] * 13]
+    for year in sorted({vintage[:4] for vintage in filled}):
+        lines.append([year, *(filled.get(f"{year}-{month:02}", "") for month in range(1, 13))])
+    text = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return {"Rows by vintage": dg.MetadataValue.md(text)} if filled else {}
 
 
 def partition_metadata(run: ProjectRun, name: str, partition: str) -> dict[str, Any]:

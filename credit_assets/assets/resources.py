@@ -3,14 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import dagster as dg
 import pandas as pd
 from pydantic import PrivateAttr
 
-from credit_assets.pipeline.run import ProjectRun, open_run
+from credit_assets.assets.runs import hold_project
+from credit_assets.pipeline.run import Progress, ProjectRun
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Content
@@ -27,8 +29,11 @@ class ProjectResource(dg.ConfigurableResource):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["ProjectResource"]:
         log = context.log or dg.get_dagster_logger()
-        with open_run(Project.load(self.folder), log.info) as self._run:
+        with self.hold(str(context.run and context.run.run_id), log.info) as self._run:
             yield self
+
+    def hold(self, run_id: str, progress: Progress) -> AbstractContextManager[ProjectRun]:
+        return hold_project(Path(self.folder), run_id, progress)
 
     @property
     def run(self) -> ProjectRun:
@@ -39,8 +44,24 @@ class ProjectResource(dg.ConfigurableResource):
 class Delivery:
     """An asset's output: (partition, content, stamp), made lazily so that few are in memory."""
 
+    warehouse: Warehouse
     parts: Iterable[tuple[str | None, Content, str]]
     once_stored: Callable[[], None] = lambda: None
+
+    def store(self, name: str) -> None:
+        # Writing releases the GIL, so it runs beside the making of the next partition.
+        with ThreadPoolExecutor(_WRITERS) as writers:
+            writing: deque[Future[None]] = deque()
+            for partition, content, stamp in self.parts:
+                self.warehouse.prepare()
+                writing.append(
+                    writers.submit(self.warehouse.write, name, content, partition, stamp)
+                )
+                if len(writing) > _WRITERS:
+                    writing.popleft().result()
+            for write in writing:
+                write.result()
+        self.once_stored()
 
 
 class DuckDBIOManager(dg.ConfigurableIOManager):
@@ -54,20 +75,8 @@ class DuckDBIOManager(dg.ConfigurableIOManager):
     def handle_output(self, context: dg.OutputContext, obj: Delivery | pd.DataFrame) -> None:
         if isinstance(obj, pd.DataFrame):
             partition = context.asset_partition_key if context.has_asset_partitions else None
-            obj = Delivery([(partition, obj, "-")])
-        warehouse = self._warehouse()
-        table = warehouse[context.asset_key.path[-1]]
-        # Writing releases the GIL, so it runs beside the making of the next partition.
-        with ThreadPoolExecutor(_WRITERS) as writers:
-            writing: deque[Future[None]] = deque()
-            for partition, content, stamp in obj.parts:
-                warehouse.prepare()
-                writing.append(writers.submit(table.write, content, partition, stamp))
-                if len(writing) > _WRITERS:
-                    writing.popleft().result()
-            for write in writing:
-                write.result()
-        obj.once_stored()
+            obj = Delivery(self._warehouse(), [(partition, obj, "-")])
+        obj.store(context.asset_key.path[-1])
 
     def load_input(self, context: dg.InputContext) -> pd.DataFrame:
         table = self._warehouse()[context.asset_key.path[-1]]

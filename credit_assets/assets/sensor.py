@@ -9,12 +9,14 @@ import dagster as dg
 from filelock import Timeout
 
 from credit_assets.assets.jobs import refresh_requests
+from credit_assets.assets.runs import fail_dead_runs, mistake_in
 from credit_assets.errors import InputError
 from credit_assets.pipeline.run import intake_fingerprint, is_taken_in, open_run
 from credit_assets.project.folder import Project
-from credit_assets.project.settings import short_hash
 
 QUIET_SECONDS = 10
+FIRST_RETRY_SECONDS = 30
+_LONGEST_RETRY_SECONDS = 3600
 
 
 def define_sensor(folder: Path, jobs: list[Any]) -> dg.SensorDefinition:
@@ -26,8 +28,9 @@ def define_sensor(folder: Path, jobs: list[Any]) -> dg.SensorDefinition:
     def inbox_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Once the files have stopped growing, refreshes just the vintages that they touch."""
         memory = json.loads(context.cursor or "{}")
+        fail_dead_runs(context.instance, folder)
         try:
-            outcome = _next_step(Project.load(folder), memory)
+            outcome = _next_step(Project.load(folder), context.instance, memory)
         except Timeout:
             outcome = "A run is under way."
         except InputError as error:
@@ -39,8 +42,10 @@ def define_sensor(folder: Path, jobs: list[Any]) -> dg.SensorDefinition:
     return inbox_sensor
 
 
-def _next_step(project: Project, memory: dict[str, Any]) -> list[dg.RunRequest] | str:
-    """The runs to launch, or why there are none. Each is asked for once, even if it fails."""
+def _next_step(
+    project: Project, instance: dg.DagsterInstance, memory: dict[str, Any]
+) -> list[dg.RunRequest] | str:
+    """The runs to launch, or why there are none."""
     files = intake_fingerprint(project)
     if memory.get("files") != files:
         memory.clear()
@@ -48,21 +53,26 @@ def _next_step(project: Project, memory: dict[str, Any]) -> list[dg.RunRequest] 
     if time.time() - memory["since"] < QUIET_SECONDS:
         return "The inbox has changed. Waiting for its files to stop growing."
 
-    # Parsing can outlast a sensor's tick, so a run does it first.
-    if not is_taken_in(project):
-        if memory.get("parsing"):
-            return "Waiting for the read_inbox run. If it failed, its log says what to mend."
-        memory["parsing"] = True
-        return [dg.RunRequest(job_name="read_inbox")]
+    latest = instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "inbox_sensor"}), limit=1)
+    if latest and not latest[0].is_finished:
+        return "A run is under way."
 
-    with open_run(project, wait=False) as run:
-        freshness = run.freshness()
-        goal = short_hash(project.settings.digest(), freshness.goal())
-        requests = refresh_requests(freshness)
+    if is_taken_in(project):
+        with open_run(project, wait=False) as run:
+            freshness = run.freshness()
+            goal, requests = freshness.goal(), refresh_requests(freshness)
+    else:  # parsing can outlast a sensor's tick, so a run does it first
+        goal, requests = files, [dg.RunRequest(job_name="read_inbox")]
+    if memory.get("goal") != goal:
+        memory.update(goal=goal, tries=0, next_try=0)
     if not requests:
-        memory.pop("goal", None)
         return "Everything is up to date."
-    if memory.get("goal") == goal:
-        return "Waiting for the refresh. If it failed, its log says what to mend."
-    memory["goal"] = goal
+
+    # A mistake waits for its mend. Anything else, such as a full disk, is tried ever more rarely.
+    if memory["tries"] and latest and (mistake := mistake_in(instance, latest[0].run_id)):
+        return mistake
+    if time.time() < memory["next_try"]:
+        return "The last run left work undone, and its log says why. It will be tried again."
+    pause = min(FIRST_RETRY_SECONDS * 2 ** memory["tries"], _LONGEST_RETRY_SECONDS)
+    memory.update(tries=memory["tries"] + 1, next_try=time.time() + pause)
     return requests

@@ -9,7 +9,8 @@ import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
-from credit_assets.assets.instance import dagster_home
+from credit_assets.assets.instance import command_line_instance, dagster_home
+from credit_assets.assets.runs import fail_dead_runs
 from credit_assets.project.folder import SETTINGS_FILE, Project, write_text
 from credit_assets.warehouse.sql_models import FOLDER as SQL_FOLDER
 
@@ -20,11 +21,13 @@ load_from:
       module_name: credit_assets.definitions
       location_name: credit_assets
 """
-_SHUTDOWN_SECONDS = 20
+_SHUTDOWN_SECONDS = 150  # Dagster gives each of its two services a minute
 
 
 def serve(project: Project, port: int) -> int:
     """Serve until interrupted, reloading the definitions whenever the settings change."""
+    with command_line_instance(project) as instance:
+        fail_dead_runs(instance, project.root)
     home = dagster_home(project)
     write_text(home / "workspace.yaml", _WORKSPACE)
     environment = os.environ | {
@@ -33,6 +36,7 @@ def serve(project: Project, port: int) -> int:
         "CREDIT_ASSETS_PROJECT": str(project.root),
     }
     command = [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(port)]
+    command += ["--log-level", "warning"]  # or the sensor reports every five seconds
     # Dagster closes down cleanly when this pipe is written to, whatever signals it ignores.
     listening, shutdown = os.pipe()
     server = subprocess.Popen(
@@ -41,7 +45,9 @@ def serve(project: Project, port: int) -> int:
         env=environment,
         pass_fds=[listening],
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts background jobs with SIGINT ignored.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
     try:
         return _reload_on_change(server, project.root, port)
     except KeyboardInterrupt:
@@ -54,23 +60,30 @@ def serve(project: Project, port: int) -> int:
 
 
 def _reload_on_change(server: subprocess.Popen[bytes], folder: Path, port: int) -> int:
-    loaded = _definition_files(folder)
-    # No proxy may stand between us and our own server.
-    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    reload = urllib.request.Request(
-        f"http://{HOST}:{port}/graphql",
-        json.dumps({"query": "mutation { reloadWorkspace { __typename } }"}).encode(),
-        {"Content-Type": "application/json"},
-    )
+    loaded, announced = _definition_files(folder), False
     while True:
         with suppress(subprocess.TimeoutExpired):
-            return server.wait(2)
+            return server.wait(1)
         with suppress(OSError):  # the server is still starting, or an editor is mid-save
+            if not announced:
+                _ask(port, "{ version }")
+                print(f"Ready at http://{HOST}:{port}", flush=True)
+                announced = True
             if (current := _definition_files(folder)) != loaded:
-                client.open(reload, timeout=120).close()
+                _ask(port, "mutation { reloadWorkspace { __typename } }")
                 loaded = current
 
 
+def _ask(port: int, query: str) -> None:
+    request = urllib.request.Request(
+        f"http://{HOST}:{port}/graphql",
+        json.dumps({"query": query}).encode(),
+        {"Content-Type": "application/json"},
+    )
+    # No proxy may stand between us and our own server.
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120).close()
+
+
 def _definition_files(folder: Path) -> dict[Path, bytes]:
-    paths = [folder / SETTINGS_FILE, *(folder / SQL_FOLDER).glob("**/*.sql")]
+    paths = [folder / SETTINGS_FILE, *(folder / SQL_FOLDER).glob("**/[!.]*.sql")]
     return {path: path.read_bytes() for path in paths}

@@ -49,8 +49,12 @@ def _docs(body: Callable[..., object]) -> str:
 
 
 def define_asset(
-    table: TableAsset, stage: Stage, partitions: dg.PartitionsDefinition | None
+    table: TableAsset,
+    stage: Stage,
+    partitions: dg.PartitionsDefinition | None,
+    prebuilt: bool = False,
 ) -> dg.AssetsDefinition:
+    """`prebuilt` says that earlier steps of the same run have built the partitions."""
     checks = CHECKS.get(table.name, [])
 
     @dg.multi_asset(
@@ -73,7 +77,7 @@ def define_asset(
     def asset(context: dg.AssetExecutionContext, project: ProjectResource) -> Iterator[Any]:
         run = project.run
         if context.selected_asset_keys:
-            output = _materialize(context, run, table)
+            output = _materialize(context, run, table, prebuilt)
             if output is None:
                 return
             yield output
@@ -84,7 +88,7 @@ def define_asset(
 
 
 def _materialize(
-    context: dg.AssetExecutionContext, run: ProjectRun, table: TableAsset
+    context: dg.AssetExecutionContext, run: ProjectRun, table: TableAsset, prebuilt: bool
 ) -> dg.Output | None:
     name, stage, tags = table.name, run.stages[table.name], context.run.tags
     if name == "model_in_force":
@@ -94,16 +98,8 @@ def _materialize(
     if not _is_ready(context, freshness, name, selected):
         return None
 
-    # A seed is dear and comes out the same each time, so a scan always resumes.
-    keep_current = ONLY_OUTDATED in tags or stage.partitioned_by == "seed"
-    to_build = [key for key in selected if not (keep_current and freshness.is_current(name, key))]
-    if to_build:
-        run.progress(f"Building {name}")
     run.drop_obsolete(name)
-
-    def parts() -> Iterator[tuple[str | None, Content, str]]:
-        for key, content in table.build(run, to_build) if to_build else ():
-            yield key, content, str(freshness.wanted(name, key))
+    parts = build_parts(run, freshness, table, selected, prebuilt or ONLY_OUTDATED in tags)
 
     def describe() -> None:
         context.add_asset_metadata(table_metadata(run, name, selected), asset_key=name)
@@ -113,7 +109,24 @@ def _materialize(
 
     if not stage.partitioned_by:
         context.set_data_version(dg.AssetKey(name), dg.DataVersion(str(freshness.wanted(name))))
-    return dg.Output(Delivery(parts(), describe), output_name=name)
+    return dg.Output(Delivery(run.warehouse, parts, describe), output_name=name)
+
+
+def build_parts(
+    run: ProjectRun,
+    freshness: Freshness,
+    table: TableAsset,
+    selected: Sequence[str | None],
+    keep_current: bool,
+) -> Iterator[tuple[str | None, Content, str]]:
+    name = table.name
+    # A seed is dear and comes out the same each time, so a scan always resumes.
+    keep_current = keep_current or run.stages[name].partitioned_by == "seed"
+    to_build = [key for key in selected if not (keep_current and freshness.is_current(name, key))]
+    if to_build:
+        run.progress(f"Building {name}")
+        for key, content in table.build(run, to_build):
+            yield key, content, str(freshness.wanted(name, key))
 
 
 def _is_ready(
@@ -137,7 +150,9 @@ def _is_ready(
     if stage.refreshed and not stage.partitioned_by:
         context.log.warning(f"Skipped {name}, which a later run will build. These are {cause}.")
         return False
+    taken_in = all(not freshness.stages[source].refreshed for source, _ in waiting)
+    other_way = "" if taken_in else ", or use `credit-assets refresh`, which takes in every vintage"
     raise InputError(
         f"{name} can't be built from part of the data. These are {cause}. Materialize them "
-        "first, or use `credit-assets refresh`, which takes in every vintage."
+        f"first{other_way}."
     )

@@ -74,12 +74,12 @@ class Freshness:
             return [months[0]] if set(self.warehouse[name].partitions()) - set(months) else []
         return outdated
 
-    def goal(self) -> list[str | None]:
+    def goal(self) -> str:
         """Changes whenever what a refresh would build does."""
-        whole = [
-            n for n, stage in self.stages.items() if stage.refreshed and not stage.partitioned_by
-        ]
-        return [self.wanted(name) for name in whole]
+        work = self.to_refresh().items()
+        return short_hash(
+            [(name, key, self.wanted(name, key)) for name, keys in work for key in keys]
+        )
 
     def waiting_for(self, name: str, partition: str | None = None) -> list[tuple[str, str | None]]:
         """The partitions that this one is built from and that are not up to date."""
@@ -120,16 +120,17 @@ class Freshness:
         return self.stages[source].refreshed or not self.stages[name].refreshed
 
     def _sources(self, name: str, partition: str | None) -> list[object]:
+        stage = self.stages[name]
         match name:
             case "inbox_files" | "quarantine":
-                return [self.inbox.digest]
+                return [stage.version, self.inbox.digest]
             case "raw_applications":
+                # A vintage's digest already covers every setting that can change its rows.
                 return [self.inbox.vintage_digests.get(date.fromisoformat(str(partition)))]
             case "raw_performance":
-                return [self.inbox.performance_digest]
+                return [stage.version, self.inbox.performance_digest]
             case "model_in_force":
                 return [self._registry.id_in_force()]
-        stage = self.stages[name]
         sources: list[object] = [
             self.wanted(source, key)
             if self._must_be_current(name, source)
@@ -142,5 +143,4 @@ class Freshness:
             sources += [self._registry.digest(), *map(self.wanted, self.current_extras())]
         if stage.partitioned_by != "month":
             sources.append(self.inbox.as_of)
-        # The vintage digests already cover every setting that can change a vintage's rows.
-        return sources if stage.group == "intake" else [stage.version, *sources]
+        return [stage.version, *sources]

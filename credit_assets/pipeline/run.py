@@ -13,6 +13,7 @@ from credit_assets.errors import InputError
 from credit_assets.intake.inbox import SECTIONS as INBOX_SECTIONS
 from credit_assets.intake.inbox import Inbox, inbox_fingerprint, take_inbox
 from credit_assets.pipeline.freshness import Freshness
+from credit_assets.pipeline.lending import recall_steps
 from credit_assets.pipeline.lineage import TRAINING_SECTIONS, Stage, lineage
 from credit_assets.pipeline.registry import Registry
 from credit_assets.project.folder import TEMPORARY_SUFFIX, Project, write_text
@@ -102,12 +103,12 @@ class ProjectRun:
         kind = self.stages[name].partitioned_by
         if kind is None:
             return
-        freshness, table = self.freshness(), self.warehouse[name]
+        freshness = self.freshness()
         kept = set(freshness.partitions(name))
         if kind == "seed":
             kept -= set(freshness.outdated(name))
-        for partition in set(table.partitions()) - kept:
-            table.drop(partition)
+        for partition in set(self.warehouse[name].partitions()) - kept:
+            self.warehouse.drop(name, partition)
 
     def training_settings(self) -> dict[str, object]:
         return self.settings.model_dump(mode="json", include=set(TRAINING_SECTIONS))
@@ -146,7 +147,7 @@ def open_run(
     project.state.mkdir(exist_ok=True)
     lock = FileLock(project.state / "run.lock")
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=2 if wait else 0)  # the sensor holds it for moments
     except Timeout:
         if not wait:
             raise
@@ -155,7 +156,9 @@ def open_run(
     run = ProjectRun(project, progress)
     _open_run.set(run)
     try:
+        recall_steps(project.state)
         run.warehouse.check_format()
+        run.warehouse.check_contents()
         _sweep_temporary_files(project)
         try:
             yield run

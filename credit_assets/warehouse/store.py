@@ -3,8 +3,10 @@
 import glob
 import json
 import re
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +18,7 @@ from credit_assets.methods.sql_text import identifier, literal
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project, replacing, write_text
 from credit_assets.project.settings import short_hash
-from credit_assets.warehouse.table import Table, to_frame
+from credit_assets.warehouse.table import Content, Table, to_frame
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -58,11 +60,36 @@ class Warehouse:
                 f"{FORMAT_VERSION}. Upgrade credit-assets."
             )
 
+    def check_contents(self) -> None:
+        """Refuse a file that is no longer as it was written, before anything is built from it."""
+        if self._record().get("files") == self._signature():
+            return
+        for path in self._files():
+            written = _checksum_file(path)
+            if written.exists() and written.read_bytes() != _checksum(path):
+                mend = (
+                    "Restore it from a backup; if you delete it, the earlier forecasts are lost"
+                    if path.parent.name == "forecast_history"
+                    else "Delete it; `credit-assets run` then rebuilds it"
+                )
+                raise InputError(f"{path} is damaged: it has changed since it was written. {mend}.")
+
     def prepare(self) -> None:
         """Call before writing a table."""
         self.check_format()
         if not self._format_file.exists():
             write_text(self._format_file, json.dumps({"format_version": FORMAT_VERSION}))
+
+    def write(self, name: str, content: Content, partition: str | None, stamp: str) -> None:
+        """Store a partition, and the checksum by which damage to it will show."""
+        path = self[name].path(partition)
+        _checksum_file(path).unlink(missing_ok=True)
+        self[name].write(content, partition, stamp)
+        write_text(_checksum_file(path), _checksum(path).decode())
+
+    def drop(self, name: str, partition: str) -> None:
+        self[name].drop(partition)
+        _checksum_file(self[name].path(partition)).unlink(missing_ok=True)
 
     @contextmanager
     def connection(self, tables: Iterable[str]) -> Iterator["DuckDBPyConnection"]:
@@ -81,35 +108,80 @@ class Warehouse:
 
         Whoever holds the old one open keeps it, and blocks nobody.
         """
-        catalog, record = self.project.catalog, self.project.state / "catalog"
-        names = self.names()
-        if not names:
+        catalog, record = self.project.catalog, self._record()
+        if not self.names() or record.get("files") == self._signature():
             return
-        files = [path for name in names for path in self[name].paths()]
-        if record.exists() and record.read_text() == _signature([catalog, *files]):
-            return
-        with replacing(catalog) as temporary, connect(temporary) as connection:
-            connection.begin()
-            self._create_views(connection, filter(self._is_readable, names))
-            connection.commit()
-        write_text(record, _signature([catalog, *files]))
+        schemas = {name: found for name in self.names() if (found := self._schemas(name))}
+        layout = short_hash(self.project.root, schemas)
+        usable = _is_database(catalog)
+        if not usable or record.get("layout") != layout:
+            with replacing(catalog) as temporary:
+                # Starting from a copy keeps the tables and views that analysts have added.
+                for suffix in ("", ".wal") if usable else ():
+                    with suppress(FileNotFoundError):
+                        shutil.copyfile(f"{catalog}{suffix}", f"{temporary}{suffix}")
+                with connect(temporary) as connection:
+                    connection.begin()
+                    self._create_views(connection, schemas)
+                    connection.commit()
+                    connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed
+                Path(f"{catalog}.wal").unlink(missing_ok=True)
+        write_text(self._record_file, json.dumps({"files": self._signature(), "layout": layout}))
 
-    def _is_readable(self, name: str) -> bool:
+    @property
+    def _record_file(self) -> Path:
+        """How the last run left the files. While they stay so, there is nothing to check."""
+        return self.project.state / "warehouse.json"
+
+    def _record(self) -> dict[str, str]:
+        try:
+            return json.loads(self._record_file.read_bytes())
+        except (OSError, ValueError):
+            return {}
+
+    def _files(self) -> list[Path]:
+        return sorted(self.project.warehouse.glob("*/*.parquet"))
+
+    def _signature(self) -> str:
+        stats = {p: p.stat() for p in (self.project.catalog, *self._files()) if p.exists()}
+        return short_hash([(p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in stats.items()])
+
+    def _schemas(self, name: str) -> list[str]:
+        """The distinct schemas of a table's partitions; none if one can't be read."""
         table = self[name]
         try:
-            return all(table.stamp(key) or table.footer(key) for key in table.partitions())
+            footers = map(table.footer, table.partitions())
+            return sorted({str(footer.schema.to_arrow_schema()) for footer in footers})
         except InputError:
-            return False
+            return []
 
     def _create_views(self, connection: "DuckDBPyConnection", tables: Iterable[str]) -> None:
         for name in tables:
             files = literal(f"{glob.escape(str(self[name].folder))}/*.parquet")
             connection.execute(
-                f"CREATE VIEW {identifier(name)} AS "
+                f"CREATE OR REPLACE VIEW {identifier(name)} AS "
                 f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
             )
 
 
-def _signature(paths: list[Path]) -> str:
-    stats = [(path, path.stat()) for path in paths if path.exists()]
-    return short_hash([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats])
+def _is_database(path: Path) -> bool:
+    import duckdb
+
+    try:
+        duckdb.connect(path, read_only=True).close()
+    except duckdb.Error as error:
+        held_open = isinstance(error, duckdb.ConnectionException) or "lock" in str(error).split()
+        return held_open
+    return True
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_suffix(".crc32")
+
+
+def _checksum(path: Path) -> bytes:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return b"%08x" % checksum

@@ -122,7 +122,9 @@ def test_retraining_makes_a_challenger_until_it_is_promoted(trained, finished):
 
 
 def test_the_sensor_waits_then_parses_then_refreshes_the_touched_vintage(trained, monkeypatch):
-    context = dg.build_sensor_context(definitions=definitions(trained))
+    context = dg.build_sensor_context(
+        dg.DagsterInstance.ephemeral(), definitions=definitions(trained)
+    )
     inbox_sensor = definitions(trained).resolve_sensor_def("inbox_sensor")
 
     def tick():

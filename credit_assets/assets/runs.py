@@ -1,0 +1,71 @@
+"""Dagster's runs as seen from outside: which are still alive, and why one failed."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from credit_assets.errors import InputError
+from credit_assets.pipeline.run import Progress, ProjectRun, open_run
+from credit_assets.project.folder import Project
+
+FROM_COMMAND_LINE = {"credit_assets/launched_by": "command_line"}
+# How long a live run can be silent before it takes its lock, or after it lets go.
+_LONGEST_SILENCE = {
+    dg.DagsterRunStatus.NOT_STARTED: 300,
+    dg.DagsterRunStatus.STARTING: 300,
+    dg.DagsterRunStatus.STARTED: 30,
+    dg.DagsterRunStatus.CANCELING: 30,
+}
+
+
+@contextmanager
+def hold_project(folder: Path, run_id: str, progress: Progress) -> Iterator[ProjectRun]:
+    """Open the project for a run, which shows as alive while it waits for its turn and works."""
+    project = Project.load(folder)
+    with _sign_of_life(folder, run_id), open_run(project, progress) as run:
+        yield run
+
+
+def fail_dead_runs(
+    instance: dg.DagsterInstance, folder: Path, holding_project: bool = False
+) -> None:
+    """Mark killed runs as failed. Left as they are, they would hold up the queue for ever."""
+    for record in instance.get_run_records(dg.RunsFilter(statuses=list(_LONGEST_SILENCE))):
+        run = record.dagster_run
+        events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+        heard = events[0].timestamp if events else record.update_timestamp.timestamp()
+        silent = time.time() - heard > _LONGEST_SILENCE[run.status]
+        # A command holds the project from before its run begins until after it ends.
+        if silent or (holding_project and FROM_COMMAND_LINE.items() <= run.tags.items()):
+            try:
+                with _sign_of_life(folder, run.run_id, blocking=False):
+                    instance.report_run_failed(run, "The process that ran it was stopped.")
+            except Timeout:
+                continue
+
+
+def mistake_in(instance: dg.DagsterInstance, run_id: str) -> str | None:
+    """The message of the InputError that stopped a run, if one did."""
+    failures = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
+    for entry in instance.all_logs(run_id, of_type=failures):
+        error = getattr(entry.get_dagster_event().event_specific_data, "error", None)
+        while error:
+            if error.cls_name == InputError.__name__:
+                return error.message.partition(": ")[2].strip()
+            error = error.cause
+    return None
+
+
+@contextmanager
+def _sign_of_life(folder: Path, run_id: str, blocking: bool = True) -> Iterator[None]:
+    """A lock, since the system lets go of it however its process ends."""
+    path = folder / ".state" / "alive" / f"{run_id}.lock"
+    with FileLock(path, blocking=blocking):
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
