@@ -1,7 +1,7 @@
 """Intake against `pandas.read_csv` plus pandera, and what a later run costs against the first.
 
-The peer only reads and validates. Ours also hashes the file, settles keys and writes every vintage.
-All data is simulated.
+The peer reads and validates. So does our first step, by the same rules. The whole of `take_inbox`
+also hashes the file, keeps the parsed rows and writes every vintage. All data is simulated.
 """
 
 import argparse
@@ -10,16 +10,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pandera.pandas as pandera
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import yaml
 
-from benchmarks.harness import print_table, timed
+from benchmarks.harness import in_peers, print_table, timed
+from benchmarks.peers.intake import read_and_validate
+from credit_assets.intake.application_file import parse
 from credit_assets.intake.draft import init_project
 from credit_assets.intake.inbox import take_inbox
+from credit_assets.intake.listing import matched_files
 from credit_assets.intake.schemas import split_decision
 from credit_assets.intake.scoring_file import read_for_scoring
 from credit_assets.project.folder import Project
@@ -59,21 +60,6 @@ def write_one_file(folder: Path, rows: int) -> Project:
     return Project.load(folder)
 
 
-def with_pandas_and_pandera(path: Path) -> int:
-    schema = pandera.DataFrameSchema(
-        {
-            "id": pandera.Column(str, unique=True),
-            "date": pandera.Column("datetime64[ns]"),
-            "decision": pandera.Column(str, pandera.Check.isin(["approved", "rejected"])),
-            "outcome": pandera.Column(str, pandera.Check.isin(["bad", "good"]), nullable=True),
-            **{n: pandera.Column(float, pandera.Check.ge(0), nullable=True) for n in NUMBERS},
-            **{name: pandera.Column(str, nullable=True) for name in CATEGORIES},
-        },
-        coerce=True,
-    )
-    return len(schema.validate(pd.read_csv(path), inplace=True))
-
-
 def take_afresh(project: Project) -> None:
     shutil.rmtree(project.state, ignore_errors=True)
     take_inbox(project)
@@ -89,41 +75,44 @@ def validate_vintages(project: Project) -> int:
     )
 
 
-def one_file(folder: Path, rows: int) -> dict[str, object]:
+def one_file(folder: Path, rows: int) -> list[dict[str, object]]:
     project = write_one_file(folder, rows)
-    path, parsed = folder / "inbox/applications.csv", []
-    peer, peer_rows = timed(lambda: with_pandas_and_pandera(path), 3)
-    ours, _ = timed(lambda: take_afresh(project), 3)
-    schemas, our_rows = timed(lambda: validate_vintages(project), 3)
-    unchanged, _ = timed(lambda: take_inbox(project, parsed.append), 3)
-    assert our_rows == peer_rows and not parsed
-    return {
-        "rows": f"{rows:,}",
-        "pandas + pandera, s": peer,
-        "take_inbox, s": ours,
-        "times faster": peer / ours,
-        "with 72 partitions read back and checked, s": ours + schemas,
-        "times faster then": peer / (ours + schemas),
-        "unchanged, s": unchanged,
-        "read_for_scoring, s": timed(lambda: read_for_scoring(path, FEATURES))[0],
-        "init, s": timed(lambda: init_project(folder / "drafted", [path]))[0],
+    (file,), parsed = matched_files(project), []
+    job = {"path": str(file.path), "numbers": NUMBERS, "categories": CATEGORIES}
+    peers = dict(
+        [read_and_validate(**job), in_peers("benchmarks.peers.intake:read_and_validate", **job)]
+    )
+    steps = {
+        "read and validate": timed(lambda: parse(file, project.settings), 3),
+        "take_inbox, afresh": timed(lambda: take_afresh(project), 3),
+        "take_inbox, unchanged": timed(lambda: take_inbox(project, parsed.append), 3),
+        "read back and check 72 partitions": timed(lambda: validate_vintages(project), 2),
+        "read_for_scoring": timed(lambda: read_for_scoring(file.path, FEATURES), 2),
+        "init": timed(lambda: init_project(folder / "drafted", [file.path])),
     }
+    assert len(steps["read and validate"][1]) == rows and not parsed
+    return [
+        {"rows": f"{rows:,}", "step": step, "seconds": seconds}
+        | {f"times faster than {peer}": theirs / seconds for peer, theirs in peers.items()}
+        for step, (seconds, _) in steps.items()
+    ]
 
 
-def monthly_files(folder: Path, rows: int) -> dict[str, object]:
+def monthly_files(folder: Path, rows: int) -> list[dict[str, object]]:
     write_project(folder, rows, compress=False)
     project = Project.load(folder)
     first, _ = timed(lambda: take_afresh(project), 2)
     for path in (folder / "held_back").glob("*.csv"):
         shutil.copy(path, folder / "inbox")
     month, inbox = timed(lambda: take_inbox(project))
-    return {
+    row = {
         "applications": f"{rows:,}",
         "performance rows": f"{sum(file['performance'] for file in inbox.files):,}",
         "first intake, s": first,
         "one more month, s": month,
         "share of the first": month / first,
     }
+    return [row]
 
 
 def main() -> None:
@@ -135,7 +124,7 @@ def main() -> None:
         "A lender's monthly application and performance files": monthly_files,
     }.items():
         with tempfile.TemporaryDirectory() as folder:
-            print_table(title, [measure(Path(folder) / str(rows), rows) for rows in sizes])
+            print_table(title, [r for n in sizes for r in measure(Path(folder) / str(n), n)])
 
 
 if __name__ == "__main__":

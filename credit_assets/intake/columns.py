@@ -232,7 +232,7 @@ class _Builder:
         whole = np.concatenate([np.empty(0, dtype), *self._parts])
         self._parts.clear()
         if kind == "number":
-            column = Column(name, whole)
+            column = Column(name, np.add(whole, 0.0, out=whole))  # which makes -0 into 0
         elif kind in ("key", "link"):
             column = Column(
                 name, pa.chunked_array(self._keys, pa.string()).combine_chunks(), hashes=whole

@@ -12,6 +12,7 @@ from pandas.util import hash_array
 from credit_assets.intake.values.text import text_bytes
 
 NO_KEY = 0
+_CACHED_ROWS = 50_000  # few enough for the steps of a hash to stay in the processor's cache
 
 
 def hash_ids(ids: pa.Array) -> np.ndarray:
@@ -33,11 +34,15 @@ def hash_texts(texts: Sequence[str]) -> np.ndarray:
 
 def hash_columns(columns: Iterable[np.ndarray], start: np.ndarray) -> np.ndarray:
     """Fold columns of numbers, flags or hashes into the hashes that the rows `start` with."""
-    hashes = start
+    hashes = start.copy()
     for column in columns:
-        if column.dtype == np.float64:
-            column = np.where(np.isnan(column), np.nan, column).view(np.uint64)  # one kind of NaN
-        hashes = hash_array((hashes + np.uint64(1)) ^ column.astype(np.uint64, copy=False))
+        for first in range(0, len(hashes), _CACHED_ROWS):
+            part, cells = hashes[first : first + _CACHED_ROWS], column[first : first + _CACHED_ROWS]
+            if cells.dtype == np.float64:
+                cells = np.fmin(cells, np.inf).view(np.uint64)  # one value for every NaN
+            part += np.uint64(1)
+            part ^= cells.astype(np.uint64, copy=False)
+            part[:] = hash_array(part)
     return hashes
 
 

@@ -210,7 +210,9 @@ class DelimitedGrid(WrittenGrid):
             keep = np.ones(len(rows), dtype=bool)
             keep[doubtful] = [self._is_data(record(row)) for row in rows[doubtful].tolist()]
             table, rows = table.filter(keep), rows[keep]
-        block = Block(self._line + rows, {c: table[str(c)].combine_chunks() for c in columns})
+        whole = table.combine_chunks()  # which, unlike a column's, copies nothing that is whole
+        cells = {c: next(whole[str(c)].iterchunks(), pa.array([], pa.string())) for c in columns}
+        block = Block(self._line + rows, cells)
         self._line += count
         return _merged(block, self._block(extra, columns)) if extra else block
 

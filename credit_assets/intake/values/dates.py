@@ -40,6 +40,9 @@ def read_dates(
         pattern = _day_pattern(date_format)
         order = "".join(dict.fromkeys(re.findall(r"%([dmy])", pattern.lower())))
         return [_by_pattern(cell, pattern) or _in_any_order(cell, order) for cell in cells]
+    with suppress(ValueError):  # the usual case, and far quicker
+        if all(re.fullmatch(r"\d{4}-\d\d-\d\d|", cell) for cell in cells):
+            return [_plausible(date.fromisoformat(cell)) if cell else None for cell in cells]
     readings = {order: [_read(cell, order) for cell in cells] for order in _ORDERS}
     best = max(readings.values(), key=lambda dates: sum(map(bool, dates)))
     for order, dates in readings.items():

@@ -132,6 +132,6 @@ def _floats(cells: pa.Array) -> np.ndarray:
 
 def _finite(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     unreadable = np.flatnonzero(np.isinf(numbers))
-    numbers = numbers + 0.0  # a copy, in which -0 is 0
-    numbers[unreadable] = np.nan
-    return numbers, unreadable
+    return (
+        np.where(np.isinf(numbers), np.nan, numbers) if len(unreadable) else numbers
+    ), unreadable
