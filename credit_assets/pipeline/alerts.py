@@ -3,39 +3,36 @@
 Each gives sentences, and none when all is well or there is nothing to judge.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
+from scipy.special import betainc
 
+from credit_assets.methods.metrics.stability import chance_psi
 from credit_assets.pipeline.evaluation import OBSERVED
+from credit_assets.project.months import month_spans
 from credit_assets.warehouse.store import Warehouse
 
 PSI_LIMIT = 0.25
-_FEW_APPLICATIONS = 100
 _SMALLEST_AUC_DROP = 0.02
 _SMALLEST_EXCESS = 0.1
+_LUCK = 0.002
 _WATCHED_VINTAGES = 12
-_MONTHS_NAMED = 6
 
 
 def unstable_scores(warehouse: Warehouse) -> list[str]:
-    """Vintages whose scores have a PSI over 0.25."""
+    """Vintages whose scores have a PSI over 0.25, and over what chance gives at their size."""
     table = warehouse["score_stability"]
     if not table.exists():
         return []
     unstable = table.frame().query(f"psi > {PSI_LIMIT}")
+    unstable = unstable[unstable["psi"] > unstable["applications"].map(chance_psi)]
     if unstable.empty:
         return []
     worst = unstable.loc[unstable["psi"].idxmax()]
-    sentence = (
-        f"The scores have shifted (PSI over {PSI_LIMIT}) in {_months(unstable['vintage'])}. "
+    return [
+        f"The scores have shifted (PSI over {PSI_LIMIT}) in {month_spans(unstable['vintage'])}. "
         f"PSI reaches {worst['psi']:.2f} in {worst['vintage']:%Y-%m}."
-    )
-    if few := int((unstable["applications"] < _FEW_APPLICATIONS).sum()):
-        sentence += f" Chance can do that with under {_FEW_APPLICATIONS} applications, as in "
-        sentence += f"{few} of these."
-    return [sentence]
+    ]
 
 
 def auc_drop(warehouse: Warehouse) -> list[str]:
@@ -88,19 +85,21 @@ def not_discriminating_in(metrics: pd.DataFrame) -> list[str]:
 def vintages_above_expected(warehouse: Warehouse) -> list[str]:
     """Vintages, open or among the latest twelve, that run clearly above what their scores expect.
 
-    That is a tenth above, and beyond chance: the whole interval of a forecast, or three binomial
-    standard errors of an observed rate.
+    That is a tenth above, with the whole interval, and by more than luck explains among so many
+    loans. The Jeffreys test is strict, since every label of every vintage takes it.
     """
     table = warehouse["vintage_forecast"]
     if not table.exists():
         return []
     rows = table.frame().query("basis == 'count'")
     latest = rows["vintage"].drop_duplicates().nlargest(_WATCHED_VINTAGES)
-    expected = rows["expected"]
-    noise = 3 * np.sqrt(expected * (1 - expected) / rows["loans"])
+    expected, loans, bads = rows["expected"], rows["loans"], rows["forecast"] * rows["loans"]
+    # A label that training never saw go bad must not raise the alarm at its first bad loan.
+    luck = betainc(bads + 0.5, loans - bads + 0.5, np.maximum(expected, 0.5 / loans))
     above = rows[
         (~rows["mature"] | rows["vintage"].isin(latest))
-        & (rows["lower"] - noise * rows["mature"] > expected)
+        & (rows["lower"] > expected)
+        & (luck < _LUCK)
         & (rows["forecast"] > expected * (1 + _SMALLEST_EXCESS))
     ]
     is_target = above["label"] == warehouse.project.settings.labels.target_label.name
@@ -114,8 +113,9 @@ def vintages_above_expected(warehouse: Warehouse) -> list[str]:
 
 def _running_above(rows: pd.DataFrame, where: str) -> str:
     worst = rows.loc[(rows["forecast"] - rows["expected"]).idxmax()]
+    vintages = month_spans(rows["vintage"])
     return (
-        f"Running above the rate expected from their scores{where}: {_months(rows['vintage'])}. "
+        f"Running above the rate expected from their scores{where}: {vintages}. "
         f"At `{worst['label']}`, {worst['vintage']:%Y-%m} "
         f"{'reached' if worst['mature'] else 'is heading for'} {worst['forecast']:.1%}, against "
         f"{worst['expected']:.1%} expected."
@@ -125,10 +125,3 @@ def _running_above(rows: pd.DataFrame, where: str) -> str:
 def observed_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
     """The headline rows of `model_metrics`, by sample."""
     return metrics[metrics["population"] == OBSERVED].set_index("sample")
-
-
-def _months(vintages: Iterable[pd.Timestamp]) -> str:
-    months = sorted({f"{vintage:%Y-%m}" for vintage in vintages})
-    named = ", ".join(months[-_MONTHS_NAMED:])
-    earlier = len(months) - _MONTHS_NAMED
-    return f"{named} and {earlier} earlier" if earlier > 0 else named

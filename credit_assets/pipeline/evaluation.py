@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 SAMPLES = ("ins", "oos", "oot")
 OBSERVED, WITH_INFERRED = "observed", "with_inferred"
 OLD_SCORE = "old_score"
-WHOLE_SAMPLE = "All"
 _COMPARED_WITH_INS = ("oos", "oot", "recent")
 _EXTRA_METRICS = (
     *("old_score_auc", "new_customer_rows", "new_customer_auc"),
@@ -30,7 +29,7 @@ _EXTRA_METRICS = (
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Small tables about one model; docs/reports.md defines their columns. Some may be empty."""
+    """Small tables about one model; docs/reports.md defines the measures. Some may be empty."""
 
     metrics: pd.DataFrame
     gains: pd.DataFrame
@@ -164,7 +163,6 @@ def evaluate(
             "judged_on": judged_on,
             "odds_band": list(ODDS_BAND),
             "swap": swap,
-            "incumbent": incumbent.id if incumbent else None,
             "messages": [],
             "warnings": _unmeasured(observed),
         },
@@ -294,7 +292,7 @@ def _calibration(
         tested = rows.scored(rate)
         by_bin = metrics.calibration_table(*tested, bands=band[rows.row])
         whole = metrics.calibration_table(*tested, bands=np.zeros(len(rows), int))
-        named = [by_bin.assign(band=bins[by_bin["band"]]), whole.assign(band=WHOLE_SAMPLE)]
+        named = [by_bin.assign(band=bins[by_bin["band"]]), whole.assign(band="All")]
         tables[name] = pd.concat(named).astype({"band": str})
     return _stack(tables)
 

@@ -12,6 +12,7 @@ from credit_assets.pipeline.evaluation import Evaluation
 from credit_assets.pipeline.model import Model
 from credit_assets.pipeline.registry import Registry
 from credit_assets.project.settings import Settings
+from credit_assets.reports.formats import listed
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged
 
@@ -61,6 +62,10 @@ class Facts:
     def as_of(self) -> str:
         return str(self.notes("inbox_files")["as_of"])[:7]
 
+    @property
+    def has_performance_files(self) -> bool:
+        return bool((self.frame("inbox_files")["kind"] == "performance").any())
+
     def frame(self, name: str) -> pd.DataFrame:
         return self.warehouse[name].frame()
 
@@ -84,7 +89,17 @@ class Facts:
 
     def remarks(self) -> list[str]:
         """What was skipped or assumed."""
-        return list(dict.fromkeys(self._sentences("messages")))
+        found = list(self._sentences("messages"))
+        if self.registry.id_in_force() and not self.has_performance_files:
+            marts = {"vintage_curves": "vintage curves", "roll_rates": "roll rates"}
+            skipped = [words for name, words in marts.items() if not self._has_rows(name)]
+            skipped += [] if self.settings.labels.dpd_columns else ["forecasts from arrears"]
+            if skipped:
+                found.append(f"There are no performance files, so {listed(skipped)} are skipped.")
+        return list(dict.fromkeys(found))
+
+    def _has_rows(self, name: str) -> bool:
+        return self.warehouse[name].exists() and self.warehouse[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
         notes = [self.notes("inbox_files")]

@@ -36,7 +36,8 @@ def render_page(report: Report) -> str:
 
 
 def _prose(sentence: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+    html = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence)))
+    return Markup(re.sub(r"(?<= )\d{4}-\d\d(?=[ ,.])", r"<time>\g<0></time>", html))
 
 
 def _column(table: Table, name: str) -> _Column:

@@ -114,10 +114,8 @@ def _seed_summary(warehouse: Warehouse) -> Parts:
 
 def _inference_comparison(warehouse: Warehouse) -> Parts:
     comparison = warehouse["inference_comparison"].staged()
-    yield from (
-        *experiments.comparison_charts(comparison),
-        experiments.comparison_table(comparison),
-    )
+    yield from experiments.comparison_charts(comparison)
+    yield experiments.comparison_table(comparison)
 
 
 _PREVIEWS: dict[str, Callable[[Warehouse], Parts]] = {

@@ -16,6 +16,7 @@ from credit_assets.warehouse.table import Staged
 WIDTH, HEIGHT = 100, 40
 _MARGIN = 11
 _LATEST = 4
+_LEAST_ROOM = 6
 
 
 def summary_text(warehouse: Warehouse) -> str:
@@ -36,12 +37,13 @@ def summary_text(warehouse: Warehouse) -> str:
     else:
         lines += _headed("Skipped", _why_untrained(facts))
     ending = ["", *_headed("Outputs", f"in {project.root}"), *_headed("", ", ".join(outputs))]
+    told = _about_files(facts)
     notices = [
         *(_headed("Attention", sentence) for sentence in facts.attention()),
-        *(_headed("Note", sentence) for sentence in facts.remarks()),
+        *(_headed("Note", sentence) for sentence in facts.remarks() if sentence not in told),
     ]
     # Without a report to hold the rest, everything is said here.
-    room = HEIGHT - len(lines) - len(ending) - 1 if trained else None
+    room = max(HEIGHT - len(lines) - len(ending) - 1, _LEAST_ROOM) if trained else None
     return "\n".join([*lines, *_fitted(notices, room), *ending])
 
 
@@ -63,12 +65,21 @@ def _experiment(sentence: str, table: Table, staged: Staged) -> str:
 def _rows(facts: Facts) -> list[str]:
     files = facts.frame("inbox_files")
     fates = (f"{n:,} {heading_of(fate).lower()}" for fate, n in rows.line_totals(files).items())
-    return [*_headed("Rows read", rows.lines_read(files)), *_headed("", ", ".join(fates))]
+    told = [", ".join(fates), *_about_files(facts)]
+    return _headed("Rows read", rows.lines_read(files)) + [
+        line for text in told for line in _headed("", text)
+    ]
+
+
+def _about_files(facts: Facts) -> list[str]:
+    """Such as which file superseded which. It is told however full the screen is."""
+    return facts.notes("inbox_files").get("messages", [])
 
 
 def _why_untrained(facts: Facts) -> str:
     skipped = "Training, predictions and reports"
-    if facts.settings.has_outcomes:
+    labels = facts.settings.labels
+    if labels.from_outcome or labels.dpd_columns or facts.has_performance_files:
         return (
             f"{skipped}, since a refresh never trains. `credit-assets run` makes the first model."
         )

@@ -45,8 +45,10 @@ def test_psi_must_be_over_the_limit(warehouse):
     assert alerts.unstable_scores(warehouse) == []
     warehouse["score_stability"].write(rows)
     (sentence,) = alerts.unstable_scores(warehouse)
-    assert "in 2024-03, 2024-04." in sentence
+    assert "in 2024-03 to 2024-04." in sentence
     assert "0.40 in 2024-04" in sentence
+    warehouse["score_stability"].write(rows.assign(applications=40))
+    assert alerts.unstable_scores(warehouse) == []
 
 
 @pytest.mark.parametrize(
@@ -83,6 +85,7 @@ def test_not_discriminating(warehouse, areas, fails):
     ("mature", "loans", "lower", "forecast", "above"),
     [
         (False, 900, 0.11, 0.14, True),
+        (False, 100, 0.13, 0.14, False),  # nearly mature, but luck explains it
         (False, 900, 0.09, 0.14, False),
         (False, 900_000, 0.103, 0.105, False),  # sure, but slight
         (True, 900, 0.14, 0.14, True),  # four standard errors

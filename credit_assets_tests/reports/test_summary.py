@@ -38,10 +38,12 @@ def test_the_summary_gives_rows_rates_ranking_forecasts_and_outputs(lender):
 def test_notices_that_overflow_the_screen_are_counted(trained):
     files = warehouse_of(trained)["inbox_files"]
     warnings = [f"Warning {number}." for number in range(50)]
-    files.write(Staged(files.frame(), files.notes() | {"warnings": warnings}))
+    said = {"warnings": warnings, "messages": ["b.csv supersedes a.csv."]}
+    files.write(Staged(files.frame(), files.notes() | said))
     text = summary_text(warehouse_of(trained))
     assert_one_screen(text)
     assert "Warning 0." in text
+    assert text.count("b.csv supersedes a.csv.") == 1
     assert "more, at the top of the report" in text
 
 
@@ -65,3 +67,9 @@ def test_comparison_text_lists_each_method():
     rows = pd.DataFrame({"method": ["none", "auto"], "gap_recovered": [None, 0.5], "auc": 0.7})
     text = " ".join(comparison_text(Staged(rows, {"configured": "auto"})).split())
     assert "none – 0.700 auto 50.0% 0.700" in text
+
+
+def test_missing_performance_files_are_named_as_the_cause_of_what_is_skipped(finished, lender):
+    said = "There are no performance files, so vintage curves"
+    assert said in summary_text(warehouse_of(finished))
+    assert said not in summary_text(warehouse_of(lender))

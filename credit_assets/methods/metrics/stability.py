@@ -28,14 +28,18 @@ def psi(expected_weights: ArrayLike, actual_weights: ArrayLike) -> float:
     if not (np.any(expected_weights) and np.any(actual_weights)):
         return np.nan
     bins = np.size(expected_weights)
-    expected, actual = (
-        np.maximum(weights / weights.sum(), SMALLEST_SHARE)
-        for weights in (
-            as_weights(expected_weights, bins, "expected_weights"),
-            as_weights(actual_weights, bins, "actual_weights"),
-        )
-    )
-    return float(((actual - expected) * np.log(actual / expected)).sum())
+    expected = as_weights(expected_weights, bins, "expected_weights")
+    return float(_index(expected, as_weights(actual_weights, bins, "actual_weights")))
+
+
+def chance_psi(rows: int, bands: int = 10) -> float:
+    """The PSI that one in a thousand samples of `rows` reaches with no shift at all.
+
+    It is simulated, since empty bands put small samples far beyond the χ² approximation.
+    """
+    even = np.full(bands, 1 / bands)
+    samples = np.random.default_rng(0).multinomial(rows, even, 10_000)
+    return float(np.quantile(_index(even, samples), 0.999))
 
 
 def stability_index(
@@ -87,6 +91,15 @@ def csi(
         for name in expected.columns
     ]
     return pd.Series(indices, index=expected.columns, name="csi", dtype=float)
+
+
+def _index(expected: np.ndarray, actual: np.ndarray) -> Floats:
+    """Over the last axis."""
+    before, after = (
+        np.maximum(weights / weights.sum(-1, keepdims=True), SMALLEST_SHARE)
+        for weights in (expected, actual)
+    )
+    return ((after - before) * np.log(after / before)).sum(-1)
 
 
 def _number_bands(numbers: Floats, expected_weight: Floats, bands: int) -> Codes:

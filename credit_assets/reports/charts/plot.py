@@ -28,7 +28,8 @@ def plot(
 
     `rule` marks a level, and the vertical axis holds the levels in `reach` whatever the values.
     """
-    parts, top = svg.legend(series, width)
+    keyed = [Series(rule[1], rule[:1], "dashed", svg.RED)] if rule else []
+    parts, top = svg.legend([*series, *keyed], width)
     levels = [array for one in series for array in one.arrays()]
     ticks = svg.round_ticks([*levels, reach, rule[:1] if rule else []])
     bottom = height - (42.0 if x_title else 24.0)
@@ -62,7 +63,6 @@ def plot(
     if rule:
         level = up(rule[0])
         parts.append(svg.stroke([(left, level), (right, level)], svg.RED, dashed=True))
-        parts.append(svg.text(rule[1], left + 4, level + (10 if level < top + 20 else -9)))
     return svg.picture(parts, width, height)
 
 

@@ -19,7 +19,8 @@ def drift(facts: Facts) -> Blocks:
     if len(stability) > 1:
         yield (
             "The population stability index (PSI) says how far a month's scores lie from those of "
-            f"the first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a real shift."
+            f"the first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a shift, unless "
+            "the month has too few applications to tell."
         )
         yield Charts(stability_charts(stability))
     else:

@@ -42,14 +42,16 @@ def all_forecasts(facts: Facts) -> Blocks:
     if forecast.empty:
         return
     views = forecast[["label", "basis"]].drop_duplicates().itertuples(index=False)
+    # The leading label by amount, and the others by count.
+    views = [view for view in views if (view.label == facts.label) != (view.basis == "count")]
     others = [
         forecast_chart(
             forecasts_of(forecast, label, basis),
-            f"{label}, by {basis}",
+            f"{'Bad rate' if label == 'bad' else label}, by {basis}",
             _meaning(facts, label, basis),
+            wide=len(views) == 1,
         )
         for label, basis in sorted(views, key=lambda view: view.basis != "count")
-        if (label == facts.label) != (basis == "count")
     ]
     if not forecast["mature"].all():
         yield (

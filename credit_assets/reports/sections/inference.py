@@ -25,8 +25,8 @@ def reject_inference(facts: Facts) -> Blocks:
     yield (
         f"Only approved loans have outcomes, and {observed}. A model built on them alone may "
         "flatter the applicants who were turned down. With the rejects accounted for by the "
-        f"`{notes['method']}` method, {notes['through_the_door_bad_rate']:.1%} of all applicants "
-        "would have gone bad."
+        f"`{notes['method']}` method, an estimated {notes['through_the_door_bad_rate']:.1%} of "
+        "all applicants would have gone bad."
     )
     if share := facts.provenance["settings"]["reject_inference"].get("reject_rate"):
         yield (

@@ -1,5 +1,7 @@
 """The model in force beside the old score, its predecessor and a challenger, on the same loans."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from credit_assets.pipeline.evaluation import OLD_SCORE
@@ -40,24 +42,19 @@ def _challenger(facts: Facts) -> Blocks:
     rows = evaluation.rivals[evaluation.rivals["rival"] == facts.model.id]
     if rows.empty:
         yield "The model now in force was not measured on its loans. Its own figures follow."
-        own = metrics_table(evaluation.metrics)
-        yield Table("Challenger", own.rows, own.note, own.bars, headings=own.headings)
+        yield replace(metrics_table(evaluation.metrics), title="Challenger")
     else:
         yield from _comparison("Challenger", rows, "the challenger", "the model in force")
 
 
 def _comparison(title: str, rows: pd.DataFrame, ours: str, theirs: str) -> Blocks:
-    for last in rows.dropna(subset="gain").tail(1).itertuples():
-        verdict = (
-            "ranks risk better than"
-            if last.gain_lower > 0
-            else "ranks risk worse than"
-            if last.gain_upper < 0
-            else "can't be told apart from"
-        )
+    for row in rows[rows["sample"] != "ins"].dropna(subset="gain").itertuples():
+        verdict = "can't be told apart from"
+        if row.gain_lower > 0 or row.gain_upper < 0:
+            verdict = f"ranks risk {'better' if row.gain > 0 else 'worse'} than"
         yield (
-            f"On the same observed loans of `{last.sample}`, {ours} {verdict} {theirs}: an AUC of "
-            f"{last.auc:.3f} against {last.rival_auc:.3f}."
+            f"On the same observed loans of `{row.sample}`, {ours} {verdict} {theirs}: an AUC of "
+            f"{row.auc:.3f} against {row.rival_auc:.3f}."
         )
     rows = rows.drop(columns="rival").replace({"sample": SAMPLE_NAMES})
     names = {"auc": _as_name(ours), "rival_auc": _as_name(theirs)}

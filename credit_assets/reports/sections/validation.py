@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.pipeline.alerts import observed_metrics
-from credit_assets.pipeline.evaluation import WHOLE_SAMPLE, Evaluation
+from credit_assets.pipeline.evaluation import Evaluation
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
@@ -90,9 +90,8 @@ def _gains_chart(gains: pd.DataFrame) -> Chart:
 
 def _calibration(evaluation: Evaluation) -> Blocks:
     table = evaluation.calibration
-    whole = (
-        table[table["band"] == WHOLE_SAMPLE].set_index("sample").loc[evaluation.notes["judged_on"]]
-    )
+    # Each sample's last row is its total.
+    whole = table.groupby("sample").tail(1).set_index("sample").loc[evaluation.notes["judged_on"]]
     yield Heading("Calibration")
     yield " ".join(
         f"In `{row.Index}`, {row.predicted_rate:.1%} of booked loans were predicted to go bad and "

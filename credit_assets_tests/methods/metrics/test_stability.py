@@ -3,9 +3,11 @@ from math import log
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2
 
 from credit_assets.errors import InputError
 from credit_assets.methods.metrics import csi, psi, stability_index
+from credit_assets.methods.metrics.stability import chance_psi
 
 HALF_TO_QUARTER = 0.25 * log(2) + 0.25 * log(1.5)
 
@@ -39,3 +41,7 @@ def test_csi_counts_missing_values_as_a_bin(dtype):
 def test_a_constant_that_moves_is_noticed():
     assert stability_index([0, 0, 0, 0], [0, 5, 5, 5]) > 1
     assert stability_index([0, 0, 0, 0], [0, 0]) == 0
+
+
+def test_chance_psi_tends_to_chi_squared():
+    assert chance_psi(5000) == pytest.approx(chi2.ppf(0.999, 9) / 5000, rel=0.1)
