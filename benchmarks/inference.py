@@ -29,11 +29,10 @@ from benchmarks.inference_lenders import (
 from credit_assets import Scorecard, compare_inferrers, reject_inferrer
 from credit_assets.methods.inference import METHODS
 
-OURS = ("auto", "fuzzy", "parceling", "heckman")
+OURS = ("auto", "heckman", "two_stage", "fuzzy")
 PEERS = {
     "SuperModelingFactory parceling": "smf parceling",
     "SuperModelingFactory fuzzy": "smf fuzzy",
-    "SuperModelingFactory fuzzy, logit pre-score": "smf fuzzy logit",
     "rejectkit fuzzy": "rejectkit fuzzy",
 }
 _RANDOM_APPROVALS = 0.025
@@ -41,7 +40,7 @@ _in_peers = partial(in_peers, "benchmarks.peers.inference:infer_all")
 
 
 def lenders(seeds: int) -> Iterator[tuple[str, str, str, Lender]]:
-    """Seeds from 1,000 up, and no others, served to choose the teacher's settings."""
+    """The teacher's settings were chosen on other seeds, from 1,000 up."""
     for seed, risk, policy in product(range(seeds), RISKS, POLICIES):
         yield "simulated", risk, policy, simulated_lender(risk, policy, 0, seed)
         with_tests = simulated_lender(risk, policy, _RANDOM_APPROVALS, seeds + seed)
@@ -68,7 +67,8 @@ def write_for_peers(lender: Lender, path: Path) -> str:
     rows = lender.applicants
     pre_score = fit_card(lender, lender.tables()[0]).predict_proba(rows[lender.features])[:, 0]
     bad = rows["bad"].where(rows["approved"])
-    rows[lender.features].assign(bad=bad, pre_score=pre_score).to_parquet(path, index=False)
+    features = rows[lender.features].replace(lender.special_values, np.nan)
+    features.assign(bad=bad, pre_score=pre_score).to_parquet(path, index=False)
     return str(path)
 
 
@@ -207,7 +207,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "speed":
-            print_accuracy(measure(1 if options.quick else 6, Path(folder)))
+            print_accuracy(measure(1 if options.quick else 10, Path(folder)))
             if REAL_DATA.is_dir():
                 print_lendingclub()
         if options.only != "accuracy":

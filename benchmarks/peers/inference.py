@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import rejectkit
 from Modeling_Tool import RejectInferenceFactory
-from sklearn.linear_model import LogisticRegression
 
 _REJECTKIT = {
     "fuzzy": rejectkit.FuzzyAugmentation,
@@ -27,10 +26,10 @@ def infer_all(paths: list[str], methods: list[str]) -> list[dict[str, tuple]]:
 
 
 def _infer(rows: pd.DataFrame, method: str) -> tuple:
-    package, name = method.split()[:2]
+    package, name = method.split()
     approved = rows["bad"].notna().to_numpy()
-    start = time.perf_counter()
     if package == "rejectkit":
+        start = time.perf_counter()
         x = _numeric(rows.drop(columns=["bad", "pre_score"]))
         inferrer = _REJECTKIT[name]().fit(
             x[approved], rows["bad"][approved].astype(int), x[~approved]
@@ -45,10 +44,6 @@ def _infer(rows: pd.DataFrame, method: str) -> tuple:
         return weight[bad == 1], weight[bad == 0], seconds
 
     rows = rows.assign(row=np.arange(len(rows)))
-    if method.endswith("logit"):
-        x = _numeric(rows.drop(columns=["bad", "pre_score", "row"]))
-        model = LogisticRegression(max_iter=1000).fit(x[approved], rows["bad"][approved])
-        rows["pre_score"] = model.predict_proba(x)[:, 0]
     inferrer = RejectInferenceFactory.create(
         name, target_col="bad", score_col="pre_score", random_state=0
     )
@@ -64,8 +59,10 @@ def _infer(rows: pd.DataFrame, method: str) -> tuple:
 
 
 def _numeric(features: pd.DataFrame) -> np.ndarray:
-    """What a careful user feeds a logit: dummies, missing flags and scaled numbers."""
+    """What a careful user feeds a logit: dummies, missing flags, clipped and scaled numbers."""
     x = pd.get_dummies(features, dtype=float)
     missing = x.isna()
+    numbers = features.select_dtypes("number").columns
+    x[numbers] = x[numbers].clip(x[numbers].quantile(0.01), x[numbers].quantile(0.99), axis=1)
     x = ((x - x.mean()) / x.std()).fillna(0)
     return np.hstack([x.to_numpy(), missing.loc[:, missing.any()].to_numpy(float)])
