@@ -105,7 +105,7 @@ def _python_stages(settings: Settings) -> dict[str, Stage]:
             "predicting",
             (
                 *("quarantine", "vintage_forecast", "forecast_history", "approval_rates"),
-                *("vintage_curves", "roll_rates", "score_stability"),
+                *("vintage_curves", "roll_rates", "score_stability", "model_in_force"),
             ),
             reads(),
         ),

@@ -12,6 +12,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
 from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, mature_vintages
 from credit_assets.project import columns as c
+from credit_assets.project.months import month_spans
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, to_frame
@@ -151,12 +152,12 @@ def _notes(
     if len(mature) == 1:
         messages.append("Only one vintage is mature, so the out-of-time (oot) sample is skipped.")
     if left_out := [month for month in unusable if month < mature[-1]]:
-        months = ", ".join(f"{month:%Y-%m}" for month in left_out)
+        months = month_spans(left_out)
         messages.append(
             f"Left out of training, as their outcomes are missing or pending: {months}."
         )
     if collapsed:
-        months = ", ".join(f"{month:%Y-%m}" for month in collapsed)
+        months = month_spans(collapsed)
         warnings.append(
             f"The number of loans collapses in {months}. If the files hold finished loans only, "
             "those vintages are not mature: set `labels.mature_through`."

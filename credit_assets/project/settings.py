@@ -363,10 +363,6 @@ class Settings(Section):
         return self
 
     @property
-    def has_outcomes(self) -> bool:
-        return bool(self.labels.from_outcome or self.labels.dpd_columns or self.performance)
-
-    @property
     def overdue_feature(self) -> str:
         """`overdue.feature`, spelled as the tables spell it."""
         spellings = {name_key(name): name for name in ("points", *self.features)}
