@@ -21,6 +21,7 @@ from credit_assets.methods.inference.certainty import MIN_RANDOM_APPROVALS
 from credit_assets.methods.inference.reading import (
     refuse_features_of_approved_only,
 )
+from credit_assets.methods.inputs import Floats
 from credit_assets.pipeline.scorecard import configured_scorecard
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -82,24 +83,27 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
         _check_features(applications, np.concatenate(loans), np.concatenate(rejects), settings)
 
     inputs = _inputs(applications, settings)
-    tables = [inferrer.fit_tables(*(inputs.take(p) for p in (loans[0], rejects[0], unlabelled)))]
-    for approved, rejected in zip(loans[1:], rejects[1:], strict=True):
-        tables.append(
-            (
-                inferrer.reader_.read(inputs.take(approved), "approved"),
-                inferrer.reader_.read(inputs.take(rejected), "rejected"),
-            )
-        )
-    parts, shares = [], []
-    for place, (approved_rows, rejected_rows) in enumerate(tables):
-        shares.append(inferrer.bad_shares(rejected_rows))
-        part = inferrer.training_rows(approved_rows, rejected_rows, shares[-1])
-        parts.append(part._replace(source=np.append(loans[place], rejects[place])[part.source]))
+    parts, shares, approved, rejected = [], [], [], []
+    for sample, *positions in zip(_SAMPLES, loans, rejects, strict=True):
+        tables = [inputs.take(rows) for rows in positions]
+        if sample == "ins":
+            read = inferrer.fit_tables(tables[0], tables[1], inputs.take(unlabelled))
+        else:
+            reader = inferrer.reader_
+            read = reader.read(tables[0], "approved"), reader.read(tables[1], "rejected")
+        shares.append(inferrer.bad_shares(read[1]))
+        part = inferrer.training_rows(*read, shares[-1])
+        parts.append(part._replace(source=np.concatenate(positions)[part.source]))
+        approved.append(read[0])
+        rejected.append(read[1])
     columns: list[Any] = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     rows = TrainingRows(*(column[order] for column in columns))
 
-    notes = _notes(inferrer, method, rows, tables, shares)
+    del tables, read, parts, columns, part, order
+    notes = _notes(
+        inferrer, method, rows, _drain(approved), _drain(rejected), np.concatenate(shares)
+    )
     return Staged(_table(applications, rows, settings), notes)
 
 
@@ -219,6 +223,13 @@ def _check_features(
     )
 
 
+def _drain(parts: list[Applicants]) -> Applicants:
+    """Join the parts and let them go, as each holds a copy of its rows' features."""
+    joined = concatenate(parts)
+    parts.clear()
+    return joined
+
+
 def _table(applications: pd.DataFrame, rows: TrainingRows, settings: Settings) -> pd.DataFrame:
     def taken(names: list[str]) -> dict[str, Any]:
         return {name: applications[name].array.take(rows.source) for name in names}
@@ -238,11 +249,10 @@ def _notes(
     inferrer: RejectInferrer,
     method: str,
     rows: TrainingRows,
-    tables: list[tuple[Applicants, Applicants]],
-    shares_by_sample: list[np.ndarray],
+    approved: Applicants,
+    rejected: Applicants,
+    shares: Floats,
 ) -> dict[str, Any]:
-    approved, rejected = (concatenate(side) for side in zip(*tables, strict=True))
-    shares = np.concatenate(shares_by_sample)
     rate, interval, outside = inferrer.summarise(approved, rejected, shares)
     random_approvals = int(approved.random_approval.sum())
     messages, warnings = [], []
