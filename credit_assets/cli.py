@@ -9,6 +9,7 @@ from pathlib import Path
 
 from credit_assets import __version__
 from credit_assets.errors import InputError
+from credit_assets.faults import machine_fault
 
 
 def entry_point() -> None:
@@ -31,8 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    except OSError as error:
-        print(f"error: {error}. Mend that, then run the command again.", file=sys.stderr)
+    except Exception as error:
+        if (fault := machine_fault(error)) is None:
+            raise
+        print(f"error: {fault}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. Run the command again to finish the work.", file=sys.stderr)

@@ -3,12 +3,12 @@
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from credit_assets.errors import InputError
-from credit_assets.pipeline.run import ProjectRun, is_taken_in, open_run
+from credit_assets.pipeline.run import ProjectRun, open_run
 from credit_assets.project.folder import Project
 from credit_assets.startup import importing_meanwhile
 
@@ -117,8 +117,15 @@ def demo(folder: Path, rows: int) -> None:
 def _opened(folder: Path) -> Iterator[ProjectRun]:
     with open_run(Project.load(folder), _progress) as project_run:
         # A fault in the files is found here, before anything is written.
-        with nullcontext() if is_taken_in(project_run.project) else importing_meanwhile():
+        with importing_meanwhile() as start_importing:
+
+            def parsing(message: str) -> None:
+                start_importing()  # a file has changed, so there will be a run
+                _progress(message)
+
+            project_run.progress = parsing
             project_run.freshness()
+        project_run.progress = _progress
         yield project_run
 
 

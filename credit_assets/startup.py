@@ -2,9 +2,10 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 
 # Other people's modules only: two threads importing ours could meet in an import cycle.
@@ -25,14 +26,20 @@ def tune_interpreter() -> None:
 
 
 @contextmanager
-def importing_meanwhile() -> Iterator[None]:
-    """Load the slow libraries while the block parses files, which needs little Python."""
+def importing_meanwhile() -> Iterator[Callable[[], None]]:
+    """Yields a function that starts loading the slow libraries, while the block goes on.
+
+    Parsing files needs little Python, so the two share the time well.
+    """
     with ThreadPoolExecutor(1) as background:
-        loading = [background.submit(import_module, name) for name in _SLOW_IMPORTS]
+
+        @cache
+        def start() -> None:
+            for name in _SLOW_IMPORTS:
+                background.submit(import_module, name)
+
         try:
-            yield
+            yield start
         except BaseException:
             background.shutdown(cancel_futures=True)
             raise
-        for module in loading:
-            module.result()
