@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.adaptation import DistributionAdaptation, check_parameters
-from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import one_thread
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged

@@ -10,9 +10,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from credit_assets.errors import InputError
 from credit_assets.methods.adaptation.sides import Populations, Positions
-from credit_assets.methods.inference.regression import fit_ridge
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics import auc
+from credit_assets.methods.ridge import fit_ridge
 
 FOLDS = 5
 _RIDGE = 1.0

@@ -11,9 +11,9 @@ from credit_assets.methods.forecast.loans import (
     Codes,
     Outcome,
 )
-from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics.tally import ratio
+from credit_assets.methods.ridge import one_thread
 
 FIGURES = ("forecast", "lower", "upper", "observed_so_far")
 

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.basis import Basis
-from credit_assets.methods.inference.regression import fit_ridge, probit
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import fit_ridge, probit
 
 PLAIN_ROWS = 20_000  # enough for a model with a few terms per feature
 PENALTY = {"intercept": 0.01, "linear": 1, "mass": 25, "level": 4, "code": 2}

@@ -21,8 +21,8 @@ from credit_assets.methods.inference.certainty import (
 from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import to_log_odds
 from credit_assets.methods.inference.reading import Reader
-from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import one_thread
 
 
 class TrainingRows(NamedTuple):

@@ -8,8 +8,8 @@ from scipy.special import logit
 
 from credit_assets.errors import InputError
 from credit_assets.methods.inference.applicants import unit_weight
-from credit_assets.methods.inference.regression import fit_ridge
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import fit_ridge
 
 DIRECTIONS = ("high_good", "high_bad")
 _CLEAR_T = 3

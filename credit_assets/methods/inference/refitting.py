@@ -10,8 +10,8 @@ from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.classic import riskiest_are_bad
-from credit_assets.methods.inference.regression import fit_ridge
 from credit_assets.methods.inputs import Floats, in_range
+from credit_assets.methods.ridge import fit_ridge
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -9,11 +9,11 @@ from credit_assets.methods.inference.additive import PENALTY, fit_approval, fit_
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
-from credit_assets.methods.inference.regression import (
+from credit_assets.methods.inputs import Floats, in_range
+from credit_assets.methods.ridge import (
     Link,
     fit_ridge,
 )
-from credit_assets.methods.inputs import Floats, in_range
 
 _HECKMAN_ROWS = 60_000
 _MAX_RHO = 0.9

@@ -18,14 +18,14 @@ from credit_assets.methods.inference.applicants import (
 from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.prescore import is_probability, to_log_odds
 from credit_assets.methods.inference.reading import is_for_approved_only
-from credit_assets.methods.inference.regression import (
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import (
     Fit,
     fit_ridge,
     gram,
     inverse_mills,
     reestimate_penalties,
 )
-from credit_assets.methods.inputs import Floats
 
 # A penalty is one over the prior variance of a coefficient, in log-odds.
 _FEATURE_PENALTY = {**PENALTY, "linear": 50, "level": 25, "code": 1, "hinge": 200, "step": 100}

@@ -8,8 +8,8 @@ from joblib import cpu_count
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from credit_assets.methods.inference.regression import one_thread
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import one_thread
 
 _TREE_AXES = 7
 _BLOCK_ROWS = 128

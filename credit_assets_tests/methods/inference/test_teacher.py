@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from credit_assets import reject_inferrer
 from credit_assets.methods.inference.applicants import pool
 from credit_assets.methods.inference.neighbours import smallest
-from credit_assets.methods.inference.regression import fit_ridge
+from credit_assets.methods.ridge import fit_ridge
 from credit_assets_tests.methods.inference.lenders import FEATURES, as_points, small_lender
 
 
