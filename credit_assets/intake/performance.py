@@ -5,8 +5,10 @@ slots. That finds shared keys and leaves the table in order, with no sort.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +34,7 @@ from credit_assets.project.months import add_months, months_between
 from credit_assets.project.settings import Settings
 
 _UNKNOWN, _OUT_OF_SCOPE, _NOT_APPROVED = -1, -2, -3
+_PIECE_ROWS = 500_000  # a large file is worked through in pieces, to spare memory
 
 
 class Loans:
@@ -66,7 +69,8 @@ class Loans:
 class _Joined(NamedTuple):
     loan: np.ndarray
     mob: np.ndarray
-    rows: np.ndarray | slice  # of the parsed file
+    piece: Parsed
+    rows: np.ndarray | slice  # of the piece
     unknown: int
 
 
@@ -82,29 +86,38 @@ class Panel:
         self._loans, self._accounts = loans, accounts
         self._settings, self._remarks = settings, remarks
         joined = in_threads(lambda pair: self._join(*pair), zip(files, accounts, strict=True))
-        if unknown := sum(rows.unknown for rows in joined):
-            names = [a.name for a, rows in zip(accounts, joined, strict=True) if rows.unknown]
+        unknowns = [sum(piece.unknown for piece in pieces) for pieces in joined]
+        if unknown := sum(unknowns):
+            names = [account.name for account, rows in zip(accounts, unknowns, strict=True) if rows]
             many = unknown > limits.MAX_QUARANTINED_SHARE * sum(map(len, files))
             (remarks.warnings if many else remarks.messages).append(
                 f"Out of scope: {rows_of(unknown)} of {some_of(names, 3)}, "
                 "whose id matches no application."
             )
-        self._lay_out_slots(joined)
-        self._fill_slots(files, joined)
+        self._lay_out_slots(chain.from_iterable(joined))
+        self._fill_slots(joined)
         self.as_of = self._find_as_of()
         self._tell_silent_vintages()
 
-    def _join(self, file: Parsed, account: Account) -> _Joined:
+    def _join(self, file: Parsed, account: Account) -> list[_Joined]:
         loans, columns = self._loans, self._settings.columns
-        loan, mob = loans.numbers(file[KEY]), file[PERIOD]
-        unknown = int((loan == _UNKNOWN).sum())
-        if unknown and unknown == len(loan):
+        pieces = [
+            self._join_piece(replace(file, rows=file.rows.slice(first, _PIECE_ROWS)), account)
+            for first in range(0, len(file), _PIECE_ROWS)
+        ]
+        if pieces and sum(piece.unknown for piece in pieces) == len(file):
             raise InputError(
                 f"{account.name} matches no loan: its '{columns.id}' holds ids such as "
                 f"'{file.notes['example_id']}', and the applications' such as "
                 f"'{loans.example_id}'. Add the application files that it belongs to, or export "
                 "both with the same ids."
             )
+        account.check_share()
+        return pieces
+
+    def _join_piece(self, file: Parsed, account: Account) -> _Joined:
+        loans, columns = self._loans, self._settings.columns
+        loan, mob = loans.numbers(file[KEY]), file[PERIOD]
         usable = loan >= 0
         if (refused := loan == _NOT_APPROVED).any():
             ids = loans.ids_of(file[KEY][refused])
@@ -120,11 +133,10 @@ class Panel:
                 quarantine.entries(file[LINE][early], columns.snapshot, months, "snapshot")
             )
             usable &= ~early
-        account.check_share()
         rows = slice(None) if usable.all() else usable
-        return _Joined(loan[rows], mob[rows], rows, unknown)
+        return _Joined(loan[rows], mob[rows], file, rows, int((loan == _UNKNOWN).sum()))
 
-    def _lay_out_slots(self, joined: Sequence[_Joined]) -> None:
+    def _lay_out_slots(self, joined: Iterable[_Joined]) -> None:
         last = np.full(len(self._loans.start), -1, dtype=np.int16)
         first = np.full(len(last), np.iinfo(np.int16).max, dtype=np.int16)
         for rows in joined:
@@ -134,43 +146,42 @@ class Panel:
         self._edges = np.append(0, np.cumsum(np.where(last < 0, 0, last - first + 1)))
         self._slot_of_mob0 = self._edges[:-1] - first
 
-    def _fill_slots(self, files: Sequence[Parsed], joined: list[_Joined]) -> None:
+    def _fill_slots(self, joined: list[list[_Joined]]) -> None:
         """The file that sorts last goes first, and keeps every slot that it takes."""
         slots = self._edges[-1]
-        self._owner = np.zeros(slots, dtype=np.min_scalar_type(len(files)))  # from 1; 0 is empty
+        self._owner = np.zeros(slots, dtype=np.min_scalar_type(len(joined)))  # from 1; 0 is empty
         self._dpd, self._written_off = np.zeros(slots), np.zeros(slots, dtype=bool)
         cohorts = int(self._loans.start.max(initial=0)) + 1
         self._reporting = np.zeros((cohorts, self._mobs), dtype=np.int64)
         told: dict[str, Superseding] = defaultdict(Superseding)
-        for number in range(len(files), 0, -1):
-            file, (loan, mob, rows, _) = files[number - 1], joined.pop()
-            slot = self._slot_of_mob0.take(loan) + mob
-            dpd, written_off = (
-                np.array(file.notes["days"]).take(file[DPD][rows]),
-                file[WRITTEN_OFF][rows],
-            )
-            if number < len(files) and (lost := self._owner.take(slot) > 0).any():
-                self._supersede(
-                    self._accounts[number - 1], slot[lost], dpd[lost], written_off[lost], told
-                )
-                loan, mob, slot, dpd, written_off = (
-                    a[~lost] for a in (loan, mob, slot, dpd, written_off)
-                )
-            self._owner[slot], self._dpd[slot] = number, dpd
-            self._written_off[slot[written_off]] = True
-            # Some panels hold a row for every MOB to come. A row that says nothing is no report.
-            cell = np.multiply(self._loans.start.take(loan), self._mobs, out=slot, dtype=np.int64)
-            cell += mob
-            says = written_off | ~np.isnan(dpd)
-            counts = np.bincount(cell if says.all() else cell[says], minlength=self._reporting.size)
-            self._reporting += counts.reshape(self._reporting.shape)
-            self._accounts[number - 1].counts["performance"] = len(cell)
+        for number in range(len(joined), 0, -1):
+            for rows in joined.pop():
+                self._fill(number, rows, told)
         self._remarks.tell_superseded(told)
         listed = self._settings.labels.written_off
         if listed and slots and not self._written_off.any():
             self._remarks.warnings.append(
                 f"No performance row has a status in `labels.written_off` ({some_of(listed)})."
             )
+
+    def _fill(self, number: int, joined: _Joined, told: dict[str, Superseding]) -> None:
+        (loan, mob, piece, rows, _), account = joined, self._accounts[number - 1]
+        slot = self._slot_of_mob0.take(loan) + mob
+        dpd = np.array(piece.notes["days"]).take(piece[DPD][rows])
+        written_off = piece[WRITTEN_OFF][rows]
+        if (lost := self._owner.take(slot) > 0).any():
+            self._supersede(account, slot[lost], dpd[lost], written_off[lost], told)
+            loan, mob, slot, dpd, written_off = (
+                a[~lost] for a in (loan, mob, slot, dpd, written_off)
+            )
+        self._owner[slot], self._dpd[slot] = number, dpd
+        self._written_off[slot[written_off]] = True
+        account.counts["performance"] += len(slot)
+        # Some panels hold a row for every MOB to come. A row that says nothing is no report.
+        says = written_off | ~np.isnan(dpd)
+        cell = self._loans.start.take(loan).astype(np.intp) * self._mobs + mob
+        counts = np.bincount(cell[says], minlength=self._reporting.size)
+        self._reporting += counts.reshape(self._reporting.shape)
 
     def _supersede(
         self,
@@ -180,13 +191,13 @@ class Panel:
         written_off: np.ndarray,
         told: dict[str, Superseding],
     ) -> None:
-        account.counts["superseded"] = len(slot)
+        account.counts["superseded"] += len(slot)
         columns, owner = self._settings.columns, self._owner[slot]
         new_dpd = ~np.isclose(self._dpd[slot], dpd, rtol=0, atol=0, equal_nan=True)
         new_status = self._written_off[slot] != written_off
         for number in np.flatnonzero(np.bincount(owner)).tolist():
             won, lost = owner == number, told[self._accounts[number - 1].name]
-            lost.rows[account.name] = int(won.sum())
+            lost.rows[account.name] += int(won.sum())
             lost.changed += int((new_dpd | new_status)[won].sum())
             lost.columns[str(columns.dpd)] += int(new_dpd[won].sum())
             lost.columns[str(columns.status)] += int(new_status[won].sum())

@@ -100,10 +100,12 @@ class Settling:
                 finally:
                     seen.check_unchanged()  # which explains any other error
                 parsed.save(stem)
+                parsed = Parsed.load(stem) or parsed  # mapped, which frees the memory
             return parsed
 
         large = any(seen.signature[0] > _LARGE_FILE_BYTES for seen in files)
         parsed = in_threads(parse_once, files, 1 if large else WORKERS)
+        pa.default_memory_pool().release_unused()
         accounts = [Account.open(seen.file.name, p) for seen, p in zip(files, parsed, strict=True)]
         self._accounts += accounts
         return parsed, accounts

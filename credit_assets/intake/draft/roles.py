@@ -208,6 +208,9 @@ class Draft:
         # A few dates years away from the rest are slips, and would make hundreds of empty vintages.
         runs = np.split(months, np.flatnonzero(np.diff(months).astype(int) > 24) + 1)
         kept = [run for run in runs if len(run) > 0.01 * len(months)]
+        if not kept:
+            self.notes["vintages"] = f"no date in '{name}' could be read; set `date_format` too"
+            return {"first": FILL_IN}
         first, last = kept[0][0], kept[-1][-1]
         if add_months(current_month(), -12) <= last.astype(date) <= current_month():
             self.notes["vintages"] = "with no `last`, new months are taken in as they come"

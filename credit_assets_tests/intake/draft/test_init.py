@@ -62,6 +62,7 @@ def test_the_draft_runs_and_says_why_columns_are_left_out(tmp_path, loans):
     ("change", "key"),
     [
         (lambda frame: frame.assign(**{"Applied On": "01/03/2021"}), "date_format"),
+        (lambda frame: frame.drop(columns="Applied On").assign(date="Q1"), "first"),
         (lambda frame: frame.replace("Charged Off", "X9"), "bad"),
         (lambda frame: frame.drop(columns="Loan Status"), "(outcome|bad|good)"),
     ],
