@@ -109,13 +109,12 @@ class ColumnReader:
         # A column with two uses, such as the amount that is also a feature, is read once.
         use = {name: (header_key(each.column), each.kind) for name, each in fields.items()}
         builders = {use[name]: _Builder(each, self._grid.name) for name, each in fields.items()}
-        lines = [self.lines]
+        lines = bytearray()
         for block in blocks:
-            lines.append(block.lines.astype(np.uint32))
+            lines += block.lines.astype(np.uint32).data
             for (key, kind), builder in builders.items():
                 builder.add(self._cells(block, key, kind), block.lines, self._numbers)
-        self.lines = np.concatenate(lines)
-        del lines
+        self.lines = np.frombuffer(lines, np.uint32)
         columns = {key: builder.finish() for key, builder in builders.items()}
         self._read_counts([column for (_, kind), column in columns.items() if kind == "count"])
         self._numbers.finish()
@@ -186,7 +185,7 @@ class _Builder:
     def __init__(self, wanted: Field, file: str) -> None:
         self._field, self._file = wanted, file
         self._rows = 0
-        self._parts: list[np.ndarray] = []
+        self._values = bytearray()  # grows in place, where a list of parts would be copied again
         self._keys: list[pa.Array] = []
         self._codes = {"": 0}
         self._unreadable: list[tuple[np.ndarray, pa.Array]] = []
@@ -206,7 +205,7 @@ class _Builder:
             part = self._encode(cells)
         if len(unreadable):
             self._unreadable.append((self._rows + unreadable, as_text(cells.take(unreadable))))
-        self._parts.append(part)
+        self._values += part.data
         self._rows += len(cells)
 
     def _encode(self, cells: pa.Array) -> np.ndarray:
@@ -229,8 +228,7 @@ class _Builder:
     def finish(self) -> Column:
         name, kind, _ = self._field
         dtype = {"number": np.float64, "key": np.uint64, "link": np.uint64}.get(kind, np.uint16)
-        whole = np.concatenate([np.empty(0, dtype), *self._parts])
-        self._parts.clear()
+        whole = np.frombuffer(self._values, dtype)
         if kind == "number":
             column = Column(name, np.add(whole, 0.0, out=whole))  # which makes -0 into 0
         elif kind in ("key", "link"):

@@ -43,8 +43,9 @@ class Settling:
     def run(self) -> dict[str, Any]:
         """Write the finished files, and return what an `Inbox` is made from."""
         digests, latest, loans = self._settle_applications()
-        pa.default_memory_pool().release_unused()
         as_of, performance = self._settle_performance(loans, latest)
+        del loans
+        pa.default_memory_pool().release_unused()  # for the stages that follow
         counts = [{name: a.counts[name] for name in ("lines", *FATES)} for a in self._accounts]
         return {
             "files": [

@@ -80,9 +80,10 @@ def _choose_sheet(
     if not filled:
         raise InputError(f"{name} is empty. Export it again, or take it out of the inbox.")
     if len(filled) > 1:
+        longest = max(filled, key=lambda sheet: sheet.height)
         raise InputError(
             f"{name} has several sheets: {', '.join(sheet.name for sheet in filled)}. Set `sheet` "
-            f"for this file's source in credit.yaml, such as `sheet: {filled[0].name}`."
+            f"for this file's source in credit.yaml, such as `sheet: {longest.name}`."
         )
     return filled[0]
 
