@@ -6,6 +6,8 @@ nux:
 concurrency:
   runs:
     max_concurrent_runs: 1
+run_queue:
+  dequeue_interval_seconds: 1
 storage:
   custom:
     module: credit_assets.assets.instance

@@ -58,4 +58,6 @@ def _sql_table(model: SqlModel) -> TableAsset:
         model.name,
         model.description,
         lambda run, _: [(None, partial(model.write, run.warehouse, run.inbox.as_of))],
+        # As one group, the SQL models would stand both before and after the training.
+        group="intake" if model.path.parent.name == "staging" else "predicting",
     )

@@ -22,7 +22,9 @@ from credit_assets.project.folder import Project, write_text
 
 def chosen_folder() -> Path:
     """The project that CREDIT_ASSETS_PROJECT names, or else a clone's data/."""
-    return Path(os.environ.get("CREDIT_ASSETS_PROJECT") or Path(__file__).parents[2] / "data")
+    in_clone = Path("workspace.yaml").exists()  # the package may be installed elsewhere
+    clone = Path.cwd() if in_clone else Path(__file__).parents[2]
+    return Path(os.environ.get("CREDIT_ASSETS_PROJECT") or clone / "data")
 
 
 def dagster_home(project: Project) -> Path:

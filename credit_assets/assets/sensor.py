@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionStatus
 from filelock import Timeout
 
 from credit_assets.assets.jobs import refresh_requests
@@ -56,6 +57,8 @@ def _next_step(
     latest = instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "inbox_sensor"}), limit=1)
     if latest and not latest[0].is_finished:
         return "A run is under way."
+    if instance.get_backfills(status=BulkActionStatus.REQUESTED, limit=1):
+        return "A backfill is under way."
 
     if is_taken_in(project):
         with open_run(project, wait=False) as run:

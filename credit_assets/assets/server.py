@@ -35,9 +35,16 @@ def serve(project: Project, port: int) -> int:
         "DAGSTER_DISABLE_TELEMETRY": "1",
         "CREDIT_ASSETS_PROJECT": str(project.root),
     }
-    command = [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(port)]
-    command += ["--log-level", "warning"]  # or the sensor reports every five seconds
-    # Dagster closes down cleanly when this pipe is written to, whatever signals it ignores.
+    command = [
+        *(sys.executable, "-W", "ignore", "-m", "dagster", "dev"),
+        *("--host", HOST, "--port", str(port)),
+        *("--log-level", "warning"),  # or the sensor reports every five seconds
+    ]
+    # A shell starts background jobs with SIGINT ignored. If Dagster inherited that, it could stop
+    # neither its services nor a run.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    # Dagster closes down cleanly when this pipe is written to.
     listening, shutdown = os.pipe()
     server = subprocess.Popen(
         [*command, "--shutdown-pipe", str(listening)],
@@ -45,9 +52,6 @@ def serve(project: Project, port: int) -> int:
         env=environment,
         pass_fds=[listening],
     )
-    # A shell starts background jobs with SIGINT ignored.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
     try:
         return _reload_on_change(server, project.root, port)
     except KeyboardInterrupt:

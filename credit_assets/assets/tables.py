@@ -28,6 +28,7 @@ class TableAsset:
     name: str
     description: str
     build: Callable[[ProjectRun, Sequence[Any]], Parts]
+    group: str | None = None  # in the UI, if not the stage's own
 
 
 def whole_table(body: Callable[[ProjectRun], Content]) -> TableAsset:
@@ -64,7 +65,7 @@ def define_asset(
                 is_required=False,
                 description=table.description,
                 code_version=stage.version,
-                group_name=stage.group,
+                group_name=table.group or stage.group,
                 kinds={"duckdb", "sql" if stage.group == "sql_models" else "python"},
             )
         },

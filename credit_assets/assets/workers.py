@@ -7,10 +7,12 @@ build a share of the run's partitions, and a last one that records them.
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from dagster._core.execution.retries import RetryMode
 from pydantic import TypeAdapter
 
 from credit_assets.assets.configuration import Cluster
@@ -56,7 +58,7 @@ class ProjectExecutor(CeleryExecutor):
             # A new process for each step sees today's credit.yaml, and gives its memory back.
             "worker_max_tasks_per_child": 1,
         }
-        retries = dg.RetryMode.ENABLED
+        retries = RetryMode.ENABLED
         super().__init__(retries, cluster.broker, cluster.broker, config_source=options)
         self.folder = folder
 
@@ -171,10 +173,12 @@ def execute(
 
 def work(project: Project, cluster: Cluster) -> None:
     """Take steps from the broker, one at a time, until stopped."""
-    import credit_assets.assets.graph  # noqa: F401  loaded once, for every step's process
+    # Loaded once here, rather than in each step's process.
+    for module in ("credit_assets.assets.graph", "dagster_postgres", "duckdb", "pandera.pandas"):
+        import_module(module)
 
     os.environ["CREDIT_ASSETS_PROJECT"] = str(project.root)
     app = make_app(ProjectExecutor(project.root, cluster).app_args())
     create_task(app)
     name = f"worker-{os.getpid()}@%h"
-    app.worker_main(["worker", "--concurrency=1", "--loglevel=WARNING", f"--hostname={name}"])
+    app.worker_main(["worker", "--concurrency=1", "--loglevel=INFO", f"--hostname={name}"])

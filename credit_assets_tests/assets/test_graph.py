@@ -3,12 +3,12 @@
 import dagster as dg
 import pytest
 
-from credit_assets.assets import sensor
 from credit_assets.assets.graph import build_definitions
 from credit_assets.assets.instance import dagster_home
 from credit_assets.assets.partitions import range_tags
 from credit_assets.errors import InputError
 from credit_assets.project.folder import Project
+from credit_assets_tests.assets.changes import add_march_correction
 from credit_assets_tests.lenders import (
     applications,
     assert_same_tables,
@@ -32,12 +32,6 @@ def execute(folder, job, tags=None, assets=None):
 
 def built(result):
     return {event.asset_key.path[0] for event in result.get_asset_materialization_events()}
-
-
-def add_march_correction(folder):
-    rows = applications()
-    march = rows[rows.day == "2024-03-15"].head(5).assign(bureau=400)
-    march.to_csv(folder / "inbox" / "applications-fixed.csv", index=False)
 
 
 def test_the_clones_definitions_load():
@@ -119,29 +113,6 @@ def test_retraining_makes_a_challenger_until_it_is_promoted(trained, finished):
     assert challenger in (trained / "reports" / "report.html").read_text(encoding="utf-8")
     assert cli("promote", trained, challenger) == 0
     assert set(table(trained, "scores").model_id) == {challenger}
-
-
-def test_the_sensor_waits_then_parses_then_refreshes_the_touched_vintage(trained, monkeypatch):
-    context = dg.build_sensor_context(
-        dg.DagsterInstance.ephemeral(), definitions=definitions(trained)
-    )
-    inbox_sensor = definitions(trained).resolve_sensor_def("inbox_sensor")
-
-    def tick():
-        return inbox_sensor.evaluate_tick(context).run_requests
-
-    add_march_correction(trained)
-    assert not tick()
-    monkeypatch.setattr(sensor, "QUIET_SECONDS", 0)
-    (request,) = tick()
-    assert request.job_name == "read_inbox"
-    assert not tick()
-    execute(trained, "read_inbox")
-    (request,) = tick()
-    assert range_tags("2024-03-01", "2024-03-01").items() <= request.tags.items()
-    assert not tick()
-    assert "report" in built(execute(trained, "refresh", request.tags, request.asset_selection))
-    assert inbox_sensor.evaluate_tick(context).skip_message == "Everything is up to date."
 
 
 def test_a_bad_cron_is_named(tmp_path, capsys):
