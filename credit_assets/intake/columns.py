@@ -50,7 +50,7 @@ class Column:
     unreadable_cells: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
 
     def per_row(self, distinct: Any) -> np.ndarray:
-        return np.asarray(distinct)[self.codes]
+        return np.asarray(distinct).take(self.codes)
 
     def is_one_of(self, listed: Iterable[str]) -> np.ndarray:
         keys = {level_key(value) for value in listed}

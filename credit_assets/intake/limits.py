@@ -1,7 +1,7 @@
 """Limits set well above real use, so that a wrong or runaway file is refused at once."""
 
 MAX_COLUMNS = 10_000
-MAX_LINE_CHARACTERS = 1_000_000
+MAX_LINE_BYTES = 1_000_000
 MAX_KEY_BYTES = 200
 MAX_LEVELS = 50_000
 MAX_MOB = 720

@@ -4,6 +4,7 @@ Arrow reads each stretch of the file in which a line is a row. Python's reader, 
 takes the stretches with line breaks inside quotes, and the foot of the file.
 """
 
+import codecs
 import csv
 import io
 import re
@@ -22,7 +23,7 @@ from credit_assets.intake.formats.grid import SAMPLE_ROWS, Block, Record, Writte
 from credit_assets.intake.threads import ahead
 from credit_assets.project.settings import Source
 
-STRETCH_CHARACTERS = 8_000_000
+STRETCH_BYTES = 8_000_000
 _DELIMITERS = ",;\t|"
 _DELIMITER_NAMES = {
     "tab": "\t",
@@ -33,7 +34,7 @@ _DELIMITER_NAMES = {
     "pipe": "|",
 }
 
-csv.field_size_limit(max(csv.field_size_limit(), 4 * STRETCH_CHARACTERS))
+csv.field_size_limit(max(csv.field_size_limit(), 4 * STRETCH_BYTES))
 
 
 class DelimitedGrid(WrittenGrid):
@@ -44,34 +45,40 @@ class DelimitedGrid(WrittenGrid):
     ) -> None:
         self.name, self._encoding, self._room = name, source.encoding, room
         try:
-            # Every line end becomes \n, and undecodable bytes wait until their line is known.
-            self._text = io.TextIOWrapper(stream, source.encoding, errors="surrogateescape")
+            is_utf8 = codecs.lookup(source.encoding).name == "utf-8"
+            self._stream = (
+                stream
+                if is_utf8
+                else pa.transcoding_input_stream(
+                    pa.PythonFile(stream, "r"), source.encoding, "utf-8"
+                )
+            )
         except LookupError:
             raise InputError(
                 f"credit.yaml: `encoding: {source.encoding}`, set for {name}, is not an encoding. "
                 "Try cp1252, gbk or utf-16."
             ) from None
-        start = self._read().removeprefix("\ufeff")
-        lines = start.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-        top = "\n".join(lines)
-        self._encode(top, 1)
-        if "\0" in lines[0]:
+        self._part_line, self._at_end = b"", False
+        start = self._read().removeprefix(codecs.BOM_UTF8)
+        top = b"\n".join(start.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+        self._check(top, 1)
+        if b"\0" in top.partition(b"\n")[0]:
             self._refuse_encoding(1)
-        self.delimiter = self._choose_delimiter(top, source.delimiter, wanted)
-        records = list(_records(top, self.delimiter))
+        self.delimiter = self._choose_delimiter(top.decode(), source.delimiter, wanted)
+        records = list(_records(top.decode(), self.delimiter))
         super().__init__(name, records, wanted)
         breaks = sum(cell.count("\n") for cell in records[self.skipped - 1].cells)
         self._line = self.header_line + breaks + 1
-        self._start = "".join(start.split("\n", self._line - 1)[self._line - 1 :])
+        self._start = b"".join(start.split(b"\n", self._line - 1)[self._line - 1 :])
 
     def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
         unfinished = ""
         for stretch, is_foot in ahead(self._stretches()):
-            text, unfinished = unfinished + stretch, ""
-            data = self._encode(text, self._line)
-            block = None if is_foot else self._line_by_line(text, data, columns, keys)
+            data, unfinished = unfinished.encode() + stretch, ""
+            self._check(data, self._line)
+            block = None if is_foot else self._line_by_line(data, columns, keys)
             if block is None:
-                records, unfinished = self._record_by_record(text, is_foot)
+                records, unfinished = self._record_by_record(data.decode(), is_foot)
                 block = self._block(
                     self._without_footer(records, keys) if is_foot else records, columns
                 )
@@ -99,67 +106,80 @@ class DelimitedGrid(WrittenGrid):
         marks = [mark for mark in _DELIMITERS if mark in top] or [",", *" " * (" " in top)]
         return max(marks, key=fit) if len(marks) > 1 else marks[0]
 
-    def _read(self) -> str:
-        """The next whole lines."""
+    def _read(self) -> bytes:
+        """The next whole lines, with every kind of line end as \\n."""
         try:
-            text = self._text.read(STRETCH_CHARACTERS)
-            text += self._text.readline(limits.MAX_LINE_CHARACTERS + 1)
+            new = self._stream.read(STRETCH_BYTES)
         except UnicodeError:
-            self._refuse_encoding(1)
-        self._room -= len(text)
+            self._refuse_encoding(None)
+        self._at_end = len(new) < STRETCH_BYTES
+        self._room -= len(new)
         if self._room < 0:
             raise InputError(
                 f"{self.name} unpacks to over {limits.MAX_PACKING_RATIO} times its size, which is "
                 "the limit. If it really is your data, unpack it first."
             )
-        return text
+        # A \r at the very end may be half of a \r\n.
+        cut = (
+            len(new)
+            if self._at_end
+            else max(new.rfind(b"\n"), new.rfind(b"\r", 0, -1)) + 1 or len(new)
+        )
+        data, self._part_line = self._part_line + memoryview(new)[:cut], new[cut:]
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
-    def _stretches(self) -> Iterator[tuple[str, bool]]:
+    def _stretches(self) -> Iterator[tuple[bytes, bool]]:
         """Runs of whole lines. The last, flagged, is short and holds any footer."""
-        text, self._start = self._start, ""
-        while len(following := self._read()) >= STRETCH_CHARACTERS:
-            yield text, False
-            text = following
-        text += following
-        cut = len(text.rstrip(f'{self.delimiter} "\n'))
+        data, self._start = self._start, b""
+        while not self._at_end:
+            following = self._read()
+            if self._at_end:
+                data += following
+            else:
+                yield data, False
+                data = following
+        cut = len(data.rstrip(f'{self.delimiter} "\n'.encode()))
         for _ in range(limits.MAX_FOOTER_LINES):
-            cut = max(text.rfind("\n", 0, cut), 0)
+            cut = max(data.rfind(b"\n", 0, cut), 0)
         if cut:
-            yield text[: cut + 1], False
-        yield text[cut + 1 if cut else 0 :], True
+            yield data[: cut + 1], False
+        yield data[cut + 1 if cut else 0 :], True
 
-    def _encode(self, text: str, line: int) -> bytes:
-        """`text`, which starts on `line`, once it is known to be sound."""
-        start, most = 0, limits.MAX_LINE_CHARACTERS
-        while len(text) - start > most:
-            end = text.rfind("\n", start, start + most + 1)
+    def _check(self, data: bytes, line: int) -> None:
+        """Refuse overlong lines, and bytes that are no text. `data` starts on `line`."""
+        start, most = 0, limits.MAX_LINE_BYTES
+        while len(data) - start > most:
+            end = data.rfind(b"\n", start, start + most + 1)
             if end < 0:
-                line += text.count("\n", 0, start)
+                line += data.count(b"\n", 0, start)
                 raise InputError(
-                    f"{self.name}, line {line}: longer than the limit of {most:,} characters. "
+                    f"{self.name}, line {line}: longer than the limit of {most:,} bytes. "
                     "Check that the file is a table with a row on each line."
                 )
             start = end + 1
         try:
-            return text.encode()
-        except UnicodeEncodeError as error:
-            self._refuse_encoding(line + text.count("\n", 0, error.start))
+            if not data.isascii():
+                data.decode()
+        except UnicodeDecodeError as error:
+            self._refuse_encoding(line + data.count(b"\n", 0, error.start))
 
-    def _refuse_encoding(self, line: int) -> NoReturn:
+    def _refuse_encoding(self, line: int | None) -> NoReturn:
+        place = f"{self.name}, line {line}" if line else self.name
         raise InputError(
-            f"{self.name}, line {line}: not {self._encoding.upper()} text. Set `encoding` for this "
+            f"{place}: not {self._encoding.upper()} text. Set `encoding` for this "
             "file's source in credit.yaml, such as cp1252 (Western Windows), gbk (Chinese Windows) "
             "or utf-16 (Excel's Unicode text), or save the file as UTF-8."
         ) from None
 
     def _line_by_line(
-        self, text: str, data: bytes, columns: Sequence[int], keys: Sequence[int]
+        self, data: bytes, columns: Sequence[int], keys: Sequence[int]
     ) -> Block | None:
         """None unless each line is a row, and Arrow reads it as Python would."""
         quoted = b'"' in data
-        if not data or data.startswith(b"\xef\xbb\xbf") or max(columns, default=0) >= self._width:
+        if not data or data.startswith(codecs.BOM_UTF8) or max(columns, default=0) >= self._width:
             return None
-        if quoted and (f'{self.delimiter} "' in text or '\n "' in text or text.startswith(" ")):
+        # Arrow would keep the quotes of a cell that opens with a space.
+        if quoted and re.search(rb' "(?<![^ \n%s] ")' % re.escape(self.delimiter).encode(), data):
             return None
         odd_rows: list[int] = []
 
@@ -199,7 +219,7 @@ class DelimitedGrid(WrittenGrid):
         doubtful = self._doubtful(table, probe, overflow)
         extra: list[Record] = []
         if odd_rows or len(doubtful):
-            lines = text.split("\n")
+            lines = data.decode().split("\n")
 
             def record(row: int) -> Record:
                 return Record(
@@ -236,7 +256,7 @@ class DelimitedGrid(WrittenGrid):
                     record, lines[record.line - self._line : following.line - self._line]
                 )
         unfinished = "\n".join(lines[last.line - self._line :])
-        if unfinished and (is_foot or len(unfinished) > limits.MAX_LINE_CHARACTERS):
+        if unfinished and (is_foot or len(unfinished) > limits.MAX_LINE_BYTES):
             self._refuse_quote(last.line)
         self._line = last.line
         return records, unfinished

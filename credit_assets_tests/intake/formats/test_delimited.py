@@ -1,4 +1,5 @@
 import csv as python_csv
+import gzip
 import io
 import tempfile
 from datetime import date
@@ -58,8 +59,10 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("stretch", [301, delimited.STRETCH_BYTES])
 @pytest.mark.parametrize("form", FORMS)
-def test_a_form_gives_the_clean_result(lender, form):
+def test_a_form_gives_the_clean_result(lender, monkeypatch, form, stretch):
+    monkeypatch.setattr(delimited, "STRETCH_BYTES", stretch)
     text, other_lines = FORMS[form]
     rows = lender.put(text).rows()
     assert {row["application_id"]: row["income"] for row in rows} == INCOMES
@@ -122,6 +125,12 @@ def test_another_encoding_is_asked_for_and_then_read(lender, encoding):
     assert lender.configure({"encoding": encoding}).column("home")["B1"] == home
 
 
+def test_a_packed_file_in_another_encoding_is_read_to_its_end(lender, monkeypatch):
+    monkeypatch.setattr(delimited, "STRETCH_BYTES", 301)
+    lender.put(gzip.compress(CLEAN.replace("\n", "\r\n").encode("utf-16")), "a.csv.gz")
+    assert lender.configure({"encoding": "utf-16"}).column("income") == INCOMES
+
+
 STRAY = 'B1,2024-01-31,approved,1,"OWN,good'
 
 
@@ -145,11 +154,12 @@ STRAY = 'B1,2024-01-31,approved,1,"OWN,good'
         ),
         (CLEAN.replace(",", "^"), {}, "set `delimiter`"),
         (CLEAN, {"delimiter": "||"}, "one plain character"),
+        (CLEAN + "é", {"encoding": "ascii"}, "a.csv: not ASCII text"),
         (CLEAN, {"encoding": "klingon"}, "not an encoding"),
         (csv(header=HEADER + ",x" * limits.MAX_COLUMNS), {}, "limit of 10,000"),
-        (csv(*ROWS, "x" * (limits.MAX_LINE_CHARACTERS + 1)), {}, "line 47: longer than the limit"),
+        (csv(*ROWS, "x" * (limits.MAX_LINE_BYTES + 1)), {}, "line 47: longer than the limit"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(lender, text, source, message):
     with pytest.raises(InputError, match=message):
@@ -190,7 +200,7 @@ def test_random_tables_in_random_dialects_read_back_equal(
     writer.writerows([["End of report"]] * frame)
     with (
         tempfile.TemporaryDirectory() as folder,
-        patch.object(delimited, "STRETCH_CHARACTERS", stretch),
+        patch.object(delimited, "STRETCH_BYTES", stretch),
     ):
         lender = Lender(Path(folder)).configure({"decimal": "."}).put(text.getvalue())
         assert {r["application_id"]: (r["income"], r["home"]) for r in lender.rows()} == expected
