@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import dagster as dg
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from credit_assets.intake import schemas
 from credit_assets.pipeline import alerts
 from credit_assets.pipeline.run import ProjectRun
-from credit_assets.reports.previews import markdown_table, markdown_text
+from credit_assets.reports.previews import markdown_table
 from credit_assets.warehouse.store import Warehouse
 
 
@@ -25,14 +26,15 @@ class Check:
 
     def result(self, run: ProjectRun) -> dg.AssetCheckResult:
         findings = self.findings(run)
-        shown = {"findings": "\n".join(f"- {markdown_text(line)}" for line in findings) or "None."}
+        # As text, which the UI shows at once; Markdown hides behind a link.
+        shown: dict[str, Any] = {"findings": " ".join(findings) or "None."}
         if self.details:
-            shown["details"] = markdown_table(self.details(run))
+            shown["details"] = dg.MetadataValue.md(markdown_table(self.details(run)))
         return dg.AssetCheckResult(
             check_name=self.name,
             passed=not findings,
             severity=dg.AssetCheckSeverity.WARN,
-            metadata={title: dg.MetadataValue.md(text) for title, text in shown.items()},
+            metadata=shown,
         )
 
 

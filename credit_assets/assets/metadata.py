@@ -18,7 +18,10 @@ def table_metadata(run: ProjectRun, name: str, partitions: Sequence[str | None])
     metadata: dict[str, Any] = {
         "dagster/row_count": sum(rows.values()),
         "dagster/column_schema": dg.TableSchema(
-            [dg.TableColumn(column.name, str(column.type)) for column in schema]
+            [
+                dg.TableColumn(column.name, str(column.type).replace("32[day]", ""))
+                for column in schema
+            ]
         ),
     }
     if kind := run.stages[name].partitioned_by:

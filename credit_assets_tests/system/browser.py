@@ -28,12 +28,11 @@ class Page:
         wait_for(lambda: all(word in self.text() for word in words), f"{words} on the page", 180)
 
     def click(self, label):
-        """The last control whose text starts so, which is a dialog's if one is open."""
         script = """
-            const controls = [...document.querySelectorAll('button, a, [role=tab]')].filter(
-                control => control.innerText.trim().startsWith(arguments[0]) && !control.disabled);
-            controls.at(-1)?.click();
-            return controls.length"""
+            const control = [...document.querySelectorAll('button, a')].find(
+                each => each.innerText.trim().startsWith(arguments[0]) && !each.disabled);
+            control?.click();
+            return Boolean(control)"""
         wait_for(lambda: self.driver.execute_script(script, label), f"the control {label}", 180)
 
 
