@@ -58,6 +58,10 @@ def _parser() -> argparse.ArgumentParser:
             subparser.add_argument("folder", metavar="DIR", type=Path, help="the project folder")
         return subparser.add_argument
 
+    def reading_options(add: Callable[..., object], *keys: str) -> None:
+        for key in keys:
+            add(f"--{key}", help=f"as `{key}` in credit.yaml, for a file that needs it")
+
     command("run", "take in the files, train a model, predict and report")
     command("refresh", "take in changed files and predict with the model in force; never trains")
     add = command("promote", "put a trained model in force, a challenger or an earlier one")
@@ -72,11 +76,11 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
     add("file", metavar="FILE", type=Path, help="the applications, in any format the inbox takes")
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv or .parquet file")
-    for key in ("encoding", "delimiter", "decimal", "sheet"):
-        add(f"--{key}", help=f"as `{key}` in credit.yaml, if the file needs it")
+    reading_options(add, "encoding", "delimiter", "decimal", "sheet")
 
     add = command("init", "copy your files into a new project and draft its credit.yaml")
     add("files", metavar="FILE", type=Path, nargs="+", help="application and performance files")
+    reading_options(add, "encoding", "delimiter", "sheet")
     add = command("demo", "write a simulated lender's project, and run it")
     add("--rows", type=int, default=30_000, metavar="N", help="applications (default: %(default)s)")
     return parser

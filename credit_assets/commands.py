@@ -99,10 +99,10 @@ def score(model: Path, file: Path, output: Path, **reading: str | None) -> None:
     print(score_file(model, file, output, given))
 
 
-def init(folder: Path, files: list[Path]) -> None:
+def init(folder: Path, files: list[Path], **reading: str | None) -> None:
     from credit_assets.intake.draft import init_project
 
-    print(init_project(folder, files))
+    print(init_project(folder, files, **reading))
 
 
 def demo(folder: Path, rows: int) -> None:

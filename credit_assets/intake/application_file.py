@@ -19,6 +19,7 @@ CONTENT, MONTH, START = "_intake_content", "_intake_month", "_intake_start"
 DECISIONS = ("approved", "rejected", "other")
 OUTCOMES = ("bad", "good", "pending")
 APPROVED, PENDING = 0, 2
+_BULK_SAMPLE, _BULK_LEAST = 2000, 20  # values that a column's scale is judged on
 
 _ROLES: dict[str, tuple[str, Kind]] = {
     c.ID: ("id", "key"),
@@ -63,7 +64,6 @@ def settings_read(settings: Settings) -> object:
     bounds = {
         name: (feature.min, feature.max, feature.special)
         for name, feature in settings.features.items()
-        if feature.min is not None or feature.max is not None
     }
     listed = [settings.decisions.model_dump(), labels.bad, labels.good, labels.pending]
     return [application_fields(settings), bounds, listed, settings.exclude]
@@ -95,10 +95,19 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
         sieve.settle_repeats([identity], identity != NO_KEY, content.__getitem__, c.ID)
     keys = {name: sieve[name].values for name in (c.ID, c.CUSTOMER) if name in fields}
     start = np.where(values[c.BOOKED], values[c.BOOKED], month) if c.BOOKED in values else month
+    numbers = settings.features_of("number")
     return sieve.finish(
         {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys},
         levels={name: sieve[name].cells for name in settings.features_of("category")},
+        bulk={name: _bulk(values[name], settings.features[name].special) for name in numbers},
     )
+
+
+def _bulk(numbers: np.ndarray, special: list[float]) -> list[float] | None:
+    """The 10% and 90% quantiles of a column's positive values, which show its scale."""
+    sample = numbers[:: len(numbers) // _BULK_SAMPLE + 1]
+    sample = sample[(sample > 0) & ~np.isin(sample, special)]
+    return np.quantile(sample, [0.1, 0.9]).tolist() if len(sample) >= _BULK_LEAST else None
 
 
 def _listed(

@@ -35,6 +35,7 @@ class Applications:
         for account in accounts:
             account.check_share()
         self._check_absent_columns()
+        self._check_percent_scales()
         self.keys, self.decision = self.column(KEY), self.column(c.DECISION)
         month = self.column(MONTH)
         self.vintage = month - np.int16(np.datetime64(self.months[0], "M").astype(int))
@@ -67,6 +68,23 @@ class Applications:
                 self._remarks.messages.append(
                     f"There is no column '{field.column}' (`{field.setting}`) in "
                     f"{some_of(lacking, 3)}, so it is empty there."
+                )
+
+    def _check_percent_scales(self) -> None:
+        """One export's 13.5% is another's 0.135, and together they would make nonsense."""
+        for name in self.settings.features_of("number"):
+            named = zip(self._accounts, self.files, strict=True)
+            bulk = {account.name: ends for account, f in named if (ends := f.notes["bulk"][name])}
+            fractions = [file for file, (low, high) in bulk.items() if low < 0.9 and high < 1.1]
+            if not fractions:
+                continue
+            usual = np.median([bulk[file] for file in fractions], axis=0)
+            least = np.maximum(20 * usual, [0, 2])
+            if percents := [file for file, ends in bulk.items() if (ends > least).all()]:
+                raise InputError(
+                    f"Column '{name}' holds percentages such as 13.5 in {some_of(percents, 3)}, "
+                    f"but fractions such as 0.135 in {some_of(fractions, 3)}. Export it on one "
+                    "scale: `13.5%`, and a workbook cell shown so, are read as 13.5."
                 )
 
     def _supersede(self, shared: np.ndarray) -> None:

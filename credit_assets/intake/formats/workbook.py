@@ -15,6 +15,7 @@ from python_calamine import (
 from credit_assets.errors import InputError, suggestion
 from credit_assets.intake import limits
 from credit_assets.intake.formats.grid import SAMPLE_ROWS, Block, Record, WrittenGrid, header_key
+from credit_assets.intake.formats.percents import scale_percent_cells
 from credit_assets.project.settings import Source
 
 _EXACT_DIGITS = 1e15  # a spreadsheet keeps 15 digits
@@ -43,6 +44,7 @@ class WorkbookGrid(WrittenGrid):
                 f"{name} can't be read as a workbook ({error}). Save it again as .xlsx or CSV, "
                 "without a password."
             ) from None
+        scale_percent_cells(stream, sheet.name, rows)
         # A cell merged down several rows shows its value in each, but holds it only in the first.
         for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
             for row in rows[top + 1 : bottom + 1]:

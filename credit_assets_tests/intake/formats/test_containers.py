@@ -94,6 +94,29 @@ def test_a_cell_merged_down_counts_in_each_row(lender):
     assert lender.column("home") == {"3": "OWN", "4": "OWN"}
 
 
+def test_a_cell_shown_as_a_percentage_reads_as_in_the_csv(lender):
+    cells = [(0.135, "0.0%"), (0.07, "0%"), (1, "0.00%"), (13.5, '0.0"%"'), (0.135, "0.000")]
+    with xlsxwriter.Workbook(lender.root / "inbox/a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B3", SHEET[2])
+        for row, (value, shown) in enumerate(cells, start=3):
+            sheet.write_row(row, 1, [row, *SHEET[3][1:]])
+            sheet.write(row, 4, value, book.add_format({"num_format": shown}))
+    assert list(lender.column("income").values()) == [13.5, 7, 100, 13.5, 0.135]
+
+
+def test_fractions_in_one_file_and_percentages_in_another_are_refused(lender):
+    def rows(prefix, written):
+        return [f"{prefix}{n},2024-01-31,approved,{written(n)},OWN,good" for n in range(5, 45)]
+
+    lender.put(csv(*rows("A", lambda n: f"{n}%")))
+    lender.put(csv(*rows("B", lambda n: n / 100)), "a2.csv")
+    with pytest.raises(
+        InputError, match=r"'income' holds percentages .* inbox/a.csv, but .*a2.csv"
+    ):
+        lender.take()
+
+
 def test_a_long_id_that_a_workbook_rounded_is_quarantined_at_its_row(lender):
     rows = [[n, *SHEET[3][1:]] for n in [1234567890123456789.0, *range(30)]]
     assert lender.put(workbook(One=[[], SHEET[2], *rows]), "a.xlsx").quarantine() == [(3, "key")]
