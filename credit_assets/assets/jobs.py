@@ -1,5 +1,6 @@
 """Jobs and schedules."""
 
+from collections.abc import Callable
 from typing import Any
 
 import dagster as dg
@@ -72,24 +73,21 @@ def define_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
         months = settings.vintages.months
         return dg.RunRequest(tags={ONLY_OUTDATED: "true", **range_tags(months[0], months[-1])})
 
-    schedules = []
-    for job, request in (("refresh", every_vintage), ("retrain", dg.RunRequest)):
+    def schedule(job: str, request: Callable[[], dg.RunRequest]) -> dg.ScheduleDefinition:
         cron = getattr(settings.schedules, job)
         try:
-            schedules.append(
-                dg.ScheduleDefinition(
-                    name=f"{job}_schedule",
-                    job_name=job,
-                    cron_schedule=cron,
-                    execution_timezone=settings.schedules.timezone,
-                    execution_fn=lambda context, request=request: [request()],  # type: ignore[misc]
-                    default_status=dg.DefaultScheduleStatus.RUNNING,
-                    description=_DESCRIPTIONS[job],
-                )
-            )
+            return dg.schedule(
+                cron,
+                name=f"{job}_schedule",
+                job_name=job,
+                execution_timezone=settings.schedules.timezone,
+                default_status=dg.DefaultScheduleStatus.RUNNING,
+                description=_DESCRIPTIONS[job],
+            )(request)
         except dg.DagsterInvalidDefinitionError:
             raise InputError(
                 f"credit.yaml, schedules.{job}: '{cron}' is not a cron schedule. It takes minute, "
                 'hour, day, month and weekday, such as "0 6 * * *".'
             ) from None
-    return schedules
+
+    return [schedule("refresh", every_vintage), schedule("retrain", lambda: dg.RunRequest())]

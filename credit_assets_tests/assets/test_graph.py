@@ -115,6 +115,13 @@ def test_retraining_makes_a_challenger_until_it_is_promoted(trained, finished):
     assert set(table(trained, "scores").model_id) == {challenger}
 
 
+@pytest.mark.parametrize("job", ["refresh", "retrain"])
+def test_a_schedules_tick_asks_for_a_run_that_succeeds(trained, job):
+    schedule = definitions(trained).resolve_schedule_def(f"{job}_schedule")
+    (request,) = schedule.evaluate_tick(dg.build_schedule_context()).run_requests
+    assert "report" in built(execute(trained, schedule.job_name, request.tags))
+
+
 def test_a_bad_cron_is_named(tmp_path, capsys):
     assert cli("run", write_lender(tmp_path, schedules={"refresh": "daily at six"})) == 2
     assert "schedules.refresh" in capsys.readouterr().err
