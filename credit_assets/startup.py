@@ -23,6 +23,8 @@ def tune_interpreter() -> None:
     gc.set_threshold(500_000, 10, 10)
     # A thread that comes back from Arrow or numpy would otherwise wait 5 ms for its turn.
     sys.setswitchinterval(0.0005)
+    # Where this test library is installed, pandera loads it, for nothing that we use.
+    sys.modules.setdefault("hypothesis", None)  # type: ignore[arg-type]
 
 
 @contextmanager
