@@ -76,7 +76,7 @@ class ProjectStorage(DagsterSqliteStorage):
         return {}
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "ProjectStorage":
         return cls(str(dagster_home(Project.load(chosen_folder()))), inst_data)
 
 

@@ -11,12 +11,14 @@ from credit_assets.pipeline.freshness import Freshness
 from credit_assets.pipeline.lineage import Stage
 from credit_assets.project.settings import Settings
 
+_READ_INBOX = ["inbox_files", "quarantine", "raw_performance"]
+
 
 def job_selections(stages: dict[str, Stage]) -> dict[str, list[str]]:
     training = [name for name, stage in stages.items() if stage.group == "training"]
     refreshed = [name for name, stage in stages.items() if stage.refreshed]
     return {
-        "read_inbox": ["inbox_files", "quarantine"],
+        "read_inbox": _READ_INBOX,
         "refresh": refreshed,
         "retrain": [*training, "model_in_force", "report"],
         "run_all": [*refreshed, *training],
@@ -58,7 +60,7 @@ def refresh_requests(freshness: Freshness) -> list[dg.RunRequest]:
     ranges = covering_ranges(months, touched)
     all_tags = [range_tags(*bounds) for bounds in ranges] or [{}]
     # Dagster shows an asset as stale once its parent changes, until it is confirmed as current.
-    confirmed = ["raw_performance"] if "inbox_files" in outdated else []
+    confirmed = _READ_INBOX if "inbox_files" in outdated else []
     assets = [dg.AssetKey(name) for name in dict.fromkeys([*outdated, *confirmed])]
     return [
         dg.RunRequest(

@@ -24,8 +24,8 @@ def table_metadata(run: ProjectRun, name: str, partitions: Sequence[str | None])
             ]
         ),
     }
-    if kind := run.stages[name].partitioned_by:
-        return metadata | (_rows_by_vintage(rows) if kind == "month" else {})
+    if unit := run.stages[name].partitioned_by:
+        return metadata | (_rows_by_vintage(rows) if unit == "month" else {})
     notes = table.notes()
     shown = dict(preview(name, run.warehouse))
     if not shown and VINTAGE in schema.names:

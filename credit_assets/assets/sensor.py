@@ -52,7 +52,7 @@ def _next_step(
         memory.clear()
         memory.update(files=files, since=time.time())
     if time.time() - memory["since"] < QUIET_SECONDS:
-        return "The inbox has changed. Waiting for its files to stop growing."
+        return "Waiting to be sure that the inbox's files have stopped growing."
 
     latest = instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "inbox_sensor"}), limit=1)
     if latest and not latest[0].is_finished:

@@ -161,7 +161,8 @@ def execute(
 ) -> None:
     """Run a job on the workers, directed from this process."""
     run.progress(f"Sending {job} to the workers")
-    recipe = dg.build_reconstructable_job(__name__, job_of.__name__, (str(run.project.root), job))
+    arguments = {"folder": str(run.project.root), "name": job}
+    recipe = dg.build_reconstructable_job(__name__, job_of.__name__, None, arguments)
     with dg.execute_job(
         recipe, instance, run_config=config, tags=tags, asset_selection=assets
     ) as result:

@@ -44,7 +44,7 @@ def test_it_waits_then_parses_then_refreshes_the_touched_vintage(daemon, trained
     add_march_correction(trained)
     with monkeypatch.context() as patch:
         patch.setattr(sensor, "QUIET_SECONDS", 3600)
-        assert "stop growing" in daemon.tick()
+        assert "stopped growing" in daemon.tick()
     (request,) = daemon.tick()
     assert request.job_name == "read_inbox"
     assert daemon.execute(request).success

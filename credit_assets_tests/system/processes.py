@@ -31,11 +31,11 @@ def free_port():
 
 
 def environment(**extra):
-    """A new user's: whatever would point Dagster or Python elsewhere is left out."""
+    """A new user's: whatever would configure Dagster or Python is left out."""
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("DAGSTER_", "CREDIT_ASSETS_", "CELERY_", "PYTHONPATH"))
+        if not name.startswith(("DAGSTER_", "CREDIT_ASSETS_", "CELERY_", "PYTHON"))
     }
     return kept | {"DAGSTER_DISABLE_TELEMETRY": "1"} | extra
 

@@ -101,27 +101,21 @@ def test_two_workers_give_the_embedded_tables_though_one_is_killed(
 ):
     succeed(COMMAND, "run", project)
     assert_same_tables(project, trained)
-    assert set(
-        deliveries(instance, "_applications_1_of") + deliveries(instance, "_applications_2_of")
-    ) == set(workers)
+    assert set(deliveries(instance, "_of_2")) == set(workers)
     assert len(instance.get_materialized_partitions(dg.AssetKey("scores"))) == 6
 
-    # Both workers are at work on seeds at one moment, and then one of them dies.
+    # Each worker takes half of the seeds, and one dies in the middle of them.
     for folder in (project, trained):
         write_settings(folder, seed_scan={"count": 120})
     seeds = project / "warehouse" / "seed_scan"
     with started(COMMAND, "scan", project, log=project.parent / "scan.log") as scan:
-        wait_for(
-            lambda: {int(path.stem) % 2 for path in seeds.glob("*.parquet")} == {0, 1},
-            "a seed from each share",
-            pause=0.02,
-        )
-        victim = workers[deliveries(instance, "seed_scan_2_of_2")[0]]
-        kill(victim)
+        (victim,) = wait_for(lambda: deliveries(instance, "seed_scan_2_of_2"), "the second share")
+        wait_for((seeds / "3001.parquet").exists, "its first seed", pause=0.01)
+        kill(workers[victim])
         assert not (seeds / "3119.parquet").exists()
-        assert set(deliveries(instance, "seed_scan_")) == set(workers)
+        assert wait_for(lambda: deliveries(instance, "seed_scan_1_of_2"), "the first") != [victim]
         assert scan.wait(PATIENCE) == 0
-    assert deliveries(instance, "seed_scan_2_of_2")[-1] != victim.pid
+    assert deliveries(instance, "seed_scan_2_of_2")[-1] != victim
     assert cli("scan", trained) == 0
     assert_same_tables(project, trained, ["seed_scan", "seed_summary"])
 

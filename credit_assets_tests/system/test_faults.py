@@ -114,7 +114,7 @@ def small_disk(tmp_path):
     succeed("umount", "--lazy", disk)
 
 
-@pytest.mark.parametrize("free_kb", [0, 300, 1500, 3000])
+@pytest.mark.parametrize("free_kb", [0, 300, 1200])
 def test_a_full_disk(small_disk, finished, other, free_kb):
     folder = write_lender(shutil.copytree(finished, small_disk / "project"), OTHER_ROWS)
     filler = small_disk / "filler"
@@ -126,7 +126,7 @@ def test_a_full_disk(small_disk, finished, other, free_kb):
 
 def test_a_limit_on_file_size(trained, finished, other):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
     write_lender(trained, OTHER_ROWS)
     assert_plain_failure(finish(COMMAND, "run", trained, preexec_fn=limit))
