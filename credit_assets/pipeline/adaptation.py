@@ -28,24 +28,24 @@ def check_settings(settings: Settings) -> None:
 def adaptation_weights(ins: pd.DataFrame, applications: pd.DataFrame, settings: Settings) -> Staged:
     """A factor for each application in `ins`, in the order of the applications frame."""
     in_ins = np.zeros(len(applications), dtype=bool)
-    in_ins[ins["_row"].to_numpy()] = True
+    in_ins[ins[c.ROW].to_numpy()] = True
     rows = np.flatnonzero(in_ins)
     factors = np.ones(len(applications))
     notes = _adapt(factors, in_ins, applications, settings)
     table = {
         c.ID: applications[c.ID].array.take(rows),
         c.WEIGHT: factors[rows],
-        "_row": rows.astype(np.int32),
+        c.ROW: rows.astype(np.int32),
     }
     return Staged(pd.DataFrame(table), notes)
 
 
 def row_factors(ins: pd.DataFrame, weights_frame: pd.DataFrame) -> Floats:
     """The factor of each row of `ins`; a reject's two rows share theirs."""
-    rows = weights_frame["_row"].to_numpy()
+    rows = weights_frame[c.ROW].to_numpy()
     factors = np.ones(rows.max(initial=0) + 1)
     factors[rows] = weights_frame[c.WEIGHT].to_numpy()
-    return factors[ins["_row"].to_numpy()]
+    return factors[ins[c.ROW].to_numpy()]
 
 
 def _configured(settings: Settings) -> DistributionAdaptation:

@@ -179,7 +179,7 @@ def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcom
         return np.concatenate([of_loans, training_set[column].to_numpy()[rejects]])
 
     outcomes = _Outcomes(
-        joined(loans, "_row"),
+        joined(loans, c.ROW),
         joined(bad[loans], c.BAD),
         joined(applications[c.SAMPLING_WEIGHT].to_numpy(float)[loans], c.WEIGHT),
         np.arange(len(loans) + len(rejects)) >= len(loans),

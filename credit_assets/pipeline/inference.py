@@ -239,7 +239,7 @@ def _table(applications: pd.DataFrame, rows: TrainingRows, settings: Settings) -
         c.BAD: rows.bad,
         c.WEIGHT: rows.weight,
         c.INFERRED: rows.inferred,
-        "_row": rows.source.astype(np.int32),
+        c.ROW: rows.source.astype(np.int32),
         **taken(list(settings.features)),
     }
     return pd.DataFrame(columns, copy=False)

@@ -53,14 +53,14 @@ def fit_overdue_table(run: ProjectRun) -> Staged:
     # The approved come first among the applications, so their positions are the labels' too.
     labels = loan_labels(run.warehouse["loan_outcomes"].frame(), settings, run.inbox.as_of)
     loans = np.flatnonzero((applications[c.SAMPLE] == "ins").to_numpy()[: len(labels)])
-    ins = run.warehouse["ins_sample"].frame(["_row", c.BAD, c.WEIGHT, c.INFERRED])
+    ins = run.warehouse["ins_sample"].frame([c.ROW, c.BAD, c.WEIGHT, c.INFERRED])
     inferred = ins[ins[c.INFERRED]]
     table = OverdueTable.fit(
         values.take(loans),
         labels[settings.labels.names].take(loans),
         applications[c.SAMPLING_WEIGHT].to_numpy()[loans],
         applications[c.AMOUNT].to_numpy()[loans] if settings.columns.amount else None,
-        (values.take(inferred["_row"]), inferred[c.BAD].to_numpy(), inferred[c.WEIGHT].to_numpy()),
+        (values.take(inferred[c.ROW]), inferred[c.BAD].to_numpy(), inferred[c.WEIGHT].to_numpy()),
         settings,
     )
     return Staged(table.table(), {"saved": table.to_dict()})
@@ -76,7 +76,7 @@ def evaluate_and_save(run: ProjectRun) -> Staged:
         OverdueTable.from_dict(warehouse["overdue_table"].notes()["saved"]),
     )
     training_set = warehouse["training_set"].frame(
-        [c.VINTAGE, c.SAMPLE, c.BAD, c.WEIGHT, c.INFERRED, "_row"], categories=[c.SAMPLE]
+        [c.VINTAGE, c.SAMPLE, c.BAD, c.WEIGHT, c.INFERRED, c.ROW], categories=[c.SAMPLE]
     )
     evaluation = evaluate(model, run.applications, training_set, settings, _rival(run, model))
     provenance = {

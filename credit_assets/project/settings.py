@@ -333,7 +333,7 @@ class Settings(Section):
                     f"features: '{name}' is the id, the decision or an outcome, so it can't be "
                     "a feature. Remove it from `features`"
                 )
-            if key in RESERVED or key.startswith("_dpd_mob"):
+            if key in RESERVED or key.startswith(("_dpd_mob", "_intake_")):
                 raise ValueError(
                     f"features: the tables use the name '{name}' themselves. Give the column "
                     f"another name with `rename: {{{name}: applicant_{name}}}` under `applications`"
