@@ -2,7 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run ui test lint install
+BENCHMARKS ?= pipeline intake scorecard inference sampling overdue forecast metrics
+
+.PHONY: run ui test lint bench install
 
 run: install ## The main job, on the simulated lender in data/
 	$(BIN)/credit-assets run data
@@ -19,9 +21,18 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: install .venv-peers/installed ## About 20 minutes; BENCHMARKS=name picks one, ARGS=--quick shortens
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
+
 install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# The peers need an older pandas than ours.
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement benchmarks/peers.txt
 	touch $@
