@@ -46,8 +46,10 @@ def cluster_of(folder: Path) -> Cluster | None:
 
 def _own_config(folder: Path) -> dict[str, Any]:
     path = folder / "dagster.yaml"
+    text = path.read_bytes() if path.exists() else b""
     try:
-        config = (path.exists() and yaml.safe_load(path.read_bytes())) or {}
+        # SQLAlchemy's default driver is no longer the one that Dagster installs.
+        config = yaml.safe_load(text.replace(b"postgresql://", b"postgresql+psycopg2://")) or {}
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(config, dict):

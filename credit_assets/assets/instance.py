@@ -63,7 +63,8 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
     try:
         reference = InstanceRef.from_dir(str(home), overrides=overrides)
     except dg.DagsterInvalidConfigError as error:
-        raise InputError(f"{project.root / 'dagster.yaml'}: {error.errors[0].message}") from None
+        problem = error.errors[0].message.partition(" Expected:")[0]
+        raise InputError(f"{project.root / 'dagster.yaml'}: {problem}") from None
     with dg.DagsterInstance.from_ref(reference) as instance:
         yield instance
 

@@ -48,15 +48,18 @@ def fail_dead_runs(
                 continue
 
 
-def mistake_in(instance: dg.DagsterInstance, run_id: str) -> str | None:
-    """The message of the InputError that stopped a run, if one did."""
+def failure_of(instance: dg.DagsterInstance, run_id: str) -> InputError | OSError | None:
+    """What stopped a run that another process carried out: a user's mistake, or its root cause."""
     failures = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
     for entry in instance.all_logs(run_id, of_type=failures):
         error = getattr(entry.get_dagster_event().event_specific_data, "error", None)
-        while error:
-            if error.cls_name == InputError.__name__:
-                return error.message.partition(": ")[2].strip()
+        while error and error.cause and error.cls_name != InputError.__name__:
             error = error.cause
+        if error is None:
+            return OSError(f"Run {run_id} failed: {entry.message}")
+        if error.cls_name == InputError.__name__:
+            return InputError(error.message.partition(": ")[2].strip())
+        return OSError(f"Run {run_id} failed: {error.message.strip().rstrip('.')}")
     return None
 
 

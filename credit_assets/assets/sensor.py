@@ -10,7 +10,7 @@ from dagster._core.execution.backfill import BulkActionStatus
 from filelock import Timeout
 
 from credit_assets.assets.jobs import refresh_requests
-from credit_assets.assets.runs import fail_dead_runs, mistake_in
+from credit_assets.assets.runs import fail_dead_runs, failure_of
 from credit_assets.errors import InputError
 from credit_assets.pipeline.run import intake_fingerprint, is_taken_in, open_run
 from credit_assets.project.folder import Project
@@ -72,10 +72,11 @@ def _next_step(
         return "Everything is up to date."
 
     # A mistake waits for its mend. Anything else, such as a full disk, is tried ever more rarely.
-    if memory["tries"] and latest and (mistake := mistake_in(instance, latest[0].run_id)):
-        return mistake
+    failure = failure_of(instance, latest[0].run_id) if memory["tries"] and latest else None
+    if isinstance(failure, InputError):
+        raise failure
     if time.time() < memory["next_try"]:
-        return "The last run left work undone, and its log says why. It will be tried again."
+        return f"{failure or 'The last run left work undone'}. It will be tried again."
     pause = min(FIRST_RETRY_SECONDS * 2 ** memory["tries"], _LONGEST_RETRY_SECONDS)
     memory.update(tries=memory["tries"] + 1, next_try=time.time() + pause)
     return requests

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 from credit_assets.assets.configuration import Cluster
 from credit_assets.assets.partitions import ONLY_OUTDATED
 from credit_assets.assets.resources import Delivery, ProjectResource
-from credit_assets.assets.runs import hold_project, mistake_in
+from credit_assets.assets.runs import failure_of, hold_project
 from credit_assets.assets.tables import TableAsset, build_parts, define_asset
 from credit_assets.errors import InputError
 from credit_assets.intake.inbox import Inbox
@@ -166,10 +166,10 @@ def execute(
     with dg.execute_job(
         recipe, instance, run_config=config, tags=tags, asset_selection=assets
     ) as result:
-        if mistake := mistake_in(instance, result.run_id):
-            raise InputError(mistake)
+        if failure := failure_of(instance, result.run_id):
+            raise failure
         if not result.success:
-            raise OSError(f"Run {result.run_id} failed, and its log in the UI says why")
+            raise KeyboardInterrupt  # it was cancelled, here or in the UI
 
 
 def work(project: Project, cluster: Cluster) -> None:
