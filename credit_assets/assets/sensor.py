@@ -60,12 +60,12 @@ def _next_step(
     if instance.get_backfills(status=BulkActionStatus.REQUESTED, limit=1):
         return "A backfill is under way."
 
-    if is_taken_in(project):
-        with open_run(project, wait=False) as run:
+    with open_run(project, wait=False) as run:
+        if is_taken_in(project):
             freshness = run.freshness()
             goal, requests = freshness.goal(), refresh_requests(freshness)
-    else:  # parsing can outlast a sensor's tick, so a run does it first
-        goal, requests = files, [dg.RunRequest(job_name="read_inbox")]
+        else:  # parsing can outlast a sensor's tick, so a run does it first
+            goal, requests = files, [dg.RunRequest(job_name="read_inbox")]
     if memory.get("goal") != goal:
         memory.update(goal=goal, tries=0, next_try=0)
     if not requests:

@@ -168,7 +168,7 @@ def _is_database(path: Path) -> bool:
     import duckdb
 
     try:
-        duckdb.connect(path, read_only=True).close()
+        duckdb.connect(path, read_only=True, config={"autoinstall_known_extensions": False}).close()
     except duckdb.Error as error:
         held_open = isinstance(error, duckdb.ConnectionException) or "lock" in str(error).split()
         return held_open

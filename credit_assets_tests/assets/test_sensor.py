@@ -64,6 +64,15 @@ def test_a_mistake_is_shown_and_waits_for_its_mend(daemon, trained, monkeypatch)
     assert daemon.execute(*daemon.tick()).success
 
 
+def test_a_damaged_table_is_named_and_holds_back_new_files_until_it_goes(daemon, trained):
+    damaged = trained / "warehouse" / "scores" / "2024-01-01.parquet"
+    damaged.write_bytes(b"damaged")
+    add_march_correction(trained)
+    assert f"{damaged} is damaged" in daemon.tick()
+    damaged.unlink()
+    assert [request.job_name for request in daemon.tick()] == ["read_inbox"]
+
+
 @pytest.mark.parametrize(("pause", "again"), [(0, True), (3600, False)])
 def test_a_run_that_was_lost_is_asked_for_again_after_a_pause(daemon, monkeypatch, pause, again):
     monkeypatch.setattr(sensor, "FIRST_RETRY_SECONDS", pause)
