@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import CategoryBins
@@ -17,10 +17,12 @@ from credit_assets.project.settings import Settings
 FORMAT_VERSION = 1
 MODEL_FILE = "model.json"
 
+Kind = Literal["number", "category"]
+
 
 @dataclass(frozen=True)
 class Model:
-    features: dict[str, str]
+    features: dict[str, Kind]
     target: str
     scorecard: Scorecard
     overdue: OverdueTable
@@ -39,7 +41,7 @@ class Model:
         return _id_of(self._content)
 
     @property
-    def needed_features(self) -> dict[str, str]:
+    def needed_features(self) -> dict[str, Kind]:
         """The features that scoring reads, with their kinds; the others were dropped."""
         used = {*self.scorecard.features_, self.overdue.feature}
         return {name: kind for name, kind in self.features.items() if name in used}
