@@ -3,6 +3,7 @@
 `--quick` stops at 100,000 applications; `--huge` adds 10M, which needs 15 GB of disk.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -22,11 +23,14 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, **variables: object) -> Cost:
     """Wall-clock time and peak resident memory of one process."""
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, stdout=output, stderr=output)
+        environment = os.environ | {name: str(value) for name, value in variables.items()}
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=ROOT, env=environment, stdout=output, stderr=output
+        )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         if status:
@@ -65,6 +69,26 @@ def whole_chain(folder: Path, rows: int, with_script: bool) -> dict[str, object]
     }
 
 
+def as_dagster_job(folder: Path) -> Cost:
+    """`run_all` from an empty warehouse, on Dagster's stock storage, as a run from the UI is."""
+    fresh, home = folder / "as-job", folder / "dagster-home"
+    shutil.copytree(folder / "inbox", fresh / "inbox")
+    shutil.copy(folder / "credit.yaml", fresh)
+    home.mkdir()
+    (home / "dagster.yaml").write_text("telemetry: {enabled: false}")
+    tags = {
+        "dagster/asset_partition_range_start": "2023-01-01",
+        "dagster/asset_partition_range_end": time.strftime("%Y-%m-01", time.gmtime()),
+    }
+    job = ["job", "execute", "-m", "credit_assets.definitions", "-j", "run_all"]
+    return measure(
+        *(COMMAND.with_name("dagster"), *job, "--tags", json.dumps(tags)),
+        DAGSTER_HOME=home,
+        DAGSTER_DISABLE_TELEMETRY=1,
+        CREDIT_ASSETS_PROJECT=fresh,
+    )
+
+
 def other_commands(folder: Path, rows: int) -> dict[str, object]:
     model = next((folder / "models").glob("*/"))
     files = sorted((folder / "inbox").iterdir())
@@ -80,7 +104,11 @@ def other_commands(folder: Path, rows: int) -> dict[str, object]:
         "scan": ["scan", folder],
     }
     seconds = {f"{name}, s": measure(COMMAND, *words).seconds for name, words in commands.items()}
-    return {"applications": f"{rows:,}", **seconds}
+    return {
+        "applications": f"{rows:,}",
+        **seconds,
+        "Dagster job, s": as_dagster_job(folder).seconds,
+    }
 
 
 def main() -> None:
