@@ -225,6 +225,7 @@ def test_the_demo_runs_and_refuses_a_missing_month_of_performance(tmp_path, caps
     folder = tmp_path / "demo"
     assert cli("demo", folder, "--rows", 4000) == 0
     summary = capsys.readouterr().out.splitlines()
+    assert summary[0].startswith("Simulated lender")
     assert len(summary) <= 45
     assert max(map(len, summary)) <= 100
     before = stored_files(folder)

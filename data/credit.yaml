@@ -1,6 +1,7 @@
 # A simulated lender: no row describes a real person or loan.
 # Copy the files in held_back/ to inbox/ and run `credit-assets refresh` to see a vintage arrive.
 
+name: Simulated lender        # heads the report
 vintages: {first: 2023-01}    # without `last`, up to the current month
 
 applications:

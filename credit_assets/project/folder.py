@@ -27,6 +27,10 @@ class Project:
         return cls(Path(folder).resolve(), parse_settings(text), text)
 
     @property
+    def name(self) -> str:
+        return self.settings.name or self.root.name
+
+    @property
     def warehouse(self) -> Path:
         return self.root / "warehouse"
 

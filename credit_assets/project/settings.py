@@ -299,6 +299,7 @@ Sources = Annotated[
 
 
 class Settings(Section):
+    name: Text | None = None
     vintages: Vintages
     as_of: Month | None = None
     accept_incomplete: Annotated[list[Month], BeforeValidator(_listed)] = []

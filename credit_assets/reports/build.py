@@ -57,7 +57,7 @@ def compose(facts: Facts) -> Report:
     sections = [Section(title, list(blocks(facts))) for title, blocks in SECTIONS.items()]
     weighted = " · all rates use sampling weights" if facts.settings.columns.weight else ""
     return Report(
-        f"Credit risk report: {facts.warehouse.project.root.name}",
+        f"Credit risk report: {facts.warehouse.project.name}",
         f"Data as of {facts.as_of} · model {facts.model.id}{weighted}",
         sections,
     )

@@ -24,7 +24,7 @@ def summary_text(warehouse: Warehouse) -> str:
     facts, project = Facts(warehouse), warehouse.project
     trained = facts.registry.id_in_force() is not None
     model = f"model {facts.model.id} in force" if trained else "no model yet"
-    lines = [f"{one_line(project.root.name)}: data as of {facts.as_of}, {model}", "", *_rows(facts)]
+    lines = [f"{one_line(project.name)}: data as of {facts.as_of}, {model}", "", *_rows(facts)]
     outputs = ["warehouse.duckdb"]
     if trained:
         lines += [*_bad_rates(facts), "", *_ranking(facts), "", *_forecasts(facts)]

@@ -16,6 +16,7 @@ _SETTINGS = f"""\
 # A simulated lender: no row describes a real person or loan.
 # Copy the files in held_back/ to inbox/ and run `credit-assets refresh` to see a vintage arrive.
 
+name: Simulated lender        # heads the report
 vintages: {{first: {VINTAGES[0]:%Y-%m}}}    # without `last`, up to the current month
 
 applications:
