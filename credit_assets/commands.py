@@ -161,4 +161,4 @@ def _progress(message: str) -> None:
     if sys.stderr.isatty():
         print(f"\033[2K{message[:78]}\r", end="", file=sys.stderr, flush=True)
     elif message:
-        print(message, file=sys.stderr, flush=True)
+        print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write: threads call this
