@@ -33,9 +33,9 @@ from credit_assets.methods.binning.sums import (
     Edges,
     Outcomes,
     RunningSums,
-    ratio,
     sum_by,
 )
+from credit_assets.methods.division import ratio
 from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats, as_floats
 
@@ -149,7 +149,7 @@ def _fit_groups(
     members = np.flatnonzero(free)
     _, unit = np.unique(np.where(pooled[free], len(levels), members), return_inverse=True)
     weight, events, claims = (sum_by(unit, of[free]) for of in (weight, events, claims))
-    risk = comparable(ratio(events, weight))
+    risk = comparable(ratio(events, weight, empty=0))
     order = np.argsort(risk, kind="stable")
     sums = RunningSums.of_steps(weight[order], events[order], claims[order], outcomes)
     edges = _find_edges(sums, rules, risk[order])

@@ -8,7 +8,8 @@ import numpy as np
 
 from credit_assets.methods.binning.optimal import best_partition
 from credit_assets.methods.binning.rules import Rules
-from credit_assets.methods.binning.sums import TOLERANCE, Edges, RunningSums, first_best, ratio
+from credit_assets.methods.binning.sums import TOLERANCE, Edges, RunningSums, first_best
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 
 _SPLIT_CANDIDATES = 20_000
@@ -82,7 +83,7 @@ def mdlp_edges(sums: RunningSums, rules: Rules) -> Edges:
     def describe(start: Edges | int, stop: Edges | int) -> tuple[Floats, Floats, Floats]:
         """A stretch's bits in all, its classes, and its entropy times those classes."""
         counts = _counts(sums, start, stop)
-        shares = ratio(counts, counts.sum(axis=0))
+        shares = ratio(counts, counts.sum(axis=0), empty=0)
         entropy = -(shares * np.log2(np.where(shares > 0, shares, 1))).sum(axis=0)
         classes = (shares > TOLERANCE).sum(axis=0)
         return entropy * counts.sum(axis=0), classes, classes * entropy
@@ -106,7 +107,9 @@ def chi_edges(sums: RunningSums, rules: Rules) -> Edges:
     while len(edges) > 2:
         counts = _counts(sums, edges[:-1], edges[1:])
         (a, c), (b, d) = counts[:, :-1], counts[:, 1:]
-        chi = ratio((a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
+        chi = ratio(
+            (a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d), empty=0
+        )
         weakest = first_best(-chi, slack=1e-7)
         if len(edges) - 1 <= rules.max_bins and chi[weakest] >= _CHI_SQUARE_AT_5_PERCENT:
             break
@@ -168,7 +171,7 @@ def _split_best_first(
 def _explained(sums: RunningSums, weight: Floats, events: Floats) -> Floats:
     """A bin's part of the variance between bins, relative to the squared mean."""
     share = weight / sums.outcomes.total_weight
-    return ratio((events / sums.outcomes.total_events - share) ** 2, share)
+    return ratio((events / sums.outcomes.total_events - share) ** 2, share, empty=0)
 
 
 def _counts(sums: RunningSums, start: Edges | int, stop: Edges | int) -> Floats:

@@ -20,9 +20,10 @@ from credit_assets.methods.binning.levels import (
 )
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.similarity import similarity_edges
-from credit_assets.methods.binning.sums import Outcomes, RunningSums, ratio
+from credit_assets.methods.binning.sums import Outcomes, RunningSums
 from credit_assets.methods.binning.transformer import BinTransformer
 from credit_assets.methods.dataset import DatasetSpec
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import in_range, one_of
 
 _STRATEGIES = ("rare", "similarity", "optimal")
@@ -168,7 +169,7 @@ class AutoGrouper(BinTransformer):
         elif self._strategy == "rare":
             order = np.arange(len(levels))
         else:
-            order = np.argsort(comparable(ratio(events, weight)), kind="stable")
+            order = np.argsort(comparable(ratio(events, weight, empty=0)), kind="stable")
         order = order[weight[order] > 0]
         line = np.array(levels, dtype=object)[order]
         weight, events, claims = weight[order], events[order], claims[order]

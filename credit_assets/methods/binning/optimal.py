@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from credit_assets.methods.binning.rules import Rules
-from credit_assets.methods.binning.sums import Edges, RunningSums, first_best, ratio
+from credit_assets.methods.binning.sums import Edges, RunningSums, first_best
 from credit_assets.methods.binning.woe import woe_and_iv
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 
 _EXACT_UP_TO = 200
@@ -66,7 +67,9 @@ def best_partition(sums: RunningSums, candidates: Edges, gain: Gain, rules: Rule
     )
     allowed = np.triu(rules.big_enough(weight, claims, sums.outcomes), 1)
     gains = np.where(allowed, gain(weight, events) - _PRICE_OF_A_BIN, -np.inf)
-    search = _Search(gains, ratio(events, weight), min(rules.max_bins, len(candidates) - 1))
+    search = _Search(
+        gains, ratio(events, weight, empty=0), min(rules.max_bins, len(candidates) - 1)
+    )
     shapes = _SHAPES[rules.monotonic]
     layers = [search.layers(shape) for shape in shapes]
     best = first_best(np.array([of_shape[..., -1].max() for of_shape in layers]))

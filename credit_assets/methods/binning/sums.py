@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 
 Edges = NDArray[np.intp]
@@ -125,7 +126,7 @@ class RunningSums:
         return len(self.weight) - 1
 
     def rates(self, edges: Edges) -> Floats:
-        return ratio(np.diff(self.events[edges]), np.diff(self.weight[edges]))
+        return ratio(np.diff(self.events[edges]), np.diff(self.weight[edges]), empty=0)
 
     def grid(self, parts: int, start: int = 0, stop: int | None = None) -> Edges:
         """Edges that divide a stretch into about equal weights, on both sides of a point mass."""
@@ -157,10 +158,6 @@ def count(codes: NDArray[np.integer], size: int) -> Floats:
 
 def sum_by(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:
     return np.bincount(codes, amounts, size).astype(np.float64, copy=False)
-
-
-def ratio(top: Floats, bottom: Floats, empty: float = 0.0) -> Floats:
-    return np.divide(top, bottom, out=np.full(np.shape(top), empty), where=bottom != 0)
 
 
 def first_best(scores: Floats, slack: float = TOLERANCE) -> int:

@@ -27,8 +27,9 @@ from credit_assets.methods.binning.columns import (
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.levels import holds_numbers, level_text, sorted_levels
 from credit_assets.methods.binning.rules import Rules
-from credit_assets.methods.binning.sums import Outcomes, ratio
+from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
 
 _LEVELS_SHOWN_APART = 50
@@ -214,10 +215,10 @@ def _tabulate(
         return np.column_stack([per_bin, total(per_bin, axis=1)])
 
     def of_last(values: Floats) -> Floats:
-        return ratio(values, values[:, -1:], empty=np.nan)
+        return ratio(values, values[:, -1:])
 
     ks = np.abs(of_last(bads.cumsum(axis=1)) - of_last(goods.cumsum(axis=1)))
-    bad_rate = ratio(with_total(bads), with_total(weight), empty=np.nan)
+    bad_rate = ratio(with_total(bads), with_total(weight))
     columns = {
         "rows": with_total(rows).astype(np.int64),
         "weight": with_total(weight),

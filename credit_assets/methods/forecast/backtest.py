@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Outcome, as_dates, rates_by_bin
 from credit_assets.methods.forecast.projection import project
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.metrics.tally import ratio
 
 COLUMNS = ("as_of", "vintage", "label", "age", "forecast", "lower", "upper", "expected", "actual")
 _MIN_MATURE_VINTAGES = 3

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.loans import (
     Loans,
     Outcome,
@@ -10,7 +11,6 @@ from credit_assets.methods.forecast.loans import (
 from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit
 from credit_assets.methods.forecast.projection import interval
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.metrics.tally import ratio
 
 _ROUNDS = 15
 

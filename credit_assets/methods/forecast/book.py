@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.loans import Codes, Loans, Outcome, sums
 from credit_assets.methods.forecast.states import States
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags, LoanHistories
-from credit_assets.methods.metrics.tally import ratio
 
 # Within its vintage, a loan falls in one of five bands of risk and one of two of amount.
 _RISK_CUTS = (-0.9, -0.2, 0.5, 1.2)

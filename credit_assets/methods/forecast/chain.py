@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.forecast.mixed_logit import Design, Effect, MixedLogit
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
-from credit_assets.methods.metrics.tally import ratio
 
 # The kinds of slip: a first missed payment, a later one, a roll from the first arrears bucket, a
 # roll from a deeper one, and skipping one bucket or more within a single step.

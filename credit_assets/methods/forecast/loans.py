@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csc_array, csr_array
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import BadRule, Flags
-from credit_assets.methods.metrics.tally import ratio
 
 Codes = NDArray[np.integer]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaincinv
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.chain import Chain
 from credit_assets.methods.forecast.loans import (
@@ -12,7 +13,6 @@ from credit_assets.methods.forecast.loans import (
     Outcome,
 )
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.metrics.tally import ratio
 from credit_assets.methods.ridge import one_thread
 
 FIGURES = ("forecast", "lower", "upper", "observed_so_far")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.bin_rates import bin_rate_interval
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Loans, Outcome, as_dates
 from credit_assets.methods.forecast.projection import FIGURES, project
-from credit_assets.methods.metrics.tally import ratio
 
 
 def forecast_table(

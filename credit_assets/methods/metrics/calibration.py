@@ -5,8 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights
-from credit_assets.methods.metrics.tally import as_scores, band_ends, band_starts, distinct, ratio
+from credit_assets.methods.metrics.tally import as_scores, band_ends, band_starts, distinct
 
 
 def brier(y: ArrayLike, predicted: ArrayLike, weight: ArrayLike | None = None) -> float:

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_floats, in_range
-from credit_assets.methods.metrics.tally import Tally, as_flags, band_starts, ratio
+from credit_assets.methods.metrics.tally import Tally, as_flags, band_starts
 
 # How far the rejects' true odds of bad are assumed to lie from the inferred odds, at most.
 ODDS_BAND = (0.67, 3.0)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.metrics.tally import Tally, band_ends, band_starts, ratio
+from credit_assets.methods.metrics.tally import Tally, band_ends, band_starts
 
 Interval = tuple[float, float, float]
 _Z_95 = 1.959963984540054

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights, in_range
 
 Codes = NDArray[np.intp]
@@ -91,8 +92,3 @@ def band_starts(weights: Floats, bands: int) -> Codes:
 def band_ends(starts: Codes, count: int) -> Codes:
     """The index of each band's last value, among `count` values."""
     return np.append(starts, count)[1:] - 1
-
-
-def ratio(part: ArrayLike, whole: ArrayLike) -> Floats:
-    """`part / whole`, and NaN where there is no whole."""
-    return np.divide(part, np.where(np.equal(whole, 0), np.nan, whole))

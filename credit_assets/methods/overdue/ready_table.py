@@ -9,7 +9,7 @@ import pandas as pd
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import MISSING, group_label
 from credit_assets.methods.binning.levels import level_text
-from credit_assets.methods.binning.sums import ratio
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.overdue.bin_names import read_layout
 from credit_assets.methods.overdue.layout import NO_BIN_NAME
@@ -140,7 +140,7 @@ def _complete(
         if np.isnan(sums[-1]):
             sums[-1] = sums[:-1].sum()
     if np.isnan(share).all():
-        share = ratio(weight, np.full(len(weight), weight[-1]), np.nan)
+        share = ratio(weight, np.full(len(weight), weight[-1]))
     elif share[-1] > 1.5:  # percentages, or counts
         share = share / share[-1]
     # Other tools print a rate of 0 for a bin that held no loan.

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credit_assets.methods.binning.bins import Codes
-from credit_assets.methods.binning.sums import ratio
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.ridge import gram
 
 # Per unit of weight: too small to move an ordinary fit, but keeps a separable one finite.
 _RIDGE = 1e-7
@@ -52,11 +53,11 @@ class Design:
 
 def correlations(design: Design) -> Floats:
     """The weighted correlations of the features' WoE; 0 for a constant one."""
-    moments = np.asarray(sum(_gram(matrix, share) for matrix, _, share in design.chunks()))
+    moments = np.asarray(sum(gram(matrix, share) for matrix, _, share in design.chunks()))
     covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
     variance = np.diag(covariance)
     spread = np.sqrt(np.where(variance > 1e-14, variance, 0))
-    return ratio(covariance, np.outer(spread, spread))
+    return ratio(covariance, np.outer(spread, spread), empty=0)
 
 
 def fit_logistic(design: Design, start: Floats | None = None) -> tuple[Floats, Floats]:
@@ -93,8 +94,8 @@ def standard_errors(design: Design, coefficients: Floats) -> Floats:
     bread, meat = _ridge(len(coefficients)), np.zeros((len(coefficients),) * 2)
     for matrix, bad, share in design.chunks():
         risk, _ = _risk_and_loss(coefficients @ matrix, bad)
-        bread = bread + _gram(matrix, share * risk * (1 - risk))
-        meat += _gram(matrix, (share * (bad - risk)) ** 2)
+        bread = bread + gram(matrix, share * risk * (1 - risk))
+        meat += gram(matrix, (share * (bad - risk)) ** 2)
     # The ridge counts as a prior, so a feature that these rows say nothing about has a huge error.
     inverse = np.linalg.pinv(bread, hermitian=True)
     prior = _ridge(len(coefficients)) / len(design.bad)
@@ -119,18 +120,13 @@ def _derivatives(design: Design, coefficients: Floats) -> tuple[float, Floats, F
         risk, losses = _risk_and_loss(coefficients @ matrix, bad)
         loss += share @ losses
         gradient += matrix @ (share * (bad - risk))
-        hessian += _gram(matrix, share * risk * (1 - risk))
+        hessian += gram(matrix, share * risk * (1 - risk))
     return float(loss), gradient, hessian
 
 
 def _risk_and_loss(log_odds: Floats, bad: Floats) -> tuple[Floats, Floats]:
     odds = np.exp(log_odds.clip(-700, 700))
     return 1 / (1 + odds), np.log1p(odds) - (1 - bad) * log_odds
-
-
-def _gram(matrix: Floats, weight: Floats) -> Floats:
-    scaled = matrix * np.sqrt(weight)
-    return scaled @ scaled.T
 
 
 def _ridge(size: int) -> Floats:
