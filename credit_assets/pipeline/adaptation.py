@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError
 from credit_assets.methods.adaptation import DistributionAdaptation, check_parameters
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import one_thread
@@ -50,10 +50,7 @@ def row_factors(ins: pd.DataFrame, weights_frame: pd.DataFrame) -> Floats:
 
 def _configured(settings: Settings) -> DistributionAdaptation:
     section = settings.adaptation
-    for key in section.parameters:
-        if key not in ("clip", "min_ess"):
-            known = suggestion(key, ["method", "target", "clip", "min_ess"])
-            raise InputError(f"credit.yaml, adaptation.{key}: unknown key. {known}")
+    section.refuse_other_parameters("adaptation", ("clip", "min_ess"))
     adaptation = DistributionAdaptation(
         section.method, special_values=settings.special_values, **section.parameters
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError
 from credit_assets.methods.inputs import Floats, one_of
 from credit_assets.methods.sampling import balancer as balancing
 from credit_assets.project import columns as c
@@ -84,10 +84,7 @@ def _bad_rate(totals: Floats) -> float:
 
 def _configured(settings: Settings) -> balancing.SampleBalancer | None:
     section = settings.balance
-    for key in section.parameters:
-        if key not in _KEYS:
-            known = suggestion(key, ["method", *_KEYS])
-            raise InputError(f"credit.yaml, balance.{key}: unknown key. {known}")
+    section.refuse_other_parameters("balance", _KEYS)
     try:
         if "method" not in section.model_fields_set:
             raise InputError(f"`method` is missing. Choose from: {', '.join(balancing.METHODS)}.")

@@ -52,8 +52,7 @@ def configured_inferrer(settings: Settings) -> RejectInferrer:
                 f"{_SECTION}.{key}: a project takes this from `columns`, `features` and "
                 "`scorecard`. Remove it."
             )
-        if key not in known:
-            raise InputError(f"{_SECTION}.{key}: unknown key. {suggestion(key, known)}")
+    settings.reject_inference.refuse_other_parameters("reject_inference", known)
     parameters = {key: value for key, value in parameters.items() if value is not None}
 
     scores = {name: name for name in settings.features_of("number")}

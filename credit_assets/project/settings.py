@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date
 from itertools import combinations, pairwise
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from credit_assets import __version__
-from credit_assets.errors import suggestion
+from credit_assets.errors import InputError, suggestion
 from credit_assets.project.columns import RESERVED, name_key
 from credit_assets.project.months import current_month, month_range, parse_month
 
@@ -240,6 +240,12 @@ class Method(Section):
     @property
     def parameters(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+    def refuse_other_parameters(self, section: str, allowed: Collection[str]) -> None:
+        for key in self.parameters:
+            if key not in allowed:
+                error = UnknownKeyError(key, [*type(self).model_fields, *allowed])
+                raise InputError(f"credit.yaml, {section}.{key}: {error}")
 
 
 class Adaptation(Method):
