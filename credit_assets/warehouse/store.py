@@ -2,23 +2,20 @@
 
 import glob
 import json
-import re
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.sql_text import identifier, literal
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project, replacing, write_text
 from credit_assets.project.settings import short_hash
-from credit_assets.warehouse.table import Content, Table, to_frame
+from credit_assets.warehouse.table import Content, Table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -97,11 +94,6 @@ class Warehouse:
         with connect(spill=self.project.state / "spill") as connection:
             self._create_views(connection, tables)
             yield connection
-
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
-        words = set(re.findall(r"\w+", sql))
-        with self.connection(name for name in self.names() if name in words) as connection:
-            return to_frame(connection.sql(sql, params=parameters or None).to_arrow_table())
 
     def publish_catalog(self) -> None:
         """Swap in a new catalog if the tables, their columns or the folder's place have changed.

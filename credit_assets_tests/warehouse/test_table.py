@@ -24,7 +24,8 @@ def test_rows_notes_and_stamp_come_back(warehouse):
     warehouse["t"].write(Staged(rows, {"messages": ["好"]}), stamp="abc")
     assert warehouse["t"].notes() == {"messages": ["好"]}
     assert warehouse["t"].stamp() == "abc"
-    described = warehouse.query("SELECT typeof(vintage) AS kind, id, rate IS NULL AS gap FROM t")
+    with warehouse.connection(["t"]) as connection:
+        described = connection.sql("SELECT typeof(vintage), id, rate IS NULL FROM t").df()
     assert described.iloc[0].tolist() == ["DATE", "00123", True]
 
 
