@@ -18,8 +18,8 @@ from benchmarks.arrears_worlds import VINTAGES, WORLDS, loan_book
 from benchmarks.harness import ROOT, print_table, timed
 from credit_assets import VintageForecaster, backtest_summary, backtest_vintages
 from credit_assets.cli import main as credit_assets
+from credit_assets.models.registry import Registry
 from credit_assets.pipeline.forecast import backtest_forecasts
-from credit_assets.pipeline.registry import Registry
 from credit_assets.project.folder import Project
 from credit_assets.project.simulation import simulate_lender, write_project
 from credit_assets.warehouse.store import Warehouse

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ def entry_point() -> None:
     from credit_assets.startup import tune_interpreter
 
     tune_interpreter()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = main()
     gc.freeze()  # or the interpreter spends a quarter of a second collecting on its way out
     sys.exit(status)

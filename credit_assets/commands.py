@@ -3,12 +3,15 @@
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from credit_assets.engine.freshness import Freshness
+from credit_assets.engine.run import Run, open_run
 from credit_assets.errors import InputError
-from credit_assets.pipeline.run import ProjectRun, open_run
+from credit_assets.pipeline import STAGES
+from credit_assets.pipeline.training import check_methods
 from credit_assets.project.folder import Project
 from credit_assets.startup import importing_meanwhile
 
@@ -18,7 +21,11 @@ if TYPE_CHECKING:
 
 def run(folder: Path) -> None:
     with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
-        if project_run.has_outcomes:
+        labels, kinds = (
+            project_run.project.settings.labels,
+            {f["kind"] for f in project_run.inbox.files},
+        )
+        if labels.from_outcome or labels.dpd_columns or "performance" in kinds:
             launcher.run_all()
             _print_summary(project_run)
         else:
@@ -29,11 +36,11 @@ def run(folder: Path) -> None:
 
 def refresh(folder: Path) -> None:
     with _opened(folder) as project_run:
-        if project_run.freshness().to_refresh():
+        if Freshness(project_run).to_refresh():
             _refresh_and_summarise(project_run)
         else:
             print("Nothing new: every table is up to date.")
-        if changed := project_run.changed_since_training():
+        if changed := project_run.registry.changed_since_training():
             print(
                 f"credit.yaml has changed since the model in force was trained "
                 f"({', '.join(changed)}). A refresh never trains: `credit-assets run` is needed."
@@ -65,11 +72,11 @@ def compare(folder: Path) -> None:
 
 
 def ui(folder: Path, port: int) -> int:
-    from credit_assets.assets.graph import build_definitions
+    from credit_assets.assets import project_definitions
     from credit_assets.assets.server import HOST, serve
 
     project = Project.load(folder)
-    build_definitions(project)  # mistakes read better here than in the server's log
+    project_definitions(project)  # mistakes read better here than in the server's log
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
@@ -93,7 +100,7 @@ def worker(folder: Path) -> None:
 
 
 def score(model: Path, file: Path, output: Path, **reading: str | None) -> None:
-    from credit_assets.pipeline.score_file import score_file
+    from credit_assets.models.score_file import score_file
 
     given = {key: value for key, value in reading.items() if value is not None}
     print(score_file(model, file, output, given))
@@ -114,42 +121,39 @@ def demo(folder: Path, rows: int) -> None:
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[ProjectRun]:
-    with open_run(Project.load(folder), _progress) as project_run:
-        # A fault in the files is found here, before anything is written.
+def _opened(folder: Path) -> Iterator[Run]:
+    with ExitStack() as stack:
         with importing_meanwhile() as start_importing:
 
             def parsing(message: str) -> None:
                 start_importing()  # a file has changed, so there will be a run
                 _progress(message)
 
-            project_run.progress = parsing
-            project_run.freshness()
-        project_run.progress = _progress
-        yield project_run
+            # A fault in the files is found here, before anything is written.
+            opened = stack.enter_context(open_run(Project.load(folder), STAGES, _progress, parsing))
+        yield opened
 
 
 @contextmanager
-def _launching(project_run: ProjectRun, trains: bool = False) -> Iterator["Launcher"]:
+def _launching(project_run: Run, trains: bool = False) -> Iterator["Launcher"]:
     """A wrong method, or a model that no longer fits, is refused before anything is written."""
     from credit_assets.assets.launcher import launcher
-    from credit_assets.pipeline.training import check_methods
 
     if trains:
-        check_methods(project_run)
+        check_methods(project_run.project.settings, project_run.registry)
     elif model := project_run.registry.in_force():
-        model.check_fits(project_run.settings)
+        model.check_fits(project_run.project.settings)
     with launcher(project_run) as opened:
         yield opened
 
 
-def _refresh_and_summarise(project_run: ProjectRun) -> None:
+def _refresh_and_summarise(project_run: Run) -> None:
     with _launching(project_run) as launcher:
         launcher.refresh()
     _print_summary(project_run)
 
 
-def _print_summary(project_run: ProjectRun) -> None:
+def _print_summary(project_run: Run) -> None:
     from credit_assets.reports.summary import summary_text
 
     _progress("")

@@ -1,6 +1,7 @@
 """The one error that means "mend your input", and the wording that such errors share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -9,6 +10,19 @@ class InputError(ValueError):
 
     The command line prints it without a traceback and exits with status 2.
     """
+
+
+def setting_error(key: str, problem: object) -> InputError:
+    return InputError(f"credit.yaml, {key}: {problem}")
+
+
+@contextmanager
+def in_setting(key: str) -> Iterator[None]:
+    """Lay a mistake that the block finds at the door of this key of credit.yaml."""
+    try:
+        yield
+    except InputError as error:
+        raise setting_error(key, error) from None
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

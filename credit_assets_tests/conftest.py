@@ -17,7 +17,9 @@ REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def real_data():
     """Public data that may not be redistributed, and so lies beside the checkout."""
     if not REAL_DATA.is_dir():
-        pytest.skip("the real data sets are not at ../shared/data")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "the real data sets are not at ../shared/data"
+        )
     return REAL_DATA
 
 

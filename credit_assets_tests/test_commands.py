@@ -219,6 +219,26 @@ def test_a_new_sql_file_becomes_a_table(trained):
     assert table(trained, "scored_rows").total.tolist() == [3000]
     model.write_text("select * from {{ ref('score') }}")
     assert cli("refresh", trained) == 2
+    model.unlink()
+    assert cli("refresh", trained) == 0
+    assert "scored_rows" not in set(query(trained, "SHOW TABLES").name)
+    assert not (trained / "warehouse" / "scored_rows").exists()
+
+
+def test_a_projects_own_sql_replaces_a_shipped_mart(trained):
+    (trained / "dbt_like_sql").mkdir()
+    table(trained, "score_stability").assign(psi=0.125).to_parquet(trained / "mine.parquet")
+    (trained / "dbt_like_sql" / "score_stability.sql").write_text(f"from '{trained}/mine.parquet'")
+    assert cli("refresh", trained) == 0
+    assert set(table(trained, "score_stability").psi) == {0.125}
+
+
+@pytest.mark.parametrize("command", ["scan", "compare"])
+def test_an_experiment_leaves_the_trainings_tables_alone(trained, finished, command):
+    more = applications(300, seed=3).assign(id=lambda rows: rows.id + "b")
+    more.to_csv(trained / "inbox" / "applications-more.csv", index=False)
+    assert cli("refresh", trained) == cli(command, trained) == 0
+    assert_same_tables(trained, finished, ["sample_assignment", "training_set", "model_metrics"])
 
 
 def test_the_demo_runs_and_refuses_a_missing_month_of_performance(tmp_path, capsys):

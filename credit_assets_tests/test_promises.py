@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from credit_assets.pipeline.model import Model
+from credit_assets.models.model import Model
 from credit_assets_tests.lenders import (
     SETTINGS,
     applications,

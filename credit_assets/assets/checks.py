@@ -7,25 +7,26 @@ from typing import Any
 import dagster as dg
 import pandas as pd
 
+from credit_assets.engine.freshness import Freshness
+from credit_assets.engine.run import Run
 from credit_assets.intake import schemas
-from credit_assets.pipeline import alerts
-from credit_assets.pipeline.run import ProjectRun
-from credit_assets.reports.previews import markdown_table
-from credit_assets.warehouse.store import Warehouse
+from credit_assets.models import alerts
+from credit_assets.reports.markdown import markdown_table
+from credit_assets.warehouse.table import Table
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
     description: str
-    findings: Callable[[ProjectRun], list[str]]
-    details: Callable[[ProjectRun], pd.DataFrame] | None = None
+    findings: Callable[[Table, Run], list[str]]
+    details: Callable[[Run], pd.DataFrame] | None = None
 
     def spec(self, asset: str) -> dg.AssetCheckSpec:
         return dg.AssetCheckSpec(self.name, asset=asset, description=self.description)
 
-    def result(self, run: ProjectRun) -> dg.AssetCheckResult:
-        findings = self.findings(run)
+    def result(self, table: Table, run: Run) -> dg.AssetCheckResult:
+        findings = self.findings(table, run) if table.exists() else []
         # As text, which the UI shows at once; Markdown hides behind a link.
         shown: dict[str, Any] = {"findings": " ".join(findings) or "None."}
         if self.details:
@@ -38,34 +39,26 @@ class Check:
         )
 
 
-def _alert(name: str, description: str, rule: Callable[[Warehouse], list[str]]) -> Check:
-    return Check(name, description, lambda run: rule(run.warehouse))
+def _alert(name: str, description: str, rule: Callable[[pd.DataFrame], list[str]]) -> Check:
+    return Check(name, description, lambda table, _: rule(table.frame()))
 
 
-def _schema_check(decision: schemas.Decision) -> Check:
-    name = f"{decision}_applications"
-
-    def unvalidated(run: ProjectRun) -> list[str]:
-        stored = set(run.warehouse[name].partitions())
+def _validation_check(decision: schemas.Decision) -> Check:
+    def outdated(table: Table, run: Run) -> list[str]:
+        months = set(table.partitions()).intersection(Freshness(run).outdated(table.name))
         return [
-            f"{month} was validated against earlier files or settings."
-            for month in run.freshness().outdated(name)
-            if month in stored
+            f"{month} was validated against earlier files or settings." for month in sorted(months)
         ]
 
     return Check(
-        "pandera_schema",
-        "Every stored vintage passed the pandera schema built from today's credit.yaml.",
-        unvalidated,
-        lambda run: pd.DataFrame(schemas.describe(run.settings, decision)),
+        "validation_is_current",
+        "Every stored vintage was validated, by pandera, with today's files and credit.yaml.",
+        outdated,
+        lambda run: pd.DataFrame(schemas.describe(run.project.settings, decision)),
     )
 
 
-def _warnings_of(table: str) -> Callable[[Warehouse], list[str]]:
-    return lambda warehouse: warehouse[table].notes().get("warnings", [])
-
-
-def _quarantined(run: ProjectRun) -> list[str]:
+def _quarantined(_: Table, run: Run) -> list[str]:
     return [
         f"{entry['file']}: {entry['quarantined']:,} of {entry['lines']:,} lines are quarantined."
         for entry in run.inbox.files
@@ -75,13 +68,13 @@ def _quarantined(run: ProjectRun) -> list[str]:
 
 CHECKS = {
     "quarantine": [Check("nothing_quarantined", "Every line passed validation.", _quarantined)],
-    "approved_applications": [_schema_check("approved")],
-    "rejected_applications": [_schema_check("rejected")],
+    "approved_applications": [_validation_check("approved")],
+    "rejected_applications": [_validation_check("rejected")],
     "sample_assignment": [
-        _alert(
+        Check(
             "vintages_complete",
             "No vintage's volume collapses, as it does in files of finished loans only.",
-            _warnings_of("sample_assignment"),
+            lambda table, _: table.notes()["warnings"],
         )
     ],
     "model_metrics": [
@@ -92,10 +85,12 @@ CHECKS = {
         _alert("psi_at_most_0_25", "No vintage's scores have drifted.", alerts.unstable_scores)
     ],
     "vintage_forecast": [
-        _alert(
+        Check(
             "within_expected_rate",
             "No vintage is running above the rate that its scores led us to expect.",
-            alerts.vintages_above_expected,
+            lambda table, run: alerts.vintages_above_expected(
+                table.frame(), run.project.settings.labels.target_label.name
+            ),
         )
     ],
 }

@@ -10,7 +10,6 @@ from typing import Any
 import dagster as dg
 import sqlalchemy
 import yaml
-from dagster._core.instance import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from filelock import FileLock
@@ -61,11 +60,11 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
             "config": {"base_dir": str(home / "history" / "runs")},
         }
     try:
-        reference = InstanceRef.from_dir(str(home), overrides=overrides)
+        opened = dg.DagsterInstance.local_temp(str(home), overrides)
     except dg.DagsterInvalidConfigError as error:
-        problem = error.errors[0].message.partition(" Expected:")[0]
+        problem = (error.errors[0] if error.errors else error).message.partition(" Expected:")[0]
         raise InputError(f"{project.root / 'dagster.yaml'}: {problem}") from None
-    with dg.DagsterInstance.from_ref(reference) as instance:
+    with opened as instance:
         yield instance
 
 

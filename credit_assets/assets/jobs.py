@@ -1,81 +1,82 @@
 """Jobs and schedules."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
-from credit_assets.assets.partitions import ONLY_OUTDATED, PROMOTE, covering_ranges, range_tags
-from credit_assets.errors import InputError
-from credit_assets.pipeline.freshness import Freshness
-from credit_assets.pipeline.lineage import Stage
+from credit_assets.assets.partitions import (
+    EVERY_VINTAGE,
+    ONLY_OUTDATED,
+    PROMOTE,
+    covering_ranges,
+    range_tags,
+)
+from credit_assets.assets.runs import project_tag
+from credit_assets.engine.freshness import Key
+from credit_assets.engine.stage import Stage
+from credit_assets.errors import setting_error
+from credit_assets.project.folder import Project
 from credit_assets.project.settings import Settings
 
-_READ_INBOX = ["inbox_files", "quarantine", "raw_performance"]
-
-
-def job_selections(stages: dict[str, Stage]) -> dict[str, list[str]]:
-    training = [name for name, stage in stages.items() if stage.group == "training"]
-    refreshed = [name for name, stage in stages.items() if stage.refreshed]
-    return {
-        "read_inbox": _READ_INBOX,
-        "refresh": refreshed,
-        "retrain": [*training, "model_in_force", "report"],
-        "run_all": [*refreshed, *training],
-        "scan": ["sample_assignment", "seed_scan", "seed_summary"],
-        "compare": ["sample_assignment", "inference_comparison"],
-    }
-
-
-_DESCRIPTIONS = {
+JOBS = {
     "read_inbox": "Parses new and changed files, which shows the sensor what they touch.",
     "refresh": "Takes in vintages and predicts with the model in force. It never trains.",
-    "retrain": "Trains a challenger, which scores nothing until it is promoted.",
+    "retrain": "Takes in new files, and trains a challenger. That scores nothing until promoted.",
     "run_all": "Intake, training, predictions and reports. Its model goes into force.",
     "scan": "Refits under other split seeds, to show how much of a result is luck.",
     "compare": "Compares the reject-inference methods on this project's loans.",
 }
-_JOB_TAGS = {"run_all": PROMOTE, "scan": ONLY_OUTDATED, "compare": ONLY_OUTDATED}
 
 
-def define_jobs(stages: dict[str, Stage]) -> list[Any]:
+def define_jobs(
+    stages: dict[str, Stage], project: Project, executor: dg.ExecutorDefinition
+) -> list[Any]:
+    everything = [name for name, stage in stages.items() if stage.group != "on_demand"]
+    selections = {
+        "read_inbox": [n for n, s in stages.items() if s.takes("inbox") and not s.partitioned_by],
+        "refresh": [name for name, stage in stages.items() if stage.refreshed],
+        "retrain": everything,
+        "run_all": everything,
+        "scan": ["seed_scan", "seed_summary"],
+        "compare": ["inference_comparison"],
+    }
+    tags = {
+        "run_all": {PROMOTE: "true"},
+        "retrain": _catching_up(project.settings) | {EVERY_VINTAGE: "true"},
+        "compare": {ONLY_OUTDATED: "true"},
+    }
     return [
         dg.define_asset_job(
             name,
             dg.AssetSelection.assets(*assets),
-            description=_DESCRIPTIONS[name],
-            tags={_JOB_TAGS[name]: "true"} if name in _JOB_TAGS else None,
+            description=JOBS[name],
+            tags=tags.get(name, {}) | project_tag(project.root),
+            executor_def=executor,
         )
-        for name, assets in job_selections(stages).items()
+        for name, assets in selections.items()
     ]
 
 
-def refresh_requests(freshness: Freshness) -> list[dg.RunRequest]:
-    """The few runs of the refresh job that bring everything up to date; none if it already is."""
-    outdated = freshness.to_refresh()
-    if not outdated:
-        return []
-    months = [str(month) for month in freshness.partitions("raw_applications")]
-    touched = {key for keys in outdated.values() for key in keys if key}
-    ranges = covering_ranges(months, touched)
-    all_tags = [range_tags(*bounds) for bounds in ranges] or [{}]
-    # Dagster shows an asset as stale once its parent changes, until it is confirmed as current.
-    confirmed = _READ_INBOX if "inbox_files" in outdated else []
-    assets = [dg.AssetKey(name) for name in dict.fromkeys([*outdated, *confirmed])]
+def refresh_requests(work: Mapping[str, Sequence[Key]], settings: Settings) -> list[dg.RunRequest]:
+    """The few runs of the refresh job that build these partitions; none if there are none."""
+    touched = {key for keys in work.values() for key in keys if key}
+    ranges = covering_ranges([str(month) for month in settings.vintages.months], touched)
+    assets = [dg.AssetKey(name) for name in work]
     return [
         dg.RunRequest(
             job_name="refresh", asset_selection=assets, tags={ONLY_OUTDATED: "true", **tags}
         )
-        for tags in all_tags
+        for tags in ([range_tags(*bounds) for bounds in ranges] or [{}])
+        if work
     ]
 
 
 def define_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
     def every_vintage() -> dg.RunRequest:
-        months = settings.vintages.months
-        return dg.RunRequest(tags={ONLY_OUTDATED: "true", **range_tags(months[0], months[-1])})
+        return dg.RunRequest(tags=_catching_up(settings))
 
-    def schedule(job: str, request: Callable[[], dg.RunRequest]) -> dg.ScheduleDefinition:
+    def schedule(job: str) -> dg.ScheduleDefinition:
         cron = getattr(settings.schedules, job)
         try:
             return dg.schedule(
@@ -84,12 +85,18 @@ def define_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
                 job_name=job,
                 execution_timezone=settings.schedules.timezone,
                 default_status=dg.DefaultScheduleStatus.RUNNING,
-                description=_DESCRIPTIONS[job],
-            )(request)
+                description=JOBS[job],
+            )(every_vintage)
         except dg.DagsterInvalidDefinitionError:
-            raise InputError(
-                f"credit.yaml, schedules.{job}: '{cron}' is not a cron schedule. It takes minute, "
-                'hour, day, month and weekday, such as "0 6 * * *".'
+            raise setting_error(
+                f"schedules.{job}",
+                f"'{cron}' is not a cron schedule. It takes minute, hour, day, month and weekday, "
+                'such as "0 6 * * *".',
             ) from None
 
-    return [schedule("refresh", every_vintage), schedule("retrain", lambda: dg.RunRequest())]
+    return [schedule("refresh"), schedule("retrain")]
+
+
+def _catching_up(settings: Settings) -> dict[str, str]:
+    months = settings.vintages.months
+    return {ONLY_OUTDATED: "true", **range_tags(months[0], months[-1])}

@@ -1,19 +1,20 @@
 """What a materialization shows in the UI: its schema, its row count, and a table or chart."""
 
 import calendar
-from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 
-from credit_assets.pipeline.run import ProjectRun
+from credit_assets.engine.run import Run
+from credit_assets.engine.stage import Stage
 from credit_assets.project.columns import VINTAGE
-from credit_assets.reports.previews import markdown_table, markdown_text, preview
+from credit_assets.reports.markdown import markdown_table, markdown_text
+from credit_assets.reports.previews import preview
+from credit_assets.warehouse.table import Table
 
 
-def table_metadata(run: ProjectRun, name: str, partitions: Sequence[str | None]) -> dict[str, Any]:
-    table = run.warehouse[name]
-    schema = table.footer(partitions[0]).schema.to_arrow_schema()
+def table_metadata(table: Table, stage: Stage, run: Run) -> dict[str, Any]:
+    schema = table.footer(table.partitions()[0]).schema.to_arrow_schema()
     rows = {key: table.footer(key).num_rows for key in table.partitions()}
     metadata: dict[str, Any] = {
         "dagster/row_count": sum(rows.values()),
@@ -24,10 +25,10 @@ def table_metadata(run: ProjectRun, name: str, partitions: Sequence[str | None])
             ]
         ),
     }
-    if unit := run.stages[name].partitioned_by:
+    if unit := stage.partitioned_by:
         return metadata | (_rows_by_vintage(rows) if unit == "month" else {})
     notes = table.notes()
-    shown = dict(preview(name, run.warehouse))
+    shown = preview(table, run.project.settings.labels.target_label.name)
     if not shown and VINTAGE in schema.names:
         counts = table.arrow([VINTAGE])[VINTAGE].value_counts().to_pylist()
         metadata |= _rows_by_vintage({str(each["values"]): each["counts"] for each in counts})
@@ -47,11 +48,10 @@ def _rows_by_vintage(rows: dict[str, int]) -> dict[str, Any]:
     return {"Rows by vintage": dg.MetadataValue.md(text)} if filled else {}
 
 
-def partition_metadata(run: ProjectRun, name: str, partition: str) -> dict[str, Any]:
-    table = run.warehouse[name]
+def partition_metadata(table: Table, stage: Stage, partition: str) -> dict[str, Any]:
     metadata: dict[str, Any] = {"dagster/partition_row_count": table.footer(partition).num_rows}
-    if run.stages[name].partitioned_by == "seed":
-        rows = table.frame(partition=partition)
+    if stage.partitioned_by == "seed":
+        rows = table.only(partition).frame()
         metadata["metrics"] = dg.MetadataValue.md(markdown_table(rows))
         # As numbers too, which the UI plots across the partitions.
         for row in rows.dropna(subset=["auc", "ks"]).itertuples():

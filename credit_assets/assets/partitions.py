@@ -4,29 +4,31 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from credit_assets.engine.stage import Stage
 from credit_assets.project.months import add_months, current_month, months_between
 from credit_assets.project.settings import Settings
 
 # Leave alone what is already up to date. Without it, a run rebuilds all that it selects.
 ONLY_OUTDATED = "credit_assets/only_outdated"
+# Cover every vintage, whichever the run was launched for.
+EVERY_VINTAGE = "credit_assets/every_vintage"
 # Put the model just trained in force, rather than keep it as a challenger.
 PROMOTE = "credit_assets/promote"
 
 _MOST_RANGES = 3
 
 
-def partitions_of(settings: Settings) -> dict[str | None, dg.PartitionsDefinition | None]:
+def partitions_of(stage: Stage, settings: Settings) -> dg.PartitionsDefinition | None:
+    if stage.partitioned_by != "month":
+        seeds = [str(seed) for seed in settings.seed_scan.seeds]
+        return dg.StaticPartitionsDefinition(seeds) if stage.partitioned_by else None
     first, last = settings.vintages.first, settings.vintages.last
-    return {
-        None: None,
-        "month": dg.MonthlyPartitionsDefinition(
-            start_date=first.isoformat(),
-            end_date=add_months(last, 1).isoformat() if last else None,
-            # An offset of 1 lets in the month under way.
-            end_offset=1 + (max(months_between(current_month(), last), 0) if last else 0),
-        ),
-        "seed": dg.StaticPartitionsDefinition([str(seed) for seed in settings.seed_scan.seeds]),
-    }
+    return dg.MonthlyPartitionsDefinition(
+        start_date=first.isoformat(),
+        end_date=add_months(last, 1).isoformat() if last else None,
+        # An offset of 1 lets in the month under way.
+        end_offset=1 + (max(months_between(current_month(), last), 0) if last else 0),
+    )
 
 
 def range_tags(first: object, last: object) -> dict[str, str]:

@@ -1,67 +1,62 @@
-"""The two resources of every run: the project, locked, and the IO manager that stores tables."""
+"""The two resources of every run: the project, locked, and the IO manager of its tables."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import dagster as dg
 import pandas as pd
-from pydantic import PrivateAttr
+from pydantic import PrivateAttr, TypeAdapter
 
 from credit_assets.assets.runs import hold_project
-from credit_assets.pipeline.run import Progress, ProjectRun
+from credit_assets.engine.delegation import as_delegate
+from credit_assets.engine.run import Run
+from credit_assets.intake.inbox import Inbox
+from credit_assets.pipeline import STAGES
 from credit_assets.project.folder import Project
-from credit_assets.warehouse.store import Warehouse
-from credit_assets.warehouse.table import Content
+from credit_assets.project.loading import parse_settings
+from credit_assets.warehouse.table import Draft, Table
 
-_WRITERS = 2
+PROJECT, IO_MANAGER = "credit_assets_project", "credit_assets_io_manager"
+ON_WORKER = "CREDIT_ASSETS_WORKER"
+VIEW = TypeAdapter(tuple[str, Inbox])  # what a run hands its workers: credit.yaml, and the inbox
 
 
 class ProjectResource(dg.ConfigurableResource):
     """The project folder. One run at a time holds it; the others wait their turn."""
 
     folder: str
-    _run: ProjectRun = PrivateAttr()
+    _run: Run | None = PrivateAttr()
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["ProjectResource"]:
-        log = context.log or dg.get_dagster_logger()
-        with self.hold(str(context.run and context.run.run_id), log.info) as self._run:
+        run_id, log = (
+            str(context.run and context.run.run_id),
+            context.log or dg.get_dagster_logger(),
+        )
+        holding = hold_project(Path(self.folder), run_id, log.info)
+        with nullcontext() if ON_WORKER in os.environ else holding as self._run:
             yield self
 
-    def hold(self, run_id: str, progress: Progress) -> AbstractContextManager[ProjectRun]:
-        return hold_project(Path(self.folder), run_id, progress)
+    @contextmanager
+    def working(self, context: dg.AssetExecutionContext, step: str) -> Iterator[Run]:
+        """The run, for one step. On a worker, it is as the process that holds the lock sees it."""
+        if self._run:
+            yield self._run
+            return
+        root = Path(self.folder)
+        with as_delegate(root / ".state", context.run.run_id, step) as view:
+            text, inbox = VIEW.validate_json(view)
+            yield Run(Project(root, parse_settings(text), text), STAGES, inbox, context.log.info)
 
-    @property
-    def run(self) -> ProjectRun:
-        return self._run
 
+class Built(NamedTuple):
+    """An asset's output: its finished partitions, and what to record once they are in place."""
 
-@dataclass(frozen=True)
-class Delivery:
-    """An asset's output: (partition, content, stamp), made lazily so that few are in memory."""
-
-    warehouse: Warehouse
-    parts: Iterable[tuple[str | None, Content, str]]
-    once_stored: Callable[[], None] = lambda: None
-
-    def store(self, name: str) -> None:
-        # Writing releases the GIL, so it runs beside the making of the next partition.
-        with ThreadPoolExecutor(_WRITERS) as writers:
-            writing: deque[Future[None]] = deque()
-            for partition, content, stamp in self.parts:
-                self.warehouse.prepare()
-                writing.append(
-                    writers.submit(self.warehouse.write, name, content, partition, stamp)
-                )
-                if len(writing) > _WRITERS:
-                    writing.popleft().result()
-            for write in writing:
-                write.result()
-        self.once_stored()
+    drafts: list[Draft]
+    once_stored: Callable[[], None]
 
 
 class DuckDBIOManager(dg.ConfigurableIOManager):
@@ -69,18 +64,14 @@ class DuckDBIOManager(dg.ConfigurableIOManager):
 
     folder: str
 
-    def _warehouse(self) -> Warehouse:
-        return Warehouse(Project.load(self.folder))
+    def handle_output(self, context: dg.OutputContext, obj: Built) -> None:
+        for draft in obj.drafts:
+            draft.commit()
+        obj.once_stored()
 
-    def handle_output(self, context: dg.OutputContext, obj: Delivery | pd.DataFrame) -> None:
-        if isinstance(obj, pd.DataFrame):
-            partition = context.asset_partition_key if context.has_asset_partitions else None
-            obj = Delivery(self._warehouse(), [(partition, obj, "-")])
-        obj.store(context.asset_key.path[-1])
-
-    def load_input(self, context: dg.InputContext) -> pd.DataFrame:
-        table = self._warehouse()[context.asset_key.path[-1]]
-        if not context.has_asset_partitions:
-            return table.frame()
-        parts = [table.frame(partition=key) for key in context.asset_partition_keys]
-        return pd.concat(parts, ignore_index=True)
+    def load_input(self, context: dg.InputContext) -> Table | pd.DataFrame:
+        """A lazy `Table` for an input of that type, and otherwise the rows."""
+        table = Table(Path(self.folder, "warehouse", context.asset_key.path[-1]))
+        if context.has_asset_partitions:
+            table = table.only(*context.asset_partition_keys)
+        return table if context.dagster_type.typing_type is Table else table.frame()

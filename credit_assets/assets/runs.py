@@ -8,9 +8,12 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from credit_assets.engine.lock import Progress
+from credit_assets.engine.run import Run, open_run
 from credit_assets.errors import InputError
-from credit_assets.pipeline.run import Progress, ProjectRun, open_run
+from credit_assets.pipeline import STAGES
 from credit_assets.project.folder import Project
+from credit_assets.project.settings import short_hash
 
 FROM_COMMAND_LINE = {"credit_assets/launched_by": "command_line"}
 # How long a live run can be silent before it takes its lock, or after it lets go.
@@ -22,20 +25,30 @@ _LONGEST_SILENCE = {
 }
 
 
+def project_tag(folder: Path) -> dict[str, str]:
+    """Marks the runs of this project's jobs, among those of a shared deployment."""
+    return {"credit_assets/project": short_hash(folder.resolve())}
+
+
 @contextmanager
-def hold_project(folder: Path, run_id: str, progress: Progress) -> Iterator[ProjectRun]:
+def hold_project(folder: Path, run_id: str, progress: Progress) -> Iterator[Run]:
     """Open the project for a run, which shows as alive while it waits for its turn and works."""
     project = Project.load(folder)
-    with _sign_of_life(folder, run_id), open_run(project, progress) as run:
+    with _sign_of_life(folder, run_id), open_run(project, STAGES, progress) as run:
         yield run
 
 
 def fail_dead_runs(
     instance: dg.DagsterInstance, folder: Path, holding_project: bool = False
 ) -> None:
-    """Mark killed runs as failed. Left as they are, they would hold up the queue for ever."""
+    """Mark this project's killed runs as failed, or they would hold up the queue for ever."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=list(_LONGEST_SILENCE))):
         run = record.dagster_run
+        # Any other run is ours only if it died while it held the project.
+        if not (
+            project_tag(folder).items() <= run.tags.items() or _alive(folder, run.run_id).exists()
+        ):
+            continue
         events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         heard = events[0].timestamp if events else record.update_timestamp.timestamp()
         silent = time.time() - heard > _LONGEST_SILENCE[run.status]
@@ -63,10 +76,14 @@ def failure_of(instance: dg.DagsterInstance, run_id: str) -> InputError | OSErro
     return None
 
 
+def _alive(folder: Path, run_id: str) -> Path:
+    return folder / ".state" / "alive" / f"{run_id}.lock"
+
+
 @contextmanager
 def _sign_of_life(folder: Path, run_id: str, blocking: bool = True) -> Iterator[None]:
     """A lock, since the system lets go of it however its process ends."""
-    path = folder / ".state" / "alive" / f"{run_id}.lock"
+    path = _alive(folder, run_id)
     with FileLock(path, blocking=blocking):
         try:
             yield

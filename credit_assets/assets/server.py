@@ -44,18 +44,13 @@ def serve(project: Project, port: int) -> int:
     # neither its services nor a run.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    # Dagster closes down cleanly when this pipe is written to.
-    listening, shutdown = os.pipe()
-    server = subprocess.Popen(
-        [*command, "--shutdown-pipe", str(listening)],
-        cwd=home,
-        env=environment,
-        pass_fds=[listening],
-    )
+    # On Windows, only a process group of its own can be interrupted.
+    own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+    server = subprocess.Popen(command, cwd=home, env=environment, creationflags=own_group)
     try:
         return _reload_on_change(server, project.root, port)
     except KeyboardInterrupt:
-        os.write(shutdown, b"SHUTDOWN\n")
+        server.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT))
         try:
             server.wait(_SHUTDOWN_SECONDS)
         except subprocess.TimeoutExpired:

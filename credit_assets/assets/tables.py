@@ -1,146 +1,124 @@
-"""Turns a plain function into a Dagster asset, placed in the graph as the lineage says.
+"""Turns a stage into a Dagster asset."""
 
-The function's name is the table's, and its docstring the description in the UI.
-"""
-
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
 from credit_assets.assets.checks import CHECKS
 from credit_assets.assets.metadata import partition_metadata, table_metadata
-from credit_assets.assets.partitions import ONLY_OUTDATED, PROMOTE
-from credit_assets.assets.resources import Delivery, ProjectResource
+from credit_assets.assets.partitions import EVERY_VINTAGE, ONLY_OUTDATED, PROMOTE, partitions_of
+from credit_assets.assets.resources import IO_MANAGER, PROJECT, Built
+from credit_assets.engine.build import build
+from credit_assets.engine.freshness import Freshness, Key
+from credit_assets.engine.run import Run
+from credit_assets.engine.stage import Stage
 from credit_assets.errors import InputError
-from credit_assets.pipeline.freshness import Freshness
-from credit_assets.pipeline.lineage import Stage
-from credit_assets.pipeline.run import ProjectRun
-from credit_assets.warehouse.table import Content
-
-Parts = Iterable[tuple[str | None, Content]]
+from credit_assets.project.settings import Settings, short_hash
+from credit_assets.warehouse.table import Table
 
 
-@dataclass(frozen=True)
-class TableAsset:
-    name: str
-    description: str
-    build: Callable[[ProjectRun, Sequence[Any]], Parts]
-    group: str | None = None  # in the UI, if not the stage's own
-
-
-def whole_table(body: Callable[[ProjectRun], Content]) -> TableAsset:
-    return TableAsset(body.__name__, _docs(body), lambda run, _: [(None, body(run))])
-
-
-def table_by_vintage(body: Callable[[ProjectRun, str], Content]) -> TableAsset:
-    return TableAsset(
-        body.__name__, _docs(body), lambda run, keys: ((key, body(run, key)) for key in keys)
+def define_asset(stage: Stage, settings: Settings) -> dg.AssetsDefinition:
+    # A seed is built from every month.
+    mapping = dg.AllPartitionMapping() if stage.partitioned_by == "seed" else None
+    output = dg.AssetOut(
+        is_required=False,
+        description=stage.description,
+        code_version=stage.version(settings),
+        group_name=stage.group,
+        kinds={"duckdb", "sql" if stage.sql else "python"},
+        io_manager_key=IO_MANAGER,
     )
-
-
-def table_by_seed(body: Callable[[ProjectRun, Sequence[str]], Parts]) -> TableAsset:
-    return TableAsset(body.__name__, _docs(body), body)
-
-
-def _docs(body: Callable[..., object]) -> str:
-    return inspect.getdoc(body) or ""
-
-
-def define_asset(
-    table: TableAsset,
-    stage: Stage,
-    partitions: dg.PartitionsDefinition | None,
-    prebuilt: bool = False,
-) -> dg.AssetsDefinition:
-    """`prebuilt` says that earlier steps of the same run have built the partitions."""
-    checks = CHECKS.get(table.name, [])
-
-    @dg.multi_asset(
-        name=table.name,
-        outs={
-            table.name: dg.AssetOut(
-                is_required=False,
-                description=table.description,
-                code_version=stage.version,
-                group_name=table.group or stage.group,
-                kinds={"duckdb", "sql" if stage.group == "sql_models" else "python"},
-            )
+    return dg.multi_asset(
+        name=stage.name,
+        ins={
+            name: dg.AssetIn(dagster_type=Table, partition_mapping=mapping) for name in stage.inputs
         },
-        deps=stage.upstream,
-        partitions_def=partitions,
-        backfill_policy=dg.BackfillPolicy.single_run() if partitions else None,
-        check_specs=[check.spec(table.name) for check in checks],
+        outs={stage.name: output},
+        deps=stage.after,
+        partitions_def=partitions_of(stage, settings),
+        backfill_policy=dg.BackfillPolicy.single_run() if stage.partitioned_by else None,
+        check_specs=[check.spec(stage.name) for check in CHECKS.get(stage.name, [])],
+        required_resource_keys={PROJECT},
         can_subset=True,
-    )
-    def asset(context: dg.AssetExecutionContext, project: ProjectResource) -> Iterator[Any]:
-        run = project.run
-        if context.selected_asset_keys:
-            output = _materialize(context, run, table, prebuilt)
-            if output is None:
-                return
-            yield output
-        selected = {key.name for key in context.selected_asset_check_keys}
-        yield from (check.result(run) for check in checks if check.name in selected)
+    )(step_of(stage))
 
-    return asset
+
+def step_of(stage: Stage, prebuilt: bool = False) -> Callable[..., Iterator[Any]]:
+    """`prebuilt` says that earlier steps of the same run have built the partitions."""
+
+    def step(context: dg.AssetExecutionContext, **tables: Table) -> Iterator[Any]:
+        with getattr(context.resources, PROJECT).working(context, stage.name) as run:
+            if context.selected_asset_keys:
+                output = _materialize(context, run, stage, tables, prebuilt)
+                if output is None:
+                    return
+                yield output
+            selected = {key.name for key in context.selected_asset_check_keys}
+            for check in CHECKS.get(stage.name, []):
+                if check.name in selected:
+                    yield check.result(run.warehouse[stage.name], run)
+
+    return step
+
+
+def selected_keys(context: dg.AssetExecutionContext, run: Run, stage: Stage) -> Sequence[Key]:
+    if not stage.partitioned_by or EVERY_VINTAGE in context.run.tags:
+        return run.keys(stage.name)
+    return context.partition_keys
+
+
+def keeps_current(context: dg.AssetExecutionContext, stage: Stage) -> bool:
+    return ONLY_OUTDATED in context.run.tags and stage.group != "training"
 
 
 def _materialize(
-    context: dg.AssetExecutionContext, run: ProjectRun, table: TableAsset, prebuilt: bool
+    context: dg.AssetExecutionContext,
+    run: Run,
+    stage: Stage,
+    tables: dict[str, Table],
+    prebuilt: bool,
 ) -> dg.Output | None:
-    name, stage, tags = table.name, run.stages[table.name], context.run.tags
-    if name == "model_in_force":
-        run.settle_model_in_force(promote_latest=PROMOTE in tags)
-    freshness = run.freshness()
-    selected: Sequence[str | None] = context.partition_keys if stage.partitioned_by else [None]
-    if not _is_ready(context, freshness, name, selected):
+    name, freshness, selected = stage.name, Freshness(run), selected_keys(context, run, stage)
+    if not _is_ready(context, freshness, stage, selected):
         return None
-
-    run.drop_obsolete(name)
-    parts = build_parts(run, freshness, table, selected, prebuilt or ONLY_OUTDATED in tags)
+    table, asset = run.warehouse[name], dg.AssetKey(name)
+    obsolete = freshness.obsolete(name)
+    for key in obsolete:
+        table.drop(key)
+    # Dagster can forget an asset, but not single partitions of it.
+    if forgotten := bool(obsolete.intersection(run.keys(name))):
+        context.instance.wipe_assets([asset])
+    keep_current = prebuilt or keeps_current(context, stage)
+    drafts = build(
+        stage, tables, selected, freshness, keep_current, promote=PROMOTE in context.run.tags
+    )
 
     def describe() -> None:
-        context.add_asset_metadata(table_metadata(run, name, selected), asset_key=name)
-        for key in filter(None, selected):
-            metadata = partition_metadata(run, name, key)
+        context.add_asset_metadata(table_metadata(table, stage, run), asset_key=name)
+        if not stage.partitioned_by:
+            return
+        recorded = context.partition_keys
+        for key in recorded:
+            metadata = partition_metadata(table, stage, key)
             context.add_asset_metadata(metadata, asset_key=name, partition_key=key)
+        besides = table.partitions() if forgotten else filter(None, selected)
+        for key in sorted(set(besides).difference(recorded)):
+            metadata = partition_metadata(table, stage, key)
+            context.log_event(dg.AssetMaterialization(asset, partition=key, metadata=metadata))
 
-    if not stage.partitioned_by:
-        context.set_data_version(dg.AssetKey(name), dg.DataVersion(str(freshness.wanted(name))))
-    return dg.Output(Delivery(run.warehouse, parts, describe), output_name=name)
-
-
-def build_parts(
-    run: ProjectRun,
-    freshness: Freshness,
-    table: TableAsset,
-    selected: Sequence[str | None],
-    keep_current: bool,
-) -> Iterator[tuple[str | None, Content, str]]:
-    name = table.name
-    # A seed is dear and comes out the same each time, so a scan always resumes.
-    keep_current = keep_current or run.stages[name].partitioned_by == "seed"
-    to_build = [key for key in selected if not (keep_current and freshness.is_current(name, key))]
-    if to_build:
-        run.progress(f"Building {name}")
-        for key, content in table.build(run, to_build):
-            yield key, content, str(freshness.wanted(name, key))
+    stamps = [freshness.wanted(name, key) for key in run.keys(name)]
+    context.set_data_version(asset, dg.DataVersion(short_hash(stamps)))
+    return dg.Output(Built(drafts, describe), output_name=name)
 
 
 def _is_ready(
-    context: dg.AssetExecutionContext,
-    freshness: Freshness,
-    name: str,
-    selected: Sequence[str | None],
+    context: dg.AssetExecutionContext, freshness: Freshness, stage: Stage, selected: Sequence[Key]
 ) -> bool:
     """Nothing is built from outdated tables: what can wait is skipped, and the rest refused."""
-    stage = freshness.stages[name]
+    name = stage.name
     if any(freshness.wanted(name, key) is None for key in selected):
-        needs = "a finished seed" if name == "seed_summary" else "a trained model"
-        context.log.info(f"Skipped {name}: it needs {needs}.")
+        context.log.info(f"Skipped {name}: it needs a trained model or a finished scan.")
         return False
     waiting = dict.fromkeys(s for key in selected for s in freshness.waiting_for(name, key))
     if not waiting:

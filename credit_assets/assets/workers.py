@@ -5,28 +5,25 @@ build a share of the run's partitions, and a last one that records them.
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from dagster._core.execution.retries import RetryMode
-from pydantic import TypeAdapter
 
 from credit_assets.assets.configuration import Cluster
-from credit_assets.assets.partitions import ONLY_OUTDATED
-from credit_assets.assets.resources import Delivery, ProjectResource
-from credit_assets.assets.runs import failure_of, hold_project
-from credit_assets.assets.tables import TableAsset, build_parts, define_asset
+from credit_assets.assets.resources import ON_WORKER, PROJECT, VIEW
+from credit_assets.assets.runs import hold_project
+from credit_assets.assets.tables import keeps_current, selected_keys, step_of
+from credit_assets.engine.build import build
+from credit_assets.engine.delegation import delegate
+from credit_assets.engine.freshness import Freshness
+from credit_assets.engine.stage import Stage
 from credit_assets.errors import InputError
-from credit_assets.intake.inbox import Inbox
-from credit_assets.pipeline.lending import borrow, lend
-from credit_assets.pipeline.lineage import Stage
-from credit_assets.pipeline.run import Progress, ProjectRun
 from credit_assets.project.folder import Project
-from credit_assets.project.loading import parse_settings
+from credit_assets.warehouse.table import Table
 
 try:
     from dagster_celery.executor import CeleryExecutor
@@ -38,11 +35,9 @@ except ImportError:
         'credit-assets, run: pip install ".[celery]"'
     ) from None
 
-_VIEW = TypeAdapter(tuple[str, Inbox])  # the text of credit.yaml, and the inbox
-
 
 class ProjectExecutor(CeleryExecutor):
-    """Holds the project for the whole run, and lends it to the steps."""
+    """Holds the project for the whole run, and delegates it to the steps."""
 
     def __init__(self, folder: Path, cluster: Cluster) -> None:
         options = {
@@ -64,8 +59,8 @@ class ProjectExecutor(CeleryExecutor):
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         with hold_project(self.folder, plan_context.run_id, plan_context.log.info) as run:
-            view = _VIEW.dump_json((run.project.settings_text, run.inbox)).decode()
-            lend(run.project.state, plan_context.run_id, view)
+            view = VIEW.dump_json((run.project.settings_text, run.inbox)).decode()
+            delegate(run.project.state, plan_context.run_id, view)
             for event in super().execute(plan_context, execution_plan):
                 if event.is_step_success:
                     run.progress(f"A worker finished {event.step_key}")
@@ -80,105 +75,67 @@ def executor(folder: Path, cluster: Cluster) -> dg.ExecutorDefinition:
     )
 
 
-class BorrowedProject(ProjectResource):
-    """The project as the run that holds it sees it."""
+def spread(asset: dg.AssetsDefinition, stage: Stage, cluster: Cluster) -> dg.AssetsDefinition:
+    if not stage.partitioned_by:
+        return asset
+    inputs, outputs = asset.op.ins, asset.op.outs
+    record = dg.op(
+        name=f"{stage.name}_record",
+        ins={**inputs, "shares": dg.In(dg.Nothing)},
+        out=outputs,
+        required_resource_keys={PROJECT},
+    )(step_of(stage, prebuilt=True))
 
-    @contextmanager
-    def hold(self, run_id: str, progress: Progress) -> Iterator[ProjectRun]:
-        root = Path(self.folder)
-        with borrow(root / ".state", run_id) as view:
-            text, inbox = _VIEW.validate_json(view)
-            run = ProjectRun(Project(root, parse_settings(text), text), progress)
-            run.inbox = inbox
-            yield run
-
-
-def spread_asset(
-    table: TableAsset, stage: Stage, partitions: dg.PartitionsDefinition | None, chunks: int
-) -> dg.AssetsDefinition:
-    if partitions is None:
-        return define_asset(table, stage, partitions)
-    record = define_asset(table, stage, partitions, prebuilt=True)
-    inputs = list(record.keys_by_input_name)
-    outputs = list(record.op.output_dict)
-
-    def build_then_record(**upstream: Any) -> dict[str, Any]:
-        built = [_share(table, inputs, index, chunks)(**upstream) for index in range(chunks)]
-        results = record.op.alias("record")(**upstream | {inputs[0]: built})
+    def build_then_record(**tables: Any) -> dict[str, Any]:
+        chunks = range(cluster.chunks)
+        shares = [_share(stage, dict(inputs), index, len(chunks))(**tables) for index in chunks]
+        results = record(**tables, shares=shares)
         return dict(zip(outputs, results if len(outputs) > 1 else [results], strict=True))
 
     graph = dg.graph(
-        name=f"{table.name}_in_chunks",
+        name=f"{stage.name}_in_chunks",
         ins={name: dg.GraphIn() for name in inputs},
         out={name: dg.GraphOut() for name in outputs},
     )(build_then_record)
     return dg.AssetsDefinition(
         node_def=graph,
-        specs=list(record.specs),
-        keys_by_input_name=record.keys_by_input_name,
-        keys_by_output_name=record.keys_by_output_name,
-        check_specs_by_output_name=record.check_specs_by_output_name,
-        backfill_policy=record.backfill_policy,
+        specs=list(asset.specs),
+        keys_by_input_name=asset.keys_by_input_name,
+        keys_by_output_name=asset.keys_by_output_name,
+        check_specs_by_output_name=asset.check_specs_by_output_name,
+        backfill_policy=asset.backfill_policy,
         can_subset=True,
     )
 
 
-def _share(table: TableAsset, inputs: list[str], index: int, chunks: int) -> dg.OpDefinition:
-    @dg.op(
-        name=f"{table.name}_{index + 1}_of_{chunks}",
-        ins={name: dg.In(dg.Nothing) for name in inputs},
-        out=dg.Out(dg.Nothing),
-    )
-    def share(context: dg.OpExecutionContext, project: ProjectResource) -> None:
-        if not context.has_partitions:  # a run of the checks alone
-            return
-        run, freshness = project.run, project.run.freshness()
-        # What can't be built is left for the last step to explain.
-        keys = [
-            key
-            for key in context.partition_keys[index::chunks]
-            if freshness.wanted(table.name, key) and not freshness.waiting_for(table.name, key)
-        ]
-        parts = build_parts(run, freshness, table, keys, ONLY_OUTDATED in context.run_tags)
-        Delivery(run.warehouse, parts).store(table.name)
+def _share(stage: Stage, inputs: dict[str, dg.In], index: int, chunks: int) -> dg.OpDefinition:
+    name = f"{stage.name}_{index + 1}_of_{chunks}"
+
+    @dg.op(name=name, ins=inputs, out=dg.Out(dg.Nothing), required_resource_keys={PROJECT})
+    def share(context: dg.AssetExecutionContext, **tables: Table) -> None:
+        if not (context.has_partition_key or context.has_partition_key_range):
+            return  # a run of the checks alone
+        with getattr(context.resources, PROJECT).working(context, name) as run:
+            freshness = Freshness(run)
+            # What can't be built is left for the last step to explain.
+            keys = [
+                key
+                for key in selected_keys(context, run, stage)[index::chunks]
+                if freshness.wanted(stage.name, key) and not freshness.waiting_for(stage.name, key)
+            ]
+            for draft in build(stage, tables, keys, freshness, keeps_current(context, stage)):
+                draft.commit()
 
     return share
-
-
-def job_of(folder: str, name: str) -> dg.JobDefinition:
-    from credit_assets.assets.graph import build_definitions
-
-    return build_definitions(Project.load(folder)).resolve_job_def(name)
-
-
-def execute(
-    run: ProjectRun,
-    job: str,
-    instance: dg.DagsterInstance,
-    config: dict[str, Any],
-    tags: dict[str, str],
-    assets: Sequence[dg.AssetKey] | None,
-) -> None:
-    """Run a job on the workers, directed from this process."""
-    run.progress(f"Sending {job} to the workers")
-    arguments = {"folder": str(run.project.root), "name": job}
-    recipe = dg.build_reconstructable_job(__name__, job_of.__name__, None, arguments)
-    with dg.execute_job(
-        recipe, instance, run_config=config, tags=tags, asset_selection=assets
-    ) as result:
-        if failure := failure_of(instance, result.run_id):
-            raise failure
-        if not result.success:
-            raise KeyboardInterrupt  # it was cancelled, here or in the UI
 
 
 def work(project: Project, cluster: Cluster) -> None:
     """Take steps from the broker, one at a time, until stopped."""
     # Loaded once here, rather than in each step's process.
-    for module in ("credit_assets.assets.graph", "dagster_postgres", "duckdb", "pandera.pandas"):
+    for module in ("dagster_postgres", "duckdb", "pandera.pandas", "sklearn.base"):
         import_module(module)
 
-    os.environ["CREDIT_ASSETS_PROJECT"] = str(project.root)
+    os.environ.update({"CREDIT_ASSETS_PROJECT": str(project.root), ON_WORKER: "1"})
     app = make_app(ProjectExecutor(project.root, cluster).app_args())
     create_task(app)
     name = f"worker-{os.getpid()}@%h"

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, setting_error
 from credit_assets.intake.columns import Column, Field, Kind, place_of
 from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
 from credit_assets.intake.listing import InboxFile, some_of
-from credit_assets.intake.parsed import KEY, Parsed, Sieve, month_numbers
+from credit_assets.intake.parsed import KEY, Parsed, Sieve
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, level_key
+from credit_assets.methods.months import month_numbers
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 
@@ -49,7 +50,7 @@ def application_fields(settings: Settings) -> dict[str, Field]:
     }
     for column, mob in settings.labels.dpd_columns.items():
         if c.dpd_at(mob) in fields:
-            raise InputError(f"credit.yaml, labels.mob: two columns are given for MOB {mob}.")
+            raise setting_error("labels.mob", f"two columns are given for MOB {mob}.")
         fields[c.dpd_at(mob)] = Field(column, "number", "labels.mob")
     for column in settings.exclude:
         fields[f"{c.EXCLUDED} {column}"] = Field(column, "category", "exclude")
@@ -84,7 +85,7 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
     for name in NEEDED_FOR_LOANS:
         if name in sieve.absent and approved.any():
             raise sieve.reader.missing(fields[name])
-    month = dates.per_row(month_numbers(dates.values))
+    month = dates.per_row(month_numbers(dates.values).astype(np.int16))
     values = {c.DATE: dates.per_row(dates.values.astype(np.int32)), c.DECISION: decision}
     values |= _roles(sieve, settings) | _features(sieve, settings)
     values |= _loan_columns(sieve, settings, approved, month, file)
@@ -175,7 +176,8 @@ def _loan_columns(
     values = {}
     if c.BOOKED in sieve.columns:
         sieve.refuse_unreadable(c.BOOKED, approved)
-        booked = sieve[c.BOOKED].per_row(month_numbers(sieve[c.BOOKED].values)) * approved
+        booked = sieve[c.BOOKED].per_row(month_numbers(sieve[c.BOOKED].values).astype(np.int16))
+        booked = booked * approved
         sieve.refuse((booked != 0) & (booked < month), c.BOOKED, "booked")
         values[c.BOOKED] = booked
     for name in map(c.dpd_at, settings.labels.dpd_columns.values()):

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError, setting_error, suggestion
 from credit_assets.intake.application_file import CONTENT, DECISIONS, MONTH, application_fields
 from credit_assets.intake.hashes import hash_texts, is_shared
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, Parsed
 from credit_assets.intake.values.text import level_key
+from credit_assets.methods.months import month_number
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 
@@ -38,7 +39,7 @@ class Applications:
         self._check_percent_scales()
         self.keys, self.decision = self.column(KEY), self.column(c.DECISION)
         month = self.column(MONTH)
-        self.vintage = month - np.int16(np.datetime64(self.months[0], "M").astype(int))
+        self.vintage = month - np.int16(month_number(self.months[0]))
         outside = (self.vintage < 0) | (self.vintage >= len(self.months))
         self.vintage[outside] = self.OUT_OF_SCOPE
         if len(files) > 1 and len(shared := np.flatnonzero(is_shared(self.keys))):
@@ -59,10 +60,11 @@ class Applications:
                 if name in file.notes["absent"]
             ]
             if len(lacking) == len(self.files):
-                raise InputError(
-                    f"credit.yaml, {field.setting}: there is no column '{field.column}' in "
+                raise setting_error(
+                    field.setting,
+                    f"there is no column '{field.column}' in "
                     f"{some_of(lacking, 3)}. Correct the name, or remove the key. "
-                    + suggestion(field.column, self.files[0].notes["header"])
+                    + suggestion(field.column, self.files[0].notes["header"]),
                 )
             if lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
                 self._remarks.messages.append(

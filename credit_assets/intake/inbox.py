@@ -19,6 +19,7 @@ from credit_assets.project.folder import Project, write_text
 from credit_assets.project.settings import short_hash
 
 _MANIFEST = "manifest.json"
+_TAKEN_IN = "taken_in"
 SECTIONS = (
     *("vintages", "as_of", "accept_incomplete", "applications", "performance", "columns"),
     *("decisions", "exclude", "features", "labels"),
@@ -53,14 +54,20 @@ class Inbox:
 
 
 def inbox_fingerprint(project: Project) -> str:
-    """Changes when a matched file comes, goes or is written to, or a new month begins."""
+    """Changes when a matched file comes, goes or is written to, or the settings or the month do."""
     files = [(file.name, file.signature()) for file in matched_files(project)]
-    return short_hash(files, project.settings.vintages.months)
+    return short_hash(files, project.settings.vintages.months, project.settings.digest(*SECTIONS))
+
+
+def is_taken_in(project: Project) -> bool:
+    """Whether the inbox has been parsed as it now stands, so that taking it costs nothing."""
+    marker = project.state / _TAKEN_IN
+    return marker.exists() and marker.read_text() == inbox_fingerprint(project)
 
 
 def take_inbox(project: Project, progress: Callable[[str], None] | None = None) -> Inbox:
     """Parse the files that changed and settle them all, or raise an InputError."""
-    files = matched_files(project)
+    fingerprint, files = inbox_fingerprint(project), matched_files(project)
     warnings = check_matches(project, files)
     folder, settings = project.state / "intake", project.settings
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,6 +87,7 @@ def take_inbox(project: Project, progress: Callable[[str], None] | None = None) 
         for path in folder.iterdir():
             if path.name not in new["sizes"] and path.name not in (_MANIFEST, "lock"):
                 path.unlink()
+    write_text(project.state / _TAKEN_IN, fingerprint)
     result = new["result"]
     return Inbox(
         folder,

@@ -159,10 +159,3 @@ class Sieve:
             quarantine.in_line_order(self._aside),
             {"counts": counts, "absent": self.absent, "header": self.header, **notes},
         )
-
-
-def month_numbers(days: np.ndarray) -> np.ndarray:
-    """Months since January 1970, and 0 for no date."""
-    return np.where(np.isnat(days), 0, days.astype("datetime64[M]").astype(np.int64)).astype(
-        np.int16
-    )

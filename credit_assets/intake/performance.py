@@ -29,6 +29,7 @@ from credit_assets.intake.performance_file import DPD, PERIOD, WRITTEN_OFF
 from credit_assets.intake.tables import PERFORMANCE_SCHEMA
 from credit_assets.intake.threads import ahead, in_threads
 from credit_assets.intake.vintages import Vintages
+from credit_assets.methods.months import first_days, month_number
 from credit_assets.project import columns as c
 from credit_assets.project.months import add_months, months_between
 from credit_assets.project.settings import Settings
@@ -37,12 +38,12 @@ _UNKNOWN, _OUT_OF_SCOPE, _NOT_APPROVED = -1, -2, -3
 _PIECE_ROWS = 500_000  # a large file is worked through in pieces, to spare memory
 
 
-class Loans:
+class ApprovedLoans:
     """The approved applications, numbered by vintage and then id."""
 
     def __init__(self, applications: Applications, vintages: Vintages) -> None:
         self.months = applications.months
-        self.first_month = int(np.datetime64(self.months[0], "M").astype(int))
+        self.first_month = month_number(self.months[0])
         by_vintage = in_threads(vintages.loans, range(len(self.months)))
         self.ids = [ids for _, ids in by_vintage]
         self.bounds = np.cumsum([0, *map(len, self.ids)])
@@ -79,7 +80,7 @@ class Panel:
         self,
         files: Sequence[Parsed],
         accounts: Sequence[Account],
-        loans: Loans,
+        loans: ApprovedLoans,
         settings: Settings,
         remarks: Remarks,
     ) -> None:
@@ -261,7 +262,7 @@ class Panel:
     def _by_vintage(self, latest: int, late: np.ndarray) -> Iterator[pa.Table]:
         loans = self._loans
         months = loans.first_month + np.arange(sum(self._reporting.shape))
-        first_days = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int32)
+        days = first_days(months, "D").astype(np.int32)
         for vintage, ids, low, high in zip(
             loans.months, loans.ids, loans.bounds, loans.bounds[1:], strict=False
         ):
@@ -283,7 +284,7 @@ class Panel:
                     mob[rows],
                     pa.array(self._dpd[begin:end][rows], from_pandas=True),
                     self._written_off[begin:end][rows],
-                    pa.array(first_days.take(month[rows])).view(pa.date32()),
+                    pa.array(days.take(month[rows])).view(pa.date32()),
                 ]
                 yield pa.table(columns, schema=PERFORMANCE_SCHEMA)
 

@@ -6,7 +6,8 @@ from credit_assets.intake import limits
 from credit_assets.intake.columns import Field
 from credit_assets.intake.hashes import NO_KEY, hash_columns
 from credit_assets.intake.listing import InboxFile
-from credit_assets.intake.parsed import KEY, Parsed, Sieve, month_numbers
+from credit_assets.intake.parsed import KEY, Parsed, Sieve
+from credit_assets.methods.months import month_numbers
 from credit_assets.project.settings import Settings
 
 # The period is the MOB, or the snapshot's month. A DPD is kept as its position in a list.
@@ -42,7 +43,7 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
         sieve.refuse(periods.per_row(~possible), PERIOD, "mob")
         period = periods.per_row(np.where(possible, periods.values, 0).astype(np.int16))
     else:
-        period = periods.per_row(month_numbers(periods.values))
+        period = periods.per_row(month_numbers(periods.values).astype(np.int16))
     keyed = sieve.sound.copy()
 
     sieve.refuse_unreadable(DPD)

@@ -15,7 +15,7 @@ from credit_assets.intake.applications import Applications
 from credit_assets.intake.ledger import FATES, Account, Remarks, rows_of
 from credit_assets.intake.listing import APPLICATIONS, PERFORMANCE, SeenFile
 from credit_assets.intake.parsed import Parsed
-from credit_assets.intake.performance import Loans, Panel, write_performance
+from credit_assets.intake.performance import ApprovedLoans, Panel, write_performance
 from credit_assets.intake.threads import WORKERS, in_threads
 from credit_assets.intake.vintages import Vintages
 from credit_assets.project.settings import Settings, short_hash
@@ -60,7 +60,7 @@ class Settling:
             "warnings": self._remarks.warnings,
         }
 
-    def _settle_applications(self) -> tuple[dict[str, str], date, Loans | None]:
+    def _settle_applications(self) -> tuple[dict[str, str], date, ApprovedLoans | None]:
         applications = Applications(*self._parse(APPLICATIONS), self._settings, self._remarks)
         vintages = Vintages(applications, self._remarks)
         names = [f"applications-{digest}.parquet" for digest in vintages.digests]
@@ -73,10 +73,10 @@ class Settling:
         return (
             dict(zip(map(date.isoformat, applications.months), vintages.digests, strict=True)),
             applications.months[applications.vintage.max()],
-            Loans(applications, vintages) if has_performance else None,
+            ApprovedLoans(applications, vintages) if has_performance else None,
         )
 
-    def _settle_performance(self, loans: Loans | None, latest: date) -> tuple[date, str]:
+    def _settle_performance(self, loans: ApprovedLoans | None, latest: date) -> tuple[date, str]:
         if loans is None:
             empty = self._keep("performance", lambda path: write_performance(path, iter(())))
             return self._settings.as_of or latest, empty

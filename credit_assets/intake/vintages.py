@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from credit_assets.errors import InputError
+from credit_assets.errors import setting_error
 from credit_assets.intake import limits
 from credit_assets.intake.application_file import APPROVED, CONTENT, DECISIONS, OUTCOMES, PENDING
 from credit_assets.intake.applications import Applications
@@ -19,6 +19,7 @@ from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY
 from credit_assets.intake.spelling import choose_spellings
 from credit_assets.intake.tables import application_schema
+from credit_assets.methods.months import first_days
 from credit_assets.project import columns as c
 from credit_assets.project.folder import replacing
 from credit_assets.project.settings import short_hash
@@ -105,9 +106,7 @@ class Vintages:
             )
         if c.BOOKED in stored:
             months = batch[c.BOOKED].to_numpy()
-            made[c.BOOKED] = pa.array(
-                months.astype("datetime64[M]").astype("datetime64[D]"), mask=months == 0
-            )
+            made[c.BOOKED] = pa.array(first_days(months, "D"), mask=months == 0)
         for name, category in self._categories.items():
             made[name] = _levels_at(category, rows)
         for field in self._schema:
@@ -134,9 +133,10 @@ class Vintages:
         files = self._all.files
         written = sorted({text for file in files for text in file.notes["levels"][name]})
         if len(written) - 1 > limits.MAX_LEVELS:
-            raise InputError(
-                f"credit.yaml, features.{name}: the files hold {len(written) - 1:,} levels, "
-                f"over the limit of {limits.MAX_LEVELS:,}. Ids and free text make no features."
+            raise setting_error(
+                f"features.{name}",
+                f"the files hold {len(written) - 1:,} levels, "
+                f"over the limit of {limits.MAX_LEVELS:,}. Ids and free text make no features.",
             )
         place_of = {text: place for place, text in enumerate(written)}
 

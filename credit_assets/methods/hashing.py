@@ -18,6 +18,12 @@ def hash_keys(keys: ArrayLike) -> NDArray[np.uint64]:
     return pd.util.hash_array(text, categorize=False)
 
 
+def hash_levels(column: pd.Series) -> NDArray[np.uint64]:
+    """As `hash_keys`, for a column with few distinct values. A missing one gives 0."""
+    codes, levels = pd.factorize(column)
+    return np.append(hash_keys(levels), np.uint64(0))[codes]
+
+
 def hash_rows(frame: pd.DataFrame) -> NDArray[np.uint64]:
     """Hash each row's content, whatever the dtypes that hold it. Equal rows hash alike."""
     hashes = np.zeros(len(frame), dtype=np.uint64)
@@ -27,8 +33,7 @@ def hash_rows(frame: pd.DataFrame) -> NDArray[np.uint64]:
             numbers = column.to_numpy(dtype=np.float64, na_value=np.nan) + 0.0
             cells = np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64)
         else:
-            codes, levels = pd.factorize(column)
-            cells = np.append(hash_keys(levels), np.uint64(0))[codes]
+            cells = hash_levels(column)
         hashes = _scramble(hashes ^ cells)
     return hashes
 

@@ -1,7 +1,8 @@
 """Labels from days past due: 1 for bad, 0 for good, and NaN where the outcome is not known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ OPERATORS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.les
 
 # A first MOB is usual if more than this many loans start there for each at the commonest one.
 USUAL_START_RATIO = 0.2
+MAX_PENDING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,17 @@ class LoanHistories:
         """Loans whose first months are missing, and may hide arrears."""
         return self.first_mob > self.usual_first_mob
 
+    @property
+    def is_whole(self) -> Flags:
+        """Loans that have reported since their start, or are too young to have reported."""
+        return (self.first_mob <= self.usual_first_mob) | (self.age < self.usual_first_mob)
+
+    def take(self, rows: ArrayLike) -> Self:
+        """Some of the loans, still judged by what is usual among all."""
+        part = type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        vars(part)["usual_first_mob"] = self.usual_first_mob
+        return part
+
     def booked(self, has_rows: Flags, vintage: ArrayLike) -> Flags:
         """False for a loan that is old enough to report and never has, though its vintage does."""
         codes, _ = pd.factorize(np.asarray(vintage))
@@ -113,3 +126,24 @@ class LoanHistories:
         lost = stops_in_arrears & ~rule.is_final(worst_dpd)
         labels[(self.age < mob) | self.starts_late | lost] = np.nan
         return labels
+
+
+def mature_months(
+    vintage: NDArray[np.integer],
+    age: NDArray[np.integer],
+    labels: Floats,
+    mob: int | None,
+    as_of: int,
+    through: int | None = None,
+) -> NDArray[np.integer]:
+    """The vintages in which at most a tenth of these booked loans still wait for their label.
+
+    All are month numbers. For a label without a `mob`, `through` replaces that rule; for the others
+    it can only shorten the list.
+    """
+    loans = np.bincount(vintage - (first := vintage.min(initial=as_of)))
+    pending = np.bincount(vintage - first, np.isnan(labels) if mob is None else age < mob)
+    declared = mob is None and through is not None
+    settled = declared | (pending / np.maximum(loans, 1) <= MAX_PENDING_SHARE)
+    months = first + np.flatnonzero((loans > 0) & settled)
+    return months[months <= min(as_of, through or as_of)]

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from credit_assets.errors import InputError
+from credit_assets.errors import in_setting
 from credit_assets.methods.adaptation import DistributionAdaptation, check_parameters
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import one_thread
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
+from credit_assets.warehouse.keys import positions
 from credit_assets.warehouse.table import Staged
 
 _MIN_ROWS = 20
@@ -28,24 +29,17 @@ def check_settings(settings: Settings) -> None:
 def adaptation_weights(ins: pd.DataFrame, applications: pd.DataFrame, settings: Settings) -> Staged:
     """A factor for each application in `ins`, in the order of the applications frame."""
     in_ins = np.zeros(len(applications), dtype=bool)
-    in_ins[ins[c.ROW].to_numpy()] = True
+    in_ins[positions(ins[c.ID], applications[c.ID], "sample_assignment")] = True
     rows = np.flatnonzero(in_ins)
     factors = np.ones(len(applications))
     notes = _adapt(factors, in_ins, applications, settings)
-    table = {
-        c.ID: applications[c.ID].array.take(rows),
-        c.WEIGHT: factors[rows],
-        c.ROW: rows.astype(np.int32),
-    }
+    table = {c.ID: applications[c.ID].array.take(rows), c.WEIGHT: factors[rows]}
     return Staged(pd.DataFrame(table), notes)
 
 
-def row_factors(ins: pd.DataFrame, weights_frame: pd.DataFrame) -> Floats:
+def row_factors(ins: pd.DataFrame, weights: pd.DataFrame) -> Floats:
     """The factor of each row of `ins`; a reject's two rows share theirs."""
-    rows = weights_frame[c.ROW].to_numpy()
-    factors = np.ones(rows.max(initial=0) + 1)
-    factors[rows] = weights_frame[c.WEIGHT].to_numpy()
-    return factors[ins[c.ROW].to_numpy()]
+    return weights[c.WEIGHT].to_numpy()[positions(ins[c.ID], weights[c.ID], "adaptation_weights")]
 
 
 def _configured(settings: Settings) -> DistributionAdaptation:
@@ -54,10 +48,8 @@ def _configured(settings: Settings) -> DistributionAdaptation:
     adaptation = DistributionAdaptation(
         section.method, special_values=settings.special_values, **section.parameters
     )
-    try:
+    with in_setting("adaptation"):
         return adaptation.set_params(method=check_parameters(adaptation))
-    except InputError as error:
-        raise InputError(f"credit.yaml, adaptation: {error}") from None
 
 
 def _adapt(

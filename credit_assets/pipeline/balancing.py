@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, in_setting, setting_error
 from credit_assets.methods.inputs import Floats, one_of
 from credit_assets.methods.sampling import balancer as balancing
 from credit_assets.project import columns as c
@@ -42,7 +42,7 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     bad, weights = ins[c.BAD].to_numpy(np.int8), ins[c.WEIGHT].to_numpy() * factors
     observed_totals = balancing.class_totals(bad[observed], weights[observed])
     if not observed_totals.all():
-        raise InputError("credit.yaml, balance: `ins` needs both good and bad loans. Remove it.")
+        raise setting_error("balance", "`ins` needs both good and bad loans. Remove it.")
 
     class_factors = np.ones(2)
     if balancer.method not in balancing.CLEANERS:
@@ -61,9 +61,9 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     new_weights = np.append(balancer.sample_weight_, weights[rejects] * class_factors[bad[rejects]])
     totals = balancing.class_totals(bad[sources], new_weights)
     if not totals.all():
-        raise InputError(
-            f"credit.yaml, balance: `{balancer.method}` leaves `ins` with one class only. "
-            "Choose another method."
+        raise setting_error(
+            "balance",
+            f"`{balancer.method}` leaves `ins` with one class only. Choose another method.",
         )
     rows = ins.take(sources).reset_index(drop=True)
     rows[c.WEIGHT] = new_weights / factors[sources]
@@ -85,7 +85,7 @@ def _bad_rate(totals: Floats) -> float:
 def _configured(settings: Settings) -> balancing.SampleBalancer | None:
     section = settings.balance
     section.refuse_other_parameters("balance", _KEYS)
-    try:
+    with in_setting("balance"):
         if "method" not in section.model_fields_set:
             raise InputError(f"`method` is missing. Choose from: {', '.join(balancing.METHODS)}.")
         method = one_of(section.method, ("none", *balancing.METHODS), "method", balancing.ALIASES)
@@ -95,8 +95,6 @@ def _configured(settings: Settings) -> balancing.SampleBalancer | None:
             method, special_values=settings.special_values, **section.parameters
         )
         balancing.check_parameters(balancer)
-    except InputError as error:
-        raise InputError(f"credit.yaml, balance: {error}") from None
     # Fresh entropy would give another model at every run.
     if balancer.random_state is None:
         balancer.set_params(random_state=settings.split.seed % 2**32)

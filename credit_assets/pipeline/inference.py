@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError, in_setting, setting_error, suggestion
 from credit_assets.methods.inference import (
     METHODS,
     RejectInferrer,
@@ -30,7 +30,7 @@ from credit_assets.warehouse.table import Staged
 Positions = NDArray[np.intp]
 
 _SAMPLES = ("ins", "oos", "oot")
-_SECTION = "credit.yaml, reject_inference"
+_SECTION = "reject_inference"
 _MANY_OUTSIDE = 0.1
 _HIDDEN_SHARE, _REPEATS = 0.3, 5
 
@@ -40,19 +40,15 @@ def check_settings(settings: Settings) -> None:
 
 
 def configured_inferrer(settings: Settings) -> RejectInferrer:
-    try:
+    with in_setting(_SECTION):
         method = method_name(settings.reject_inference.method)
-    except InputError as error:
-        raise InputError(f"{_SECTION}.{error}") from None
     roles, parameters = _roles(settings), settings.reject_inference.parameters
     known = [name for name in parameter_names(method) if name not in roles]
     for key in parameters:
         if key in roles:
-            raise InputError(
-                f"{_SECTION}.{key}: a project takes this from `columns`, `features` and "
-                "`scorecard`. Remove it."
-            )
-    settings.reject_inference.refuse_other_parameters("reject_inference", known)
+            mend = "a project takes this from `columns`, `features` and `scorecard`. Remove it."
+            raise setting_error(f"{_SECTION}.{key}", mend)
+    settings.reject_inference.refuse_other_parameters(_SECTION, known)
     parameters = {key: value for key, value in parameters.items() if value is not None}
 
     scores = {name: name for name in settings.features_of("number")}
@@ -64,10 +60,8 @@ def configured_inferrer(settings: Settings) -> RejectInferrer:
     chosen = parameters.get("features", list(features))
     chosen = chosen if isinstance(chosen, list) else [chosen]
     parameters["features"] = [_column("features", name, features) for name in chosen]
-    try:
+    with in_setting(_SECTION):
         return reject_inferrer(method, **roles, **parameters)
-    except InputError as error:
-        raise InputError(f"{_SECTION}: {error}") from None
 
 
 def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged:
@@ -181,7 +175,7 @@ def _column(key: str, name: object, columns: dict[str, str]) -> str:
         if c.name_key(spelling) == c.name_key(name):
             return column
     kind = "a feature" if key == "features" else "a number feature or `columns.old_score`"
-    raise InputError(f"{_SECTION}.{key}: '{name}' is not {kind}. {suggestion(name, columns)}")
+    raise setting_error(f"{_SECTION}.{key}", f"'{name}' is not {kind}. {suggestion(name, columns)}")
 
 
 def _positions(applications: pd.DataFrame) -> tuple[list[Positions], list[Positions], Positions]:
@@ -238,7 +232,6 @@ def _table(applications: pd.DataFrame, rows: TrainingRows, settings: Settings) -
         c.BAD: rows.bad,
         c.WEIGHT: rows.weight,
         c.INFERRED: rows.inferred,
-        c.ROW: rows.source.astype(np.int32),
         **taken(list(settings.features)),
     }
     return pd.DataFrame(columns, copy=False)

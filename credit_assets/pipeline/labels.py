@@ -5,13 +5,12 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.inputs import as_floats
-from credit_assets.methods.labels import BadRule, LoanHistories
+from credit_assets.methods.labels import BadRule, LoanHistories, mature_months
+from credit_assets.methods.months import first_days, month_number, month_numbers
 from credit_assets.project.columns import ID, VINTAGE
-from credit_assets.project.settings import Label, Settings
+from credit_assets.project.settings import Settings
 
-MAX_PENDING_SHARE = 0.1
 # A vintage has collapsed when it holds under this share of the loans of the busiest stretch before.
 COLLAPSED_SHARE = 0.5
 STRETCH_MONTHS = 6
@@ -19,20 +18,15 @@ STRETCH_MONTHS = 6
 MIN_LOANS_TO_COLLAPSE = 20
 
 
-def bad_rule(label: Label, settings: Settings) -> BadRule:
-    assert label.dpd is not None, "the outcome label has no threshold"
-    return BadRule(label.dpd, settings.labels.operator, settings.labels.drop_grey)
+def bad_rule(dpd: int, settings: Settings) -> BadRule:
+    return BadRule(dpd, settings.labels.operator, settings.labels.drop_grey)
 
 
 def loan_histories(outcomes: pd.DataFrame, as_of: date) -> LoanHistories:
     """`outcomes` is the table `loan_outcomes`."""
-    # Converting days to months is slow, and there are few distinct ones.
-    codes, months = pd.factorize(outcomes["booking_month"])
-    ages = np.datetime64(as_of, "M") - np.asarray(months, dtype="datetime64[M]")
+    ages = month_number(as_of) - month_numbers(outcomes["booking_month"])
     spans = ("first_mob", "last_mob", "last_dpd", "written_off_mob")
-    return LoanHistories(
-        ages.astype(np.int32)[codes], *(as_floats(outcomes[name], name) for name in spans)
-    )
+    return LoanHistories(ages, *(as_floats(outcomes[name], name) for name in spans))
 
 
 def loan_labels(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> pd.DataFrame:
@@ -41,13 +35,13 @@ def loan_labels(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> pd.D
     booked = histories.booked(outcomes["has_performance"].to_numpy(bool), outcomes[VINTAGE])
     labels = {}
     for label in settings.labels.all:
-        if label.mob is None:
+        if label.mob is None or label.dpd is None:
             outcome = outcomes["outcome"]
             known = outcome.notna().to_numpy() & (histories.age >= 0)
             labels[label.name] = np.where(known, outcome.isin(["bad"]), np.nan)
             continue
         worst_dpd = as_floats(outcomes[f"worst_dpd_mob{label.mob}"], label.name)
-        rule = bad_rule(label, settings)
+        rule = bad_rule(label.dpd, settings)
         if settings.labels.dpd_columns:
             labels[label.name] = np.where(histories.age < label.mob, np.nan, rule.label(worst_dpd))
         else:
@@ -56,24 +50,19 @@ def loan_labels(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> pd.D
     return pd.DataFrame(keys | {"booked": booked, "age": histories.age} | labels, copy=False)
 
 
-def mature_vintages(
-    labels: pd.DataFrame, settings: Settings, as_of: date, label: str | Label | None = None
-) -> list[date]:
-    """The vintages in which at most a tenth of the booked loans still wait for `label`.
-
-    With an outcome column, `labels.mature_through` replaces that rule; with days past due it can
-    only shorten the list. A vintage without approved loans is never listed.
-    """
-    name, mob, _ = _find_label(label, settings)
-    through = settings.labels.mature_through
-    pending = labels[name].isna() if mob is None else labels["age"] < mob
-    booked = labels["booked"]
-    counts = pd.DataFrame({"pending": pending & booked, "loans": booked})
-    counts = counts.groupby(labels[VINTAGE].to_numpy()).sum()
-    if mob is not None or through is None:
-        counts = counts[counts["pending"] / counts["loans"] <= MAX_PENDING_SHARE]
-    last = min(as_of, through or as_of)
-    return [month for month in pd.DatetimeIndex(counts.index).date if month <= last]
+def mature_vintages(labels: pd.DataFrame, settings: Settings, as_of: date) -> list[date]:
+    """Those of the target. A vintage without approved loans is never listed."""
+    name, mob, _ = settings.labels.target_label
+    booked, through = labels["booked"].to_numpy(), settings.labels.mature_through
+    months = mature_months(
+        month_numbers(labels[VINTAGE])[booked],
+        labels["age"].to_numpy()[booked],
+        labels[name].to_numpy()[booked],
+        mob,
+        month_number(as_of),
+        month_number(through) if through else None,
+    )
+    return first_days(months, "D").tolist()
 
 
 def collapsed_vintages(labels: pd.DataFrame, settings: Settings) -> list[date]:
@@ -92,12 +81,3 @@ def collapsed_vintages(labels: pd.DataFrame, settings: Settings) -> list[date]:
     collapsed = (thin & ~recovered[::-1].cummax()[::-1]).cummax()
     mature = set(mature_vintages(labels, settings, date.max))
     return [month for month in pd.DatetimeIndex(loans.index[collapsed]).date if month in mature]
-
-
-def _find_label(label: str | Label | None, settings: Settings) -> Label:
-    if not isinstance(label, str):
-        return label or settings.labels.target_label
-    names = settings.labels.names
-    if label not in names:
-        raise InputError(f"'{label}' is not a label. {suggestion(label, names)}")
-    return settings.labels.all[names.index(label)]

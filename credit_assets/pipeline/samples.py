@@ -5,57 +5,33 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, setting_error
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
+from credit_assets.pipeline.applications import SAMPLES, decided_rows, joined
 from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, mature_vintages
 from credit_assets.project import columns as c
 from credit_assets.project.months import month_spans
 from credit_assets.project.settings import Settings
-from credit_assets.warehouse.store import Warehouse
-from credit_assets.warehouse.table import Staged, to_frame
+from credit_assets.warehouse.table import Staged, Table
 
-SAMPLES = pd.CategoricalDtype(["ins", "oos", "oot", "recent", "excluded"])
 _INS, _OOS, _OOT, _RECENT, _EXCLUDED = range(5)
 _OOT_SHARE = 0.2
-_ROLES = (
-    *(c.SPLIT_KEY, c.CUSTOMER, c.AMOUNT, c.SAMPLING_WEIGHT, c.OLD_SCORE),
-    *(c.RANDOM_APPROVAL, c.KNOCK_OUT),
-)
 
 
-def decided_rows(
-    warehouse: Warehouse, columns: list[str], partition: str | None = None
-) -> pd.DataFrame:
-    """The approved applications, then the rejected: the row order of every table made from both."""
-    text = [c.DECISION, *warehouse.project.settings.features_of("category")]
-    categories = [name for name in text if name in columns]
-    tables = (warehouse["approved_applications"], warehouse["rejected_applications"])
-    return to_frame(pa.concat_tables([t.arrow(columns, partition, categories) for t in tables]))
-
-
-def load_applications(warehouse: Warehouse) -> pd.DataFrame:
-    features = warehouse.project.settings.features
-    applications = decided_rows(warehouse, [c.ID, c.VINTAGE, c.DECISION, *_ROLES, *features])
-    assigned = warehouse["sample_assignment"].frame([c.SAMPLE, c.BAD], categories=[c.SAMPLE])
-    applications[c.SAMPLE] = assigned[c.SAMPLE].cat.set_categories(SAMPLES.categories)
-    applications[c.BAD] = assigned[c.BAD]
-    return applications
-
-
-def assign_samples(warehouse: Warehouse, as_of: date) -> Staged:
-    settings = warehouse.project.settings
-    columns = [c.ID, c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.SAMPLING_WEIGHT, c.EXCLUDED]
-    rows = decided_rows(warehouse, columns)
-    labels = loan_labels(warehouse["loan_outcomes"].frame(), settings, as_of)
+def assign_samples(
+    approved: Table, rejected: Table, loan_outcomes: Table, settings: Settings, as_of: date
+) -> Staged:
+    columns = [c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.SAMPLING_WEIGHT, c.EXCLUDED]
+    rows = decided_rows([approved, rejected], columns)
+    loans = slice(int((rows[c.DECISION] == "approved").sum()))
+    labels = loan_labels(joined(rows[loans], loan_outcomes), settings, as_of)
     vintage = rows[c.VINTAGE].to_numpy("datetime64[D]")
     excluded = rows[c.EXCLUDED].to_numpy(bool) | (
         vintage < np.datetime64(settings.split.start or date.min)
     )
 
-    loans = slice(len(labels))
     weights = rows[c.SAMPLING_WEIGHT].to_numpy()[loans] * ~excluded[loans]
     volume = pd.Series(weights).groupby(vintage[loans]).sum()
     volume_by_month = {month.date(): total for month, total in volume.items() if total > 0}
@@ -82,7 +58,10 @@ def assign_samples(warehouse: Warehouse, as_of: date) -> Staged:
         **{c.SAMPLE: pd.Categorical.from_codes(sample, dtype=SAMPLES), c.BAD: bad}
     )
     collapsed = collapsed_vintages(labels, settings)
-    return Staged(assigned, _notes(sample, mature, oot, collapsed, unusable.tolist()))
+    return Staged(
+        pa.Table.from_pandas(assigned, preserve_index=False),
+        _notes(sample, mature, oot, collapsed, unusable.tolist()),
+    )
 
 
 def resplit(
@@ -92,12 +71,6 @@ def resplit(
     codes = pd.Categorical(applications[c.SAMPLE], categories=SAMPLES.categories).codes
     redrawn = np.where(codes <= _OOS, _draw(hashes, seed, ins_share), codes)
     return applications.assign(**{c.SAMPLE: pd.Categorical.from_codes(redrawn, dtype=SAMPLES)})
-
-
-def one_sample(warehouse: Warehouse, sample: str) -> pa.Table:
-    categories = [c.SAMPLE, *warehouse.project.settings.features_of("category")]
-    training_set = warehouse["training_set"].arrow(categories=categories)
-    return training_set.filter(pc.equal(training_set[c.SAMPLE], sample))
 
 
 def _draw(hashes: NDArray[np.uint64], seed: int, ins_share: float) -> NDArray[np.int8]:
@@ -112,10 +85,11 @@ def _oot_vintages(mature: list[date], volume: dict[date, float], count: int | No
         short = np.round(newest_first / newest_first[-1], 9) < _OOT_SHARE
         count = min(int(short.sum()) + 1, len(mature) - 1)
     if count >= len(mature):
-        raise InputError(
-            f"credit.yaml, split.oot_vintages: {count} leaves nothing to train on, as only "
+        raise setting_error(
+            "split.oot_vintages",
+            f"{count} leaves nothing to train on, as only "
             f"{len(mature)} vintages are mature ({mature[0]:%Y-%m} to {mature[-1]:%Y-%m}). "
-            "Lower it, or remove it."
+            "Lower it, or remove it.",
         )
     return mature[len(mature) - count :]
 

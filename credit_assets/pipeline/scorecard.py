@@ -5,26 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError
+from credit_assets.errors import setting_error
 from credit_assets.methods.binning.bins import CategoryBins, NumberBins
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import Scorecard
+from credit_assets.models.groups import as_spelled_in
 from credit_assets.pipeline.balancing import balance
-from credit_assets.pipeline.groups import as_spelled_in
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 
 
 def train_scorecard(
-    ins: pd.DataFrame,
-    factors: Floats | None,
-    settings: Settings,
-    bins_from: Scorecard | None = None,
-) -> Scorecard:
-    return train_with_messages(ins, factors, settings, bins_from)[0]
-
-
-def train_with_messages(
     ins: pd.DataFrame,
     factors: Floats | None,
     settings: Settings,
@@ -70,9 +61,10 @@ def configured_scorecard(
         elif isinstance(bins, CategoryBins) and feature.type == "category":
             groups[name] = dict(zip(bins.labels, bins.groups, strict=False))
         elif bins is not None:
-            raise InputError(
-                f"credit.yaml, scorecard.bins_from: '{name}' was not a {feature.type} in that "
-                "model. Give the feature `cuts` or `groups` of its own, or remove `bins_from`."
+            raise setting_error(
+                "scorecard.bins_from",
+                f"'{name}' was not a {feature.type} in that "
+                "model. Give the feature `cuts` or `groups` of its own, or remove `bins_from`.",
             )
     return Scorecard(
         **options.model_dump(exclude={"bins_from", "monotonic"}, exclude_none=True),

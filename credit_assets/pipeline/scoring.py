@@ -1,41 +1,44 @@
 """Scores and overdue predictions, a vintage at a time."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from credit_assets.intake.spelling import respell
-from credit_assets.pipeline.model import Model
-from credit_assets.pipeline.samples import decided_rows
+from credit_assets.models.model import Model
+from credit_assets.pipeline.applications import decided_rows, joined
 from credit_assets.project import columns as c
-from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Table
 
 
-def score_vintage(warehouse: Warehouse, model: Model, vintage: str) -> pd.DataFrame:
-    keys = [c.ID, c.VINTAGE, c.DECISION]
-    rows = _rows_for(model, warehouse, [*keys, *model.scorecard.features_], vintage)
-    scored = model.scorecard.score_frame(rows)
-    return pd.concat([rows[keys].assign(model_id=_repeated(model.id, len(rows))), scored], axis=1)
+def score_rows(applications: Sequence[Table], model: Model) -> pd.DataFrame:
+    rows = rows_for(model, applications, [c.VINTAGE, c.DECISION], model.scorecard.features_)
+    keys = rows[[c.ID, c.VINTAGE, c.DECISION]].assign(model_id=_repeated(model.id, len(rows)))
+    return pd.concat([keys, model.scorecard.score_frame(rows)], axis=1)
 
 
-def predict_vintage(warehouse: Warehouse, model: Model, vintage: str) -> pa.Table:
-    columns = [c.ID, c.VINTAGE, "model_id"]
-    scores = warehouse["scores"].arrow([*columns, c.DECISION, "points"], vintage, ["model_id"])
-    feature = model.overdue.feature
-    if feature == "points":
-        values = scores["points"].to_pandas()
-    else:
-        values = _rows_for(model, warehouse, [feature], vintage)[feature]
-    rejected = (scores[c.DECISION].to_pandas() == "rejected").to_numpy()
-    predictions = model.overdue.predict(values, rejected)
-    keys = pa.concat_tables([scores.select(columns)] * len(model.overdue.labels))
-    return pa.table([*keys.columns, *predictions.columns], [*columns, *predictions.column_names])
+def predict_rows(applications: Sequence[Table], scores: Table, model: Model) -> pa.Table:
+    rows = rows_for(model, applications, [c.VINTAGE, c.DECISION], model.overdue.features)
+    rows["points"] = joined(rows, scores, ["points"])["points"]
+    predicted = model.overdue.predict(rows[model.overdue.feature], rows[c.DECISION] == "rejected")
+    keys = {
+        c.ID: rows[c.ID],
+        c.VINTAGE: rows[c.VINTAGE],
+        "model_id": _repeated(model.id, len(rows)),
+    }
+    repeated = pa.concat_tables([pa.table(keys)] * len(model.overdue.labels))
+    return pa.table([*repeated.columns, *predicted.columns], [*keys, *predicted.column_names])
 
 
-def _rows_for(model: Model, warehouse: Warehouse, columns: list[str], vintage: str) -> pd.DataFrame:
+def rows_for(
+    model: Model, applications: Sequence[Table], roles: Sequence[str], features: Sequence[str]
+) -> pd.DataFrame:
     """Files that came after training may spell a level otherwise, as `Rent` for `RENT`."""
-    rows = decided_rows(warehouse, columns, vintage)
-    for name in model.levels.keys() & set(columns):
+    categories = [name for name in features if name in model.levels]
+    rows = decided_rows(applications, [*roles, *features], categories)
+    for name in categories:
         levels = list(rows[name].cat.categories)
         if (spelled := respell(levels, model.levels[name])) != levels:
             rows[name] = rows[name].map(dict(zip(levels, spelled, strict=True)))

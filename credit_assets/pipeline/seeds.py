@@ -76,7 +76,7 @@ def _train(
     training_set: pd.DataFrame = infer_training_set(applications, settings).rows
     ins = training_set[training_set[c.SAMPLE] == "ins"].reset_index(drop=True)
     factors = row_factors(ins, adaptation_weights(ins, applications, settings).rows)
-    return train_scorecard(ins, factors, settings, bins_from)
+    return train_scorecard(ins, factors, settings, bins_from)[0]
 
 
 def _spread(values: pd.Series, is_configured: pd.Series) -> dict[str, Any]:

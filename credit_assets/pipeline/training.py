@@ -1,110 +1,246 @@
-"""From the stored samples to a saved model."""
+"""From the validated applications to a model in models/. No refresh or backfill needs these."""
 
-import numpy as np
+import json
+from contextlib import suppress
+from datetime import date
+from typing import TYPE_CHECKING
+
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from credit_assets.engine.stage import stage
 from credit_assets.errors import InputError
-from credit_assets.methods.scorecard import Scorecard
-from credit_assets.pipeline import adaptation, balancing, inference, overdue
-from credit_assets.pipeline.evaluation import evaluate
-from credit_assets.pipeline.labels import loan_labels
-from credit_assets.pipeline.model import Model
-from credit_assets.pipeline.overdue import OverdueTable
-from credit_assets.pipeline.run import ProjectRun
-from credit_assets.pipeline.scorecard import train_with_messages
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline.applications import (
+    ROLES,
+    decided_rows,
+    joined,
+    training_rows,
+    with_samples,
+)
 from credit_assets.project import columns as c
-from credit_assets.warehouse.table import Staged
+from credit_assets.project.settings import TRAINING_SECTIONS, Settings
+from credit_assets.warehouse.table import Staged, Table, to_frame
 
-_NOTED_STAGES = ("sample_assignment", "training_set", "adaptation_weights", "scorecard")
+if TYPE_CHECKING:
+    from credit_assets.models.model import Model
 
 
-def check_methods(run: ProjectRun) -> None:
+def check_methods(settings: Settings, registry: Registry) -> None:
     """Refuse a wrong method or parameter now, rather than halfway through training."""
-    for stage in (inference, adaptation, balancing, overdue):
-        stage.check_settings(run.settings)
-    earlier_bins(run)
+    from credit_assets.models import overdue
+    from credit_assets.pipeline import adaptation, balancing, inference
+
+    for module in (inference, adaptation, balancing, overdue):
+        module.check_settings(settings)
+    registry.scorecard_named(settings.scorecard.bins_from)
 
 
-def earlier_bins(run: ProjectRun) -> Scorecard | None:
-    model_id = run.settings.scorecard.bins_from
-    return run.registry.load(run.registry.resolve(model_id)).scorecard if model_id else None
+@stage("training", reads=("split", "labels"))
+def sample_assignment(
+    approved_applications: Table,
+    rejected_applications: Table,
+    loan_outcomes: Table,
+    settings: Settings,
+    as_of: date,
+) -> Staged:
+    """Each application's sample: ins, oos, oot, recent or excluded. A customer never moves."""
+    from credit_assets.pipeline.samples import assign_samples
+
+    return assign_samples(
+        approved_applications, rejected_applications, loan_outcomes, settings, as_of
+    )
 
 
-def read_sample(run: ProjectRun, name: str) -> pd.DataFrame:
-    return run.warehouse[name].frame(categories=[c.SAMPLE, *run.settings.features_of("category")])
+@stage("training", reads=("reject_inference", "scorecard", "features", "columns", "labels"))
+def training_set(
+    approved_applications: Table,
+    rejected_applications: Table,
+    sample_assignment: Table,
+    settings: Settings,
+) -> Staged:
+    """The approved with their observed labels, and the rejected with inferred ones.
+
+    A reject may be two weighted rows, one bad and one good, so always count by `weight`.
+    """
+    from credit_assets.pipeline.inference import infer_training_set
+
+    tables = [approved_applications, rejected_applications]
+    columns = [
+        *(role for role in ROLES if role not in (c.SPLIT_KEY, c.CUSTOMER)),
+        *settings.features,
+    ]
+    return infer_training_set(with_samples(tables, sample_assignment, columns, settings), settings)
 
 
-def fit_scorecard(run: ProjectRun) -> Staged:
-    ins = read_sample(run, "ins_sample")
-    factors = adaptation.row_factors(ins, run.warehouse["adaptation_weights"].frame())
-    scorecard, messages = train_with_messages(ins, factors, run.settings, earlier_bins(run))
-    return Staged(scorecard.table_, {"saved": scorecard.to_json(), "messages": messages})
+@stage("training", reads=("features",))
+def ins_sample(training_set: Table, settings: Settings) -> pa.Table:
+    """In-sample: the only rows that anything is fitted on."""
+    return _one_sample(training_set, "ins", settings)
 
 
-def fit_overdue_table(run: ProjectRun) -> Staged:
-    settings, applications = run.settings, run.applications
-    feature = settings.overdue_feature
-    if feature == "points":
-        scorecard = _stored_scorecard(run)
-        values = pd.Series(np.asarray(scorecard.points(applications)))
-    else:
-        values = applications[feature]
+@stage("training", reads=("features",))
+def oos_sample(training_set: Table, settings: Settings) -> pa.Table:
+    """Out-of-sample: other customers from the same vintages as `ins`, held out for testing."""
+    return _one_sample(training_set, "oos", settings)
 
-    # The approved come first among the applications, so their positions are the labels' too.
-    labels = loan_labels(run.warehouse["loan_outcomes"].frame(), settings, run.inbox.as_of)
-    loans = np.flatnonzero((applications[c.SAMPLE] == "ins").to_numpy()[: len(labels)])
-    ins = run.warehouse["ins_sample"].frame([c.ROW, c.BAD, c.WEIGHT, c.INFERRED])
-    inferred = ins[ins[c.INFERRED]]
+
+@stage("training", reads=("features",))
+def oot_sample(training_set: Table, settings: Settings) -> pa.Table:
+    """Out-of-time: the latest mature vintages, held out for testing."""
+    return _one_sample(training_set, "oot", settings)
+
+
+@stage("training", reads=("adaptation", "features"))
+def adaptation_weights(
+    approved_applications: Table,
+    rejected_applications: Table,
+    sample_assignment: Table,
+    ins_sample: Table,
+    settings: Settings,
+) -> Staged:
+    """A factor on each `ins` application's weight, which makes `ins` resemble recent applicants."""
+    from credit_assets.pipeline import adaptation
+
+    tables = [approved_applications, rejected_applications]
+    columns = [c.DECISION, c.SAMPLING_WEIGHT, *settings.features]
+    applications = with_samples(tables, sample_assignment, columns, settings)
+    return adaptation.adaptation_weights(ins_sample.frame([c.ID]), applications, settings)
+
+
+@stage("training", reads=("scorecard", "balance", "features", "split"))
+def scorecard(
+    ins_sample: Table, adaptation_weights: Table, settings: Settings, registry: Registry
+) -> Staged:
+    """The latest trained scorecard: each feature's bins with their WoE and points."""
+    from credit_assets.pipeline.adaptation import row_factors
+    from credit_assets.pipeline.scorecard import train_scorecard
+
+    ins = to_frame(training_rows(ins_sample, settings))
+    bins_from = registry.scorecard_named(settings.scorecard.bins_from)
+    factors = row_factors(ins, adaptation_weights.frame())
+    fitted, messages = train_scorecard(ins, factors, settings, bins_from)
+    return Staged(fitted.table_, {"messages": messages}, fitted.to_json())
+
+
+@stage("training", reads=("overdue", "labels", "features", "columns"))
+def overdue_table(
+    approved_applications: Table,
+    loan_outcomes: Table,
+    sample_assignment: Table,
+    ins_sample: Table,
+    scorecard: Table,
+    settings: Settings,
+    as_of: date,
+) -> Staged:
+    """Overdue rates per bin and label, from the observed `ins` loans of the latest training."""
+    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.models.overdue import OverdueTable
+    from credit_assets.pipeline.labels import loan_labels
+
+    card, feature = Scorecard.from_json(scorecard.document()), settings.overdue_feature
+    features = list(card.features_) if feature == "points" else [feature]
+
+    def values(rows: pd.DataFrame) -> pd.Series:
+        return pd.Series(card.points(rows)) if feature == "points" else rows[feature]
+
+    columns = [c.SAMPLING_WEIGHT, c.AMOUNT, *features]
+    loans = decided_rows([approved_applications], columns, settings.features_of("category"))
+    in_ins = joined(loans, sample_assignment, [c.SAMPLE], "approved")[c.SAMPLE] == "ins"
+    labels = loan_labels(joined(loans, loan_outcomes), settings, as_of)
+    ins = training_rows(ins_sample, settings, features)
+    inferred = to_frame(ins.filter(ins[c.INFERRED]))
     table = OverdueTable.fit(
-        values.take(loans),
-        labels[settings.labels.names].take(loans),
-        applications[c.SAMPLING_WEIGHT].to_numpy()[loans],
-        applications[c.AMOUNT].to_numpy()[loans] if settings.columns.amount else None,
-        (values.take(inferred[c.ROW]), inferred[c.BAD].to_numpy(), inferred[c.WEIGHT].to_numpy()),
+        values(loans)[in_ins],
+        labels[settings.labels.names][in_ins],
+        loans[c.SAMPLING_WEIGHT][in_ins],
+        loans[c.AMOUNT][in_ins] if settings.columns.amount else None,
+        (values(inferred), inferred[c.BAD], inferred[c.WEIGHT]),
         settings,
     )
-    return Staged(table.table(), {"saved": table.to_dict()})
+    return Staged(table.table(), document=json.dumps(table.to_dict()))
 
 
-def evaluate_and_save(run: ProjectRun) -> Staged:
-    """Measure the model just fitted, beside the one in force, and keep both in models/."""
-    settings, warehouse = run.settings, run.warehouse
-    model = Model(
+@stage("training", reads=("features", "labels", "columns"))
+def model_metrics(
+    approved_applications: Table,
+    rejected_applications: Table,
+    sample_assignment: Table,
+    training_set: Table,
+    scorecard: Table,
+    overdue_table: Table,
+    settings: Settings,
+    registry: Registry,
+) -> Staged:
+    """AUC and KS of the latest trained model, which is also measured against the one in force.
+
+    Trust the `observed` population; `with_inferred` partly measures the inference against itself.
+    """
+    from credit_assets.models.evaluation import evaluate
+
+    model, rival = _model(scorecard, overdue_table, settings), None
+    with suppress(InputError):  # the model in force is damaged, or can't score these applications
+        if (in_force := registry.in_force()) and in_force.id != model.id:
+            in_force.check_fits(settings)
+            rival = in_force
+    tables = [approved_applications, rejected_applications]
+    columns = [*(role for role in ROLES if role != c.SPLIT_KEY), *model.needed_features]
+    columns += rival.needed_features if rival else []
+    applications = with_samples(tables, sample_assignment, columns, settings)
+    labelled = to_frame(training_rows(training_set, settings, []))
+    evaluation = evaluate(model, applications, labelled, settings, rival)
+    return Staged(evaluation.metrics, evaluation.notes, evaluation.to_json())
+
+
+@stage("training", reads=TRAINING_SECTIONS)
+def saved_model(
+    inbox_files: Table,
+    sample_assignment: Table,
+    training_set: Table,
+    adaptation_weights: Table,
+    scorecard: Table,
+    overdue_table: Table,
+    model_metrics: Table,
+    settings: Settings,
+    as_of: date,
+    registry: Registry,
+) -> pd.DataFrame:
+    """The latest trained model, kept in models/ with all that it takes to deploy and explain it."""
+    model, files = _model(scorecard, overdue_table, settings), inbox_files.frame(by=["file"])
+    noted = (sample_assignment, training_set, adaptation_weights, scorecard)
+    provenance = {
+        "as_of": as_of,
+        "files": dict(zip(files["file"], files["sha256"], strict=True)),
+        "settings": settings.sections(*TRAINING_SECTIONS),
+        "notes": {table.name: table.notes() for table in noted},
+    }
+    registry.add(model, model_metrics.document(), provenance)
+    return pd.DataFrame({"model_id": [model.id]})
+
+
+@stage("training")
+def promotion(saved_model: Table, registry: Registry, promote: bool) -> pd.DataFrame:
+    """Puts a full run's model in force, and a project's first. Any other stays a challenger."""
+    (model_id,) = saved_model.frame()["model_id"]
+    if promoted := promote or registry.id_in_force() is None:
+        registry.promote(model_id, "run" if promote else "first training")
+    return pd.DataFrame({"model_id": [model_id], "promoted": [promoted]})
+
+
+def _one_sample(training_set: Table, sample: str, settings: Settings) -> pa.Table:
+    rows = training_set.arrow(categories=[c.SAMPLE, *settings.features_of("category")])
+    return rows.filter(pc.equal(rows[c.SAMPLE], sample))
+
+
+def _model(scorecard: Table, overdue_table: Table, settings: Settings) -> "Model":
+    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.models.model import Model
+    from credit_assets.models.overdue import OverdueTable
+
+    return Model(
         {name: feature.type for name, feature in settings.features.items()},
         settings.labels.target_label.name,
-        _stored_scorecard(run),
-        OverdueTable.from_dict(warehouse["overdue_table"].notes()["saved"]),
+        Scorecard.from_json(scorecard.document()),
+        OverdueTable.from_dict(json.loads(overdue_table.document())),
     )
-    training_set = warehouse["training_set"].frame(
-        [c.VINTAGE, c.SAMPLE, c.BAD, c.WEIGHT, c.INFERRED, c.ROW], categories=[c.SAMPLE]
-    )
-    evaluation = evaluate(model, run.applications, training_set, settings, _rival(run, model))
-    provenance = {
-        "as_of": run.inbox.as_of,
-        "files": {entry["file"]: entry["sha256"] for entry in run.inbox.files},
-        "settings": run.training_settings(),
-        "notes": {
-            name: {key: note for key, note in warehouse[name].notes().items() if key != "saved"}
-            for name in _NOTED_STAGES
-        },
-    }
-    run.registry.add(model, evaluation, provenance)
-    run.release_applications()
-    return Staged(evaluation.metrics, {**evaluation.notes, "model_id": model.id})
-
-
-def _stored_scorecard(run: ProjectRun) -> Scorecard:
-    return Scorecard.from_json(run.warehouse["scorecard"].notes()["saved"])
-
-
-def _rival(run: ProjectRun, model: Model) -> Model | None:
-    """The model in force, if it is another one and can still score these applications."""
-    rival_id = run.registry.id_in_force()
-    if rival_id is None or rival_id == model.id:
-        return None
-    try:
-        rival = run.registry.load(rival_id)
-        rival.check_fits(run.settings)
-    except InputError:
-        return None
-    return rival

@@ -25,7 +25,6 @@ SAMPLE = "sample"  # ins, oos, oot, recent or excluded
 BAD = "bad"
 WEIGHT = "weight"
 INFERRED = "inferred"
-ROW = "_row"  # a training row's place among the applications, which spares joins on text
 
 # Every application table holds all of these, null where the role is not set.
 SQL_TYPES = {
@@ -44,7 +43,7 @@ SQL_TYPES = {
     OUTCOME: "VARCHAR",
     BOOKED: "DATE",
 }
-RESERVED = frozenset({*SQL_TYPES, SAMPLE, BAD, WEIGHT, INFERRED, ROW, "points", "pd"})
+RESERVED = frozenset({*SQL_TYPES, SAMPLE, BAD, WEIGHT, INFERRED, "points", "pd"})
 
 
 def dpd_at(mob: int) -> str:

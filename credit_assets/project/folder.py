@@ -52,13 +52,16 @@ class Project:
         return self.root / ".state"
 
 
+def temporary_path(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    unique = f"{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    return target.with_name(f".{target.name}.{unique}{TEMPORARY_SUFFIX}")
+
+
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a temporary path that takes `target`'s place in one step if the block succeeds."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(
-        f".{target.name}.{os.getpid()}-{uuid.uuid4().hex[:8]}{TEMPORARY_SUFFIX}"
-    )
+    temporary = temporary_path(target)
     try:
         yield temporary
         temporary.replace(target)

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from credit_assets import __version__
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import setting_error, suggestion
 from credit_assets.project.columns import RESERVED, name_key
 from credit_assets.project.months import current_month, month_range, parse_month
 
@@ -244,8 +244,8 @@ class Method(Section):
     def refuse_other_parameters(self, section: str, allowed: Collection[str]) -> None:
         for key in self.parameters:
             if key not in allowed:
-                error = UnknownKeyError(key, [*type(self).model_fields, *allowed])
-                raise InputError(f"credit.yaml, {section}.{key}: {error}")
+                known = [*type(self).model_fields, *allowed]
+                raise setting_error(f"{section}.{key}", UnknownKeyError(key, known))
 
 
 class Adaptation(Method):
@@ -382,10 +382,26 @@ class Settings(Section):
     def special_values(self) -> dict[str, list[float]]:
         return {name: feature.special for name, feature in self.features.items() if feature.special}
 
+    def only(self, *sections: str) -> Self:
+        """A copy from which nothing but `sections` can be read."""
+        narrowed = self.model_copy()
+        for name in vars(self).keys() - set(sections):
+            del vars(narrowed)[name]
+        return narrowed
+
+    def sections(self, *names: str) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(names))
+
     def digest(self, *sections: str) -> str:
-        """A short hash of the named sections, or of all, and of the release that reads them."""
-        content = self.model_dump(mode="json", include=set(sections) or None)
-        return short_hash(__version__, content)
+        """A short hash of the named sections, and of the release that reads them."""
+        return short_hash(__version__, self.sections(*sections))
+
+
+EVERY_SECTION = tuple(Settings.model_fields)
+TRAINING_SECTIONS = (
+    *("columns", "decisions", "exclude", "features", "labels", "split", "overdue"),
+    *("reject_inference", "adaptation", "balance", "scorecard"),
+)
 
 
 def short_hash(*parts: object) -> str:

@@ -1,13 +1,13 @@
 """report.html and report.xlsx, from one set of sections."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from credit_assets.methods.workbook import write_workbook
 from credit_assets.project.folder import replacing, write_text
-from credit_assets.reports.document import Blocks, Notice, Report, Section, Table
+from credit_assets.reports.document import Blocks, Notice, Report, ReportTable, Section
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.page import render_page
 from credit_assets.reports.sections import (
@@ -23,8 +23,6 @@ from credit_assets.reports.sections import (
     scorecard,
     validation,
 )
-from credit_assets.warehouse.store import Warehouse
-from credit_assets.warehouse.table import Staged
 
 SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Outlook": forecasts.outlook,
@@ -43,30 +41,27 @@ SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
 }
 
 
-def write_reports(warehouse: Warehouse, extras: Mapping[str, Staged] | None = None) -> list[Path]:
-    """`extras` holds `seed_summary` and `inference_comparison`, where they are up to date."""
-    report = compose(Facts(warehouse, extras or {}))
-    page, workbook = (warehouse.project.reports / f"report.{kind}" for kind in ("html", "xlsx"))
+def write_reports(facts: Facts, page: Path, workbook: Path) -> None:
+    report = compose(facts)
     with replacing(workbook) as temporary:
         write_workbook(temporary, [table.sheet() for table in _tables(report)])
         write_text(page, render_page(report))
-    return [page, workbook]
 
 
 def compose(facts: Facts) -> Report:
     sections = [Section(title, list(blocks(facts))) for title, blocks in SECTIONS.items()]
     weighted = " · all rates use sampling weights" if facts.settings.columns.weight else ""
     return Report(
-        f"Credit risk report: {facts.warehouse.project.name}",
+        f"Credit risk report: {facts.project.name}",
         f"Data as of {facts.as_of} · model {facts.model.id}{weighted}",
         sections,
     )
 
 
-def _tables(report: Report) -> list[Table]:
+def _tables(report: Report) -> list[ReportTable]:
     """The page's tables, after a list of them, and its notices as one more."""
     placed = [(section.title, block) for section in report.sections for block in section.blocks]
-    tables = [(section, block) for section, block in placed if isinstance(block, Table)]
+    tables = [(section, block) for section, block in placed if isinstance(block, ReportTable)]
     contents = [(section, table.title) for section, table in tables]
     notices = [
         (block.title, sentence)
@@ -76,7 +71,7 @@ def _tables(report: Report) -> list[Table]:
     ]
     about = f"{report.title} · {report.subtitle}"
     return [
-        Table("Contents", pd.DataFrame(contents, columns=["section", "sheet"]), about),
-        Table("Notices", pd.DataFrame(notices, columns=["kind", "notice"])),
+        ReportTable("Contents", pd.DataFrame(contents, columns=["section", "sheet"]), about),
+        ReportTable("Notices", pd.DataFrame(notices, columns=["kind", "notice"])),
         *(table for _, table in tables),
     ]

@@ -14,7 +14,7 @@ from credit_assets.reports.vocabulary import format_of, heading_of
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """`rows` keep the warehouse's column names; the vocabulary gives their headings and formats.
 
     The title also names the sheet, so it has at most 31 letters. `shown` is for the page.
@@ -95,7 +95,7 @@ class Listing:
 
 
 # A string is a paragraph, in which `backticks` mark code.
-Block: TypeAlias = str | Table | Charts | Figures | Notice | Heading | Listing
+Block: TypeAlias = str | ReportTable | Charts | Figures | Notice | Heading | Listing
 Blocks: TypeAlias = Iterable[Block]
 
 
@@ -106,7 +106,9 @@ class Section:
 
     @property
     def on_page(self) -> list[Block]:
-        return [b for b in self.blocks if not (isinstance(b, Table) and b.shown == "workbook")]
+        return [
+            b for b in self.blocks if not (isinstance(b, ReportTable) and b.shown == "workbook")
+        ]
 
     @property
     def anchor(self) -> str:

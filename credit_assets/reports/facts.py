@@ -1,42 +1,54 @@
 """What the report and the summary tell of: the warehouse as it stands, and the model in force."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from credit_assets.pipeline import alerts
-from credit_assets.pipeline.evaluation import Evaluation
-from credit_assets.pipeline.model import Model
-from credit_assets.pipeline.registry import Registry
+from credit_assets.models import alerts
+from credit_assets.models.evaluation import Evaluation
+from credit_assets.models.model import Model
+from credit_assets.models.registry import Registry
+from credit_assets.project.folder import Project
 from credit_assets.project.settings import Settings
 from credit_assets.reports.formats import listed
 from credit_assets.warehouse.store import Warehouse
-from credit_assets.warehouse.table import Staged
+from credit_assets.warehouse.table import Staged, Table
+
+# The order in which rows are shown, whichever of these columns a table has.
+_ORDER = (
+    *("kind", "file", "as_of", "vintage", "model_id", "label", "dpd", "mob", "from_rank"),
+    *("to_rank", "seed", "sample"),
+)
 
 
 @dataclass(frozen=True)
 class Facts:
     """Training's figures come from the model's own folder, so they hold after a rollback."""
 
-    warehouse: Warehouse
-    extras: Mapping[str, Staged] = field(default_factory=dict)
+    project: Project
+    tables: Mapping[str, Table]
+    model_id: str | None
+
+    @classmethod
+    def of(cls, warehouse: Warehouse) -> Self:
+        tables = {name: warehouse[name] for name in warehouse.names()}
+        return cls(warehouse.project, tables, Registry(warehouse.project).id_in_force())
 
     @property
     def settings(self) -> Settings:
-        return self.warehouse.project.settings
+        return self.project.settings
 
     @cached_property
     def registry(self) -> Registry:
-        return Registry(self.warehouse.project)
+        return Registry(self.project)
 
     @cached_property
     def model(self) -> Model:
-        model = self.registry.in_force()
-        assert model is not None, "only a project with a model in force has a report"
-        return model
+        assert self.model_id, "only a project with a model in force has a report"
+        return self.registry.load(self.model_id)
 
     @cached_property
     def evaluation(self) -> Evaluation:
@@ -48,7 +60,7 @@ class Facts:
 
     @cached_property
     def training_notes(self) -> dict[str, dict[str, Any]]:
-        return self.registry.training_notes(self.model.id)
+        return self.provenance["notes"]
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
@@ -67,20 +79,25 @@ class Facts:
         return bool((self.frame("inbox_files")["kind"] == "performance").any())
 
     def frame(self, name: str) -> pd.DataFrame:
-        return self.warehouse[name].frame()
+        return shown_rows(self.tables[name])
 
     def notes(self, name: str) -> dict[str, Any]:
-        return self.warehouse[name].notes() if self.warehouse[name].exists() else {}
+        return self.tables[name].notes() if name in self.tables else {}
+
+    def staged(self, name: str) -> Staged | None:
+        return Staged(self.frame(name), self.notes(name)) if name in self.tables else None
 
     def attention(self) -> list[str]:
         """What needs attention, the gravest first."""
         found = []
-        if self.registry.id_in_force():
+        if self.model_id and {"vintage_forecast", "score_stability"} <= self.tables.keys():
             found += [
-                *alerts.not_discriminating_in(self.evaluation.metrics),
-                *alerts.vintages_above_expected(self.warehouse),
-                *alerts.auc_drop_in(self.evaluation.metrics),
-                *alerts.unstable_scores(self.warehouse),
+                *alerts.not_discriminating(self.evaluation.metrics),
+                *alerts.vintages_above_expected(
+                    self.forecast, self.settings.labels.target_label.name
+                ),
+                *alerts.auc_drop(self.evaluation.metrics),
+                *alerts.unstable_scores(self.frame("score_stability")),
             ]
         found += self._sentences("warnings")
         if challenger := self.registry.challenger():
@@ -90,7 +107,7 @@ class Facts:
     def remarks(self) -> list[str]:
         """What was skipped or assumed."""
         found = list(self._sentences("messages"))
-        if self.registry.id_in_force() and not self.has_performance_files:
+        if self.model_id and not self.has_performance_files:
             marts = {"vintage_curves": "vintage curves", "roll_rates": "roll rates"}
             skipped = [words for name, words in marts.items() if not self._has_rows(name)]
             skipped += [] if self.settings.labels.dpd_columns else ["forecasts from arrears"]
@@ -99,15 +116,28 @@ class Facts:
         return list(dict.fromkeys(found))
 
     def _has_rows(self, name: str) -> bool:
-        return self.warehouse[name].exists() and self.warehouse[name].footer().num_rows > 0
+        return name in self.tables and self.tables[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
         notes = [self.notes("inbox_files")]
-        if self.registry.id_in_force():
+        if self.model_id:
             notes += [*self.training_notes.values(), self.evaluation.notes]
             notes.append(self.notes("vintage_forecast"))
         for of_stage in notes:
             yield from of_stage.get(kind, [])
+
+
+def shown_rows(table: Table) -> pd.DataFrame:
+    """In order, with `mob3_dpd30` before `mob12_dpd30` and rates by count before amount."""
+
+    def rank(column: pd.Series) -> pd.Series:
+        if column.name == "label":
+            return column.astype("str").str.replace(r"\d+", lambda n: n[0].zfill(6), regex=True)
+        return column != "count" if column.name == "basis" else column
+
+    rows = table.frame()
+    keys = [name for name in (*_ORDER, "basis") if name in rows]
+    return rows.sort_values(keys, key=rank, kind="stable", ignore_index=True)
 
 
 def leading_label(forecast: pd.DataFrame, target: str) -> str:

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pandas as pd
 
-from credit_assets.reports.document import Chart, Table
+from credit_assets.reports.document import Chart, ReportTable
 from credit_assets.reports.formats import one_line
 
 MOST_ROWS = 60
@@ -23,10 +23,10 @@ def markdown_text(text: object) -> str:
     return re.sub(r"(?i):(?=//)|(?<=www)(?=\.)|@", "\\g<0>\u2060", escaped)
 
 
-def markdown_table(frame: pd.DataFrame | Table) -> str:
+def markdown_table(frame: pd.DataFrame | ReportTable) -> str:
     """The first rows. A plain frame keeps its column names."""
     if isinstance(frame, pd.DataFrame):
-        frame = Table("", frame, headings={name: str(name) for name in frame})
+        frame = ReportTable("", frame, headings={name: str(name) for name in frame})
     table = frame
     if table.rows.empty:
         return "No rows."

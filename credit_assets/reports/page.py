@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
-from credit_assets.reports.document import Report, Table
+from credit_assets.reports.document import Report, ReportTable
 from credit_assets.reports.formats import counted
 
 MOST_ROWS = 300
@@ -40,7 +40,7 @@ def _prose(sentence: str) -> Markup:
     return Markup(re.sub(r"(?<= )\d{4}-\d\d(?=[ ,.])", r"<time>\g<0></time>", html))
 
 
-def _column(table: Table, name: str) -> _Column:
+def _column(table: ReportTable, name: str) -> _Column:
     texts = table.texts(name, MOST_ROWS)
     side = "" if table.is_numeric(name) else ' class="text"'
     styles = [side] * len(texts)

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from credit_assets.pipeline.alerts import observed_metrics
-from credit_assets.reports.document import Table
+from credit_assets.models.alerts import observed_metrics
+from credit_assets.reports.document import ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, one_line, text_width
 from credit_assets.reports.sections import experiments, forecasts, rows
@@ -21,8 +21,8 @@ _LEAST_ROOM = 6
 
 def summary_text(warehouse: Warehouse) -> str:
     """Where the rows went, how good the model in force is, and where the vintages are heading."""
-    facts, project = Facts(warehouse), warehouse.project
-    trained = facts.registry.id_in_force() is not None
+    facts, project = Facts.of(warehouse), warehouse.project
+    trained = facts.model_id is not None
     model = f"model {facts.model.id} in force" if trained else "no model yet"
     lines = [f"{one_line(project.name)}: data as of {facts.as_of}, {model}", "", *_rows(facts)]
     outputs = ["warehouse.duckdb"]
@@ -56,7 +56,7 @@ def comparison_text(comparison: Staged) -> str:
     return _experiment(sentence, experiments.comparison_table(comparison), comparison)
 
 
-def _experiment(sentence: str, table: Table, staged: Staged) -> str:
+def _experiment(sentence: str, table: ReportTable, staged: Staged) -> str:
     said = [table.note, *staged.notes.get("warnings", []), *staged.notes.get("messages", [])]
     lines = [*textwrap.wrap(sentence, WIDTH), "", *_aligned(table), ""]
     return "\n".join([*lines, *(line for text in said for line in textwrap.wrap(text, WIDTH))])
@@ -102,12 +102,14 @@ def _bad_rates(facts: Facts) -> list[str]:
 def _ranking(facts: Facts) -> list[str]:
     measured = observed_metrics(facts.evaluation.metrics).rename(SAMPLE_NAMES).reset_index()
     columns = ["sample", "rows", "bad_rate", "auc", "auc_lower", "auc_upper", "ks"]
-    table = Table("", measured[columns], headings={"sample": "Observed loans", "rows": "Loans"})
+    table = ReportTable(
+        "", measured[columns], headings={"sample": "Observed loans", "rows": "Loans"}
+    )
     return _beside("Ranking", _aligned(table))
 
 
 def _forecasts(facts: Facts) -> list[str]:
-    if not facts.warehouse["vintage_forecast"].exists() or facts.forecast.empty:
+    if "vintage_forecast" not in facts.tables or facts.forecast.empty:
         return _headed("Forecast", "None: there is no booked loan to forecast.")
     latest = forecasts.latest_table(forecasts.forecasts_of(facts.forecast, facts.label))
     table = replace(
@@ -141,7 +143,7 @@ def _beside(heading: str, lines: Sequence[str]) -> list[str]:
     return [f"{'' if place else heading:<{_MARGIN}}{line}" for place, line in enumerate(lines)]
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: ReportTable) -> list[str]:
     columns = []
     for name in table.rows:
         cells = [table.heading(name), *table.texts(name, len(table.rows))]

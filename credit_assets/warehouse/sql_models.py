@@ -1,6 +1,8 @@
 """The SQL models in dbt_like_sql/: Jinja templates whose `ref()` calls give the lineage."""
 
+import glob
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from importlib.util import find_spec
@@ -11,8 +13,9 @@ import jinja2
 
 from credit_assets.errors import InputError
 from credit_assets.methods.sql_text import identifier, literal
+from credit_assets.project.database import connect
 from credit_assets.project.folder import Project
-from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Table
 
 FOLDER = "dbt_like_sql"
 
@@ -33,16 +36,27 @@ class SqlModel:
         comment = takewhile(lambda line: line.startswith("--"), self.sql.splitlines())
         return " ".join(line.removeprefix("--").strip() for line in comment)
 
-    def write(self, warehouse: Warehouse, as_of: date, target: Path) -> None:
-        """Run the model into a Parquet file. It can read `getvariable('as_of')`."""
+    def run(
+        self, tables: dict[str, Table], as_of: date, project: Project
+    ) -> Callable[[Path], None]:
+        """What writes the model's rows. The query sees `tables` and `getvariable('as_of')` only."""
         import duckdb
 
-        with warehouse.connection(self.refs) as connection:
-            connection.execute("SET VARIABLE as_of = ?", [as_of])
-            try:
-                connection.sql(self.sql).write_parquet(str(target), use_tmp_file=False)
-            except (duckdb.ProgrammingError, duckdb.DataError) as error:
-                raise InputError(f"The SQL model {self.path} failed: {error}") from None
+        def write(target: Path) -> None:
+            with connect(spill=project.state / "spill") as connection:
+                for name, table in tables.items():
+                    files = [glob.escape(str(path)) for path in table.paths()]
+                    rows = connection.read_parquet(
+                        files, union_by_name=True, hive_partitioning=False
+                    )
+                    rows.create_view(name)
+                connection.execute("SET VARIABLE as_of = ?", [as_of])
+                try:
+                    connection.sql(self.sql).write_parquet(str(target), use_tmp_file=False)
+                except (duckdb.ProgrammingError, duckdb.DataError) as error:
+                    raise InputError(f"The SQL model {self.path} failed: {error}") from None
+
+        return write
 
 
 def sql_models(project: Project) -> dict[str, SqlModel]:

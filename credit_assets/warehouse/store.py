@@ -1,11 +1,10 @@
-"""A project's tables, the SQL that reads them, and the DuckDB catalog that shows them."""
+"""A project's tables, and the DuckDB catalog that shows them."""
 
 import glob
 import json
 import shutil
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from credit_assets.methods.sql_text import identifier, literal
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project, replacing, write_text
 from credit_assets.project.settings import short_hash
-from credit_assets.warehouse.table import Content, Table
+from credit_assets.warehouse.table import Table, checksum
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -62,8 +61,8 @@ class Warehouse:
         if self._record().get("files") == self._signature():
             return
         for path in self._files():
-            written = _checksum_file(path)
-            if written.exists() and written.read_bytes() != _checksum(path):
+            written = path.with_suffix(".crc32")
+            if written.exists() and written.read_text(errors="replace") != checksum(path):
                 mend = (
                     "Restore it from a backup; if you delete it, the earlier forecasts are lost"
                     if path.parent.name == "forecast_history"
@@ -77,23 +76,11 @@ class Warehouse:
         if not self._format_file.exists():
             write_text(self._format_file, json.dumps({"format_version": FORMAT_VERSION}))
 
-    def write(self, name: str, content: Content, partition: str | None, stamp: str) -> None:
-        """Store a partition, and the checksum by which damage to it will show."""
-        path = self[name].path(partition)
-        _checksum_file(path).unlink(missing_ok=True)
-        self[name].write(content, partition, stamp)
-        write_text(_checksum_file(path), _checksum(path).decode())
-
-    def drop(self, name: str, partition: str) -> None:
-        self[name].drop(partition)
-        _checksum_file(self[name].path(partition)).unlink(missing_ok=True)
-
-    @contextmanager
-    def connection(self, tables: Iterable[str]) -> Iterator["DuckDBPyConnection"]:
-        """A private, in-memory connection that sees `tables`; it never opens the catalog."""
-        with connect(spill=self.project.state / "spill") as connection:
-            self._create_views(connection, tables)
-            yield connection
+    def drop_tables_other_than(self, kept: Container[str]) -> None:
+        """Remove what a stage built that is no more, such as a deleted SQL model."""
+        for table in map(self.__getitem__, self.names()):
+            if table.name not in kept and table.stamp() not in (None, "-"):
+                shutil.rmtree(table.folder)
 
     def publish_catalog(self) -> None:
         """Swap in a new catalog if the tables, their columns or the folder's place have changed.
@@ -114,7 +101,7 @@ class Warehouse:
                         shutil.copyfile(f"{catalog}{suffix}", f"{temporary}{suffix}")
                 with connect(temporary) as connection:
                     connection.begin()
-                    self._create_views(connection, schemas)
+                    self._replace_views(connection, schemas)
                     connection.commit()
                     connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed
                 Path(f"{catalog}.wal").unlink(missing_ok=True)
@@ -147,7 +134,11 @@ class Warehouse:
         except InputError:
             return []
 
-    def _create_views(self, connection: "DuckDBPyConnection", tables: Iterable[str]) -> None:
+    def _replace_views(self, connection: "DuckDBPyConnection", tables: Iterable[str]) -> None:
+        views = connection.sql("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal")
+        for name, sql in views.fetchall():
+            if f"/warehouse/{name}/*.parquet" in sql.replace("\\", "/") and not self[name].exists():
+                connection.execute(f"DROP VIEW {identifier(name)}")
         for name in tables:
             files = literal(f"{glob.escape(str(self[name].folder))}/*.parquet")
             connection.execute(
@@ -165,15 +156,3 @@ def _is_database(path: Path) -> bool:
         held_open = isinstance(error, duckdb.ConnectionException) or "lock" in str(error).split()
         return held_open
     return True
-
-
-def _checksum_file(path: Path) -> Path:
-    return path.with_suffix(".crc32")
-
-
-def _checksum(path: Path) -> bytes:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return b"%08x" % checksum

@@ -2,18 +2,20 @@
 
 import json
 import shutil
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from credit_assets.errors import InputError
-from credit_assets.project.folder import replacing, write_text
+from credit_assets.project.folder import temporary_path, write_text
+from credit_assets.warehouse.keys import in_order
 
 _NOTES_KEY = b"credit_assets"
 
@@ -23,11 +25,13 @@ class Staged:
     """A stage's rows, and what it has to say about them, as JSON values.
 
     The notes `messages` (what was skipped or assumed) and `warnings` (what needs attention) are
-    lists of sentences, which the summary, the report and the UI show.
+    lists of sentences, which the summary, the report and the UI show. A `document` is JSON
+    text for the next stage, such as a fitted scorecard, and is kept in a file beside the rows.
     """
 
     rows: pd.DataFrame | pa.Table
     notes: dict[str, Any] = field(default_factory=dict)
+    document: str | None = None
 
 
 # Rows, a finished Parquet file, or a function that writes one at the path it is given.
@@ -35,51 +39,82 @@ Content: TypeAlias = Staged | pd.DataFrame | pa.Table | Path | Callable[[Path], 
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A partition that is written, but has not yet taken the old one's place."""
+
+    temporary: Path
+    path: Path
+    stamp: str
+    checksum: str
+    document: str | None
+
+    def commit(self) -> None:
+        # A kill from here on leaves no stamp, so the next run rebuilds this partition.
+        for suffix in (".stamp", ".crc32"):
+            self.path.with_suffix(suffix).unlink(missing_ok=True)
+        if self.document is not None:
+            write_text(self.path.with_suffix(".json"), self.document)
+        self.temporary.replace(self.path)
+        write_text(self.path.with_suffix(".crc32"), self.checksum)
+        write_text(self.path.with_suffix(".stamp"), f"{self.stamp} {self.path.stat().st_size}")
+
+
+@dataclass(frozen=True)
 class Table:
     """A handle that reads nothing until asked, and then only the columns asked for."""
 
     folder: Path
+    keys: tuple[str | None, ...] | None = None
 
     @property
     def name(self) -> str:
         return self.folder.name
 
+    def only(self, *keys: str | None) -> Self:
+        """A handle that sees just these partitions."""
+        return replace(self, keys=keys)
+
     def path(self, partition: str | None = None) -> Path:
         return self.folder / f"{partition or 'all'}.parquet"
 
     def paths(self) -> list[Path]:
-        return sorted(self.folder.glob("*.parquet"))
+        every = self.keys is None
+        return sorted(self.folder.glob("*.parquet") if every else map(self.path, self.keys or ()))
 
     def partitions(self) -> list[str]:
         return [path.stem for path in self.paths()]
 
     def exists(self) -> bool:
-        return bool(self.paths())
+        return any(path.exists() for path in self.paths())
 
     def arrow(
         self,
         columns: Sequence[str] | None = None,
-        partition: str | None = None,
         categories: Sequence[str] = (),
+        by: Sequence[str] = (),
     ) -> pa.Table:
-        paths = [self.path(partition)] if partition else self.paths() or [self.path()]
+        """`categories` load as dictionaries. Only `by` gives a partition's rows an order."""
         parts = []
-        for path in paths:
+        for path in self.paths() or [self.path()]:
             with self._reading(path), pq.ParquetFile(path, read_dictionary=categories) as file:
-                parts.append(file.read(columns))
+                parts.append(in_order(file.read(columns), by))
         return pa.concat_tables(parts)
 
     def frame(
         self,
         columns: Sequence[str] | None = None,
-        partition: str | None = None,
         categories: Sequence[str] = (),
+        by: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """The rows in stored order. Dates are datetime64; `categories` load as categoricals."""
-        return to_frame(self.arrow(columns, partition, categories))
+        """As `arrow`. Dates are datetime64."""
+        return to_frame(self.arrow(columns, categories, by))
 
     def staged(self) -> Staged:
         return Staged(self.frame(), self.notes())
+
+    def document(self) -> str:
+        with self._reading(path := self.path().with_suffix(".json")):
+            return path.read_text(encoding="utf-8")
 
     def footer(self, partition: str | None = None) -> pq.FileMetaData:
         with self._reading(self.path(partition)):
@@ -97,22 +132,29 @@ class Table:
         except (OSError, ValueError):
             return None
 
-    def write(self, content: Content, partition: str | None = None, stamp: str = "-") -> None:
-        path = self.path(partition)
-        with replacing(path) as temporary:
+    def draft(self, content: Content, partition: str | None, stamp: str) -> Draft:
+        path, document = self.path(partition), None
+        temporary = temporary_path(path)
+        try:
             if isinstance(content, Path):
                 shutil.copyfile(content, temporary)
             elif callable(content):
                 content(temporary)
             else:
-                _write_rows(content if isinstance(content, Staged) else Staged(content), temporary)
-            # A kill from here on leaves no stamp, so the next run rebuilds this partition.
-            path.with_suffix(".stamp").unlink(missing_ok=True)
-        write_text(path.with_suffix(".stamp"), f"{stamp} {path.stat().st_size}")
+                staged = content if isinstance(content, Staged) else Staged(content)
+                _write_rows(staged, temporary)
+                document = staged.document
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
+        return Draft(temporary, path, stamp, checksum(temporary), document)
 
-    def drop(self, partition: str | None = None) -> None:
-        self.path(partition).with_suffix(".stamp").unlink(missing_ok=True)
-        self.path(partition).unlink(missing_ok=True)
+    def write(self, content: Content, partition: str | None = None, stamp: str = "-") -> None:
+        self.draft(content, partition, stamp).commit()
+
+    def drop(self, partition: str) -> None:
+        for suffix in (".stamp", ".crc32", ".parquet"):
+            self.path(partition).with_suffix(suffix).unlink(missing_ok=True)
 
     @contextmanager
     def _reading(self, path: Path) -> Iterator[None]:
@@ -125,6 +167,14 @@ class Table:
             raise InputError(
                 f"{path} is damaged ({error}). Delete it; `credit-assets run` then rebuilds it."
             ) from None
+
+
+def checksum(path: Path) -> str:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return f"{total:08x}"
 
 
 def to_frame(rows: pa.Table) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 import pytest
 
 from credit_assets.assets.configuration import instance_config
+from credit_assets.assets.instance import command_line_instance
+from credit_assets.project.folder import Project
 from credit_assets_tests.lenders import cli, write_lender
 
 
@@ -18,7 +20,13 @@ def test_a_projects_keys_join_the_defaults(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "named"),
-    [("storag: {}", "storag"), ("celery: {chunks: 2}", "celery.broker"), ("a: [", "line 1")],
+    [
+        ("storag: {}", "storag"),
+        ("celery: {chunks: 2}", "celery.broker"),
+        ("a: [", "line 1"),
+        ("{run_queue: {max_concurrent_runs: 2}, concurrency: {pools: {}}}", "run_queue"),
+        ("run_queue: 3", "run_queue"),
+    ],
 )
 def test_a_mistake_is_named(tmp_path, capsys, text, named):
     (write_lender(tmp_path) / "dagster.yaml").write_text(text)
@@ -26,3 +34,20 @@ def test_a_mistake_is_named(tmp_path, capsys, text, named):
     message = capsys.readouterr().err
     assert "dagster.yaml" in message
     assert named in message
+
+
+@pytest.mark.parametrize(
+    ("text", "at_a_time"),
+    [
+        ("concurrency: {pools: {default_limit: 4}}", 1),
+        ("concurrency: {runs: {max_concurrent_runs: 3}}", 3),
+        ("run_queue:", 1),
+        ("run_queue: {max_concurrent_runs: 3}", 3),
+        ("run_queue: {tag_concurrency_limits: [{key: team, limit: 1}]}", 1),
+        ("run_coordinator: {module: dagster, class: QueuedRunCoordinator}", 1),
+    ],
+)
+def test_runs_take_turns_unless_the_project_says_otherwise(tmp_path, text, at_a_time):
+    (write_lender(tmp_path) / "dagster.yaml").write_text(text)
+    with command_line_instance(Project.load(tmp_path)) as instance:
+        assert instance.get_concurrency_config().run_queue_config.max_concurrent_runs == at_a_time

@@ -1,13 +1,17 @@
 """The Dagster side as the UI and the daemon use it: jobs launched one by one, not by a command."""
 
+import shutil
+
 import dagster as dg
+import pandas as pd
 import pytest
 
-from credit_assets.assets.graph import build_definitions
+from credit_assets.assets import project_definitions
 from credit_assets.assets.instance import dagster_home
 from credit_assets.assets.partitions import range_tags
 from credit_assets.errors import InputError
 from credit_assets.project.folder import Project
+from credit_assets.warehouse.table import Table
 from credit_assets_tests.assets.changes import add_march_correction
 from credit_assets_tests.lenders import (
     applications,
@@ -22,7 +26,7 @@ from credit_assets_tests.lenders import (
 
 
 def definitions(folder):
-    return build_definitions(Project.load(folder))
+    return project_definitions(folder)
 
 
 def execute(folder, job, tags=None, assets=None):
@@ -64,8 +68,8 @@ def test_a_setting_moves_the_code_version_of_the_assets_that_read_it(tmp_path):
     before = versions()
     write_settings(tmp_path, split={"seed": 1})
     assert {name for name, _ in versions().items() - before.items()} == {
-        "sample_assignment",
-        "report",
+        *("sample_assignment", "scorecard", "saved_model", "score_stability", "report"),
+        *("seed_scan", "seed_summary", "inference_comparison"),
     }
 
 
@@ -76,7 +80,7 @@ def test_a_command_line_run_shows_on_the_instance_that_the_ui_opens(finished):
         event = instance.get_latest_materialization_event(dg.AssetKey("scorecard"))
         metadata = event.asset_materialization.metadata
         assert metadata["dagster/row_count"].value == len(table(finished, "scorecard"))
-        check = dg.AssetCheckKey(dg.AssetKey("approved_applications"), "pandera_schema")
+        check = dg.AssetCheckKey(dg.AssetKey("approved_applications"), "validation_is_current")
         record = instance.get_latest_asset_check_evaluation_record(check)
         assert record.event.dagster_event.event_specific_data.passed
 
@@ -89,8 +93,60 @@ def test_the_io_manager_loads_a_partition(finished):
 def test_training_refuses_while_a_vintage_is_not_taken_in(trained):
     add_march_correction(trained)
     with pytest.raises(InputError, match="approved_applications 2024-03"):
-        execute(trained, "retrain")
-    assert len(model_log(trained, "trainings")) == 1
+        execute(trained, "retrain", assets=[dg.AssetKey("sample_assignment")])
+
+
+@pytest.mark.parametrize("tags", [None, {"dagster/partition": "2024-06-01"}])
+def test_a_retrain_just_after_a_file_lands_takes_it_in_first(trained, finished, tmp_path, tags):
+    add_march_correction(trained)
+    by_hand = shutil.copytree(trained, tmp_path / "by hand")
+    assert cli("run", by_hand) == 0
+    events = execute(trained, "retrain", tags).get_asset_materialization_events()
+    assert model_log(trained, "trainings")[-1]["model_id"] == model_id(by_hand) != model_id(trained)
+    assert ("scores", "2024-03-01") in {(e.asset_key.path[0], e.partition) for e in events}
+
+
+def test_only_the_promotion_stage_promotes(trained, finished):
+    write_settings(trained, scorecard={"pdo": 40})
+    execute(trained, "retrain")
+    execute(trained, "run_all", assets=[dg.AssetKey("model_in_force")])
+    assert model_id(trained) == model_id(finished)
+
+
+def test_dagster_shows_just_the_seeds_that_the_warehouse_holds(trained):
+    instance, key = dg.DagsterInstance.ephemeral(), dg.AssetKey("seed_scan")
+
+    def scan(tags):
+        definitions(trained).resolve_job_def("scan").execute_in_process(
+            instance=instance, tags=tags
+        )
+        return instance.get_materialized_partitions(key), set(table(trained, "seed_scan").seed)
+
+    assert scan(range_tags(3000, 3002)) == ({"3000", "3001", "3002"}, {3000, 3001, 3002})
+    write_settings(trained, scorecard={"max_bins": 3})
+    assert scan({"dagster/partition": "3001"}) == ({"3001"}, {3001})
+
+
+def test_a_company_mounts_the_assets_beside_its_own(trained):
+    @dg.asset
+    def mean_points(scores: pd.DataFrame) -> float:
+        return scores["points"].mean()
+
+    @dg.asset
+    def rows_scored(scores: Table, mean_points: float) -> int:
+        return len(scores.arrow(["points"]))
+
+    theirs = dg.Definitions(
+        assets=[mean_points, rows_scored],
+        jobs=[dg.define_asset_job("theirs", [mean_points, rows_scored])],
+        resources={"io_manager": dg.mem_io_manager, "project": "their own"},
+        executor=dg.multiprocess_executor,
+    )
+    merged = dg.Definitions.merge(theirs, project_definitions(trained))
+    dg.Definitions.validate_loadable(merged)
+    result = merged.resolve_job_def("theirs").execute_in_process()
+    assert result.output_for_node("mean_points") == table(trained, "scores").points.mean()
+    assert result.output_for_node("rows_scored") == 3000
 
 
 def test_backfills_in_pieces_then_training_equal_the_command_line(finished, tmp_path):

@@ -39,7 +39,7 @@ def test_each_application_gets_one_factor_that_moves_ins_towards_recent(ins, app
 @pytest.mark.parametrize("target", ["recent", "oot"])
 def test_no_label_is_read(ins, applications, target):
     settings = settings_with(adaptation={"method": "covariate_shift", "target": target})
-    blind = adaptation_weights(ins[["_row"]], applications.drop(columns="bad"), settings)
+    blind = adaptation_weights(ins[["application_id"]], applications.drop(columns="bad"), settings)
     pd.testing.assert_frame_equal(blind.rows, adaptation_weights(ins, applications, settings).rows)
     assert blind.notes["target"] == target
 
@@ -69,7 +69,13 @@ def test_sampling_weights_count_on_both_sides(ins, applications, sample, directi
 
     def odds_of_renting():
         table = adaptation_weights(ins, applications, settings).rows
-        means = table["weight"].groupby(renting.to_numpy()[table["_row"]]).mean()
+        means = (
+            table["weight"]
+            .groupby(
+                renting.set_axis(applications["application_id"])[table["application_id"]].to_numpy()
+            )
+            .mean()
+        )
         return means[True] / means[False]
 
     before = odds_of_renting()

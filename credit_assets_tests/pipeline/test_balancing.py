@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from credit_assets import InputError
+from credit_assets.methods.hashing import hash_keys
 from credit_assets.methods.sampling.balancer import METHODS
 from credit_assets.pipeline.balancing import balance, check_settings
 from credit_assets.pipeline.scorecard import train_scorecard
@@ -24,7 +25,7 @@ def samples():
 def test_pd_still_matches_the_bad_rate(samples, method):
     ins, oos = samples
     before = ins.copy()
-    scorecard = train_scorecard(ins, np.ones(len(ins)), settings_with(balance=method))
+    scorecard = train_scorecard(ins, np.ones(len(ins)), settings_with(balance=method))[0]
     pd.testing.assert_frame_equal(ins, before)
     # About two standard errors on oos.
     for rows, tolerance in ((ins, 0.002), (oos, 0.008)):
@@ -35,11 +36,11 @@ def test_pd_still_matches_the_bad_rate(samples, method):
 @pytest.mark.parametrize("method", METHODS[:4])
 def test_pairs_stay_whole_and_the_rate_is_met_by_adapted_weight(samples, method):
     ins = samples[0]
-    factors = 0.5 + ins["_row"].to_numpy() % 7 / 7
+    factors = 0.5 + hash_keys(ins["application_id"]) % 7 / 7
     settings = settings_with(balance={"method": method, "target_rate": 0.4})
     rows, new_factors, _ = balance(ins, factors, settings)
     pd.testing.assert_series_equal(rows.dtypes, ins.dtypes)
-    np.testing.assert_array_equal(new_factors, 0.5 + rows["_row"] % 7 / 7)
+    np.testing.assert_array_equal(new_factors, 0.5 + hash_keys(rows["application_id"]) % 7 / 7)
     assert np.average(rows["bad"], weights=rows["weight"] * new_factors) == pytest.approx(0.4)
 
     before, after = (frame[frame["inferred"]].reset_index(drop=True) for frame in (ins, rows))

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from credit_assets import VintageForecaster
-from credit_assets.pipeline.forecast import backtest_forecasts, extend_history, forecast_vintages
-from credit_assets.pipeline.registry import Registry
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline.forecast import backtest_forecasts, extend_history
+from credit_assets.pipeline.predicting import vintage_forecast
 from credit_assets.project.folder import Project
 from credit_assets.project.simulation import simulate_lender, write_project
 from credit_assets.warehouse.store import Warehouse
@@ -64,6 +65,18 @@ def test_the_pipeline_agrees_with_the_library_and_with_the_predictions(panel_pro
     assert both["expected"].tolist() == pytest.approx(both["rate"].tolist())
 
 
+def test_the_library_calls_a_vintage_mature_when_at_most_a_tenth_still_wait():
+    late = {"2024-01": 2, "2024-02": 3}  # of 20, booked three months after applying
+    loans = pd.DataFrame(
+        (f"{month} {n}", month, "2024-05" if n < late[month] else month)
+        for month in late
+        for n in range(20)
+    ).set_axis(["application_id", "vintage", "booked"], axis=1)
+    rows = loans.merge(pd.Series(range(4), name="mob"), how="cross").assign(dpd=0)
+    forecaster = VintageForecaster(3, 30, booked_col="booked").fit(loans, rows, as_of="2024-06")
+    assert forecaster.forecast_["mature"].tolist() == [True, False]
+
+
 def test_the_backtest_repeats_what_was_forecast_a_month_ago(panel_project):
     warehouse = warehouse_of(panel_project)
     history = warehouse["forecast_history"].frame()
@@ -114,7 +127,13 @@ def test_dpd_columns_tell_what_the_score_cannot(tmp_path):
 
 def test_a_repeated_date_and_model_replaces_its_history():
     def forecast(as_of, model_id, rate):
-        return pd.DataFrame({"as_of": pd.Timestamp(as_of), "model_id": model_id, "forecast": rate})
+        keys = {
+            "as_of": pd.Timestamp(as_of),
+            "model_id": model_id,
+            "label": "bad",
+            "basis": "count",
+        }
+        return pd.DataFrame(keys | {"vintage": range(len(rate)), "forecast": rate})
 
     history = None
     for rows in [
@@ -124,14 +143,18 @@ def test_a_repeated_date_and_model_replaces_its_history():
         forecast("2024-02", "a", [0.5]),
     ]:
         history = extend_history(history, rows)
-    assert history["forecast"].tolist() == [0.4, 0.3, 0.5]
+    assert history["forecast"].tolist() == [0.4, 0.5, 0.3]
 
 
 def test_a_label_added_since_training_is_forecast_from_arrears(panel_project):
     project = Project.load(panel_project)
     labels = project.settings.labels.model_copy(update={"dpd": [60], "target": None})
-    changed = Project(project.root, project.settings.model_copy(update={"labels": labels}))
-    staged = forecast_vintages(Warehouse(changed), Registry(project).in_force(), date(2025, 12, 1))
+    staged = vintage_forecast.function(
+        **{name: Warehouse(project)[name] for name in vintage_forecast.inputs},
+        settings=project.settings.model_copy(update={"labels": labels}),
+        as_of=date(2025, 12, 1),
+        registry=Registry(project),
+    )
     assert staged.rows["expected"].isna().all()
     assert "no bin rates for mob3_dpd60" in staged.notes["messages"][0]
     rates = staged.rows.query("label == 'mob12_dpd60'")["forecast"].to_numpy()

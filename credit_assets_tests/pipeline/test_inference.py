@@ -54,8 +54,9 @@ IS_REJECT = APPLICATIONS["decision"] == "rejected"
 def test_the_table_holds_the_labelled_loans_and_the_rejects_of_three_samples():
     staged = infer_training_set(APPLICATIONS, settings())
     rows, notes = staged.rows, staged.notes
-    own = ["application_id", "vintage", "sample", "bad", "weight", "inferred", "_row"]
+    own = ["application_id", "vintage", "sample", "bad", "weight", "inferred"]
     assert list(rows) == [*own, *FEATURES]
+    rows["_row"] = pd.Index(APPLICATIONS["application_id"]).get_indexer(rows["application_id"])
     carried = ["application_id", "sample", *FEATURES]
     assert_frame_equal(
         rows[carried], APPLICATIONS[carried].take(rows["_row"]).reset_index(drop=True)
@@ -97,7 +98,9 @@ def test_the_reject_rate_holds_in_each_sample():
 def test_approved_loans_without_a_label_count_as_approved():
     half_labelled = APPLICATIONS.assign(bad=APPLICATIONS["bad"].mask(APPLICATIONS.index % 2 == 0))
     full, half = (
-        infer_training_set(frame, settings("reweighting")).rows.set_index("_row")["weight"]
+        infer_training_set(frame, settings("reweighting")).rows.set_index("application_id")[
+            "weight"
+        ]
         for frame in (APPLICATIONS, half_labelled)
     )
     assert half.sum() == pytest.approx(full[half.index].sum(), rel=0.02)
@@ -126,7 +129,7 @@ def test_ins_needs_both_classes(bad, message):
 @pytest.mark.parametrize(
     ("section", "message"),
     [
-        ("best", "reject_inference.method can't be 'best'"),
+        ("best", "reject_inference: method can't be 'best'"),
         ("{method: parcel, n_parcel: 5}", "n_parcel: unknown key. Did you mean 'n_parcels'"),
         ("{reject_rate: 30}", "reject_inference: reject_rate must be"),
         ("{weight_col: w}", "weight_col: a project takes this from"),

@@ -91,7 +91,8 @@ def test_a_missing_or_premature_dpd_column_has_no_label():
         (True, 0, None),
     ]
     assert mature_vintages(labels, settings, MAR) == [JAN]
-    assert mature_vintages(labels, settings, MAR, "mob1_dpd30") == [JAN, FEB]
+    early = settings.labels.model_copy(update={"target": "mob1_dpd30"})
+    assert mature_vintages(labels, settings.model_copy(update={"labels": early}), MAR) == [JAN, FEB]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_a_project_without_approved_loans_has_no_vintages(rule):
 )
 def test_only_a_lasting_fall_in_volume_is_a_collapse(volumes, through, collapsed):
     vintages = pd.date_range(JAN, periods=len(volumes), freq="MS").repeat(volumes)
-    labels = pd.DataFrame({"vintage": vintages, "booked": True, "bad": 0.0})
+    labels = pd.DataFrame({"vintage": vintages, "booked": True, "age": 0, "bad": 0.0})
     settings = settings_with(OUTCOME | {"mature_through": through})
     assert collapsed_vintages(labels, settings) == [add_months(JAN, step) for step in collapsed]
 

@@ -6,12 +6,16 @@ from credit_assets.errors import InputError
 from credit_assets.pipeline.samples import assign_samples
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import to_frame
 from credit_assets_tests.lenders import applications, cli, write_lender, write_settings
 
 
 def assigned(folder, **changes):
     write_settings(folder, **changes)
-    return assign_samples(Warehouse(Project.load(folder)), date(2024, 6, 1)).rows
+    warehouse = Warehouse(Project.load(folder))
+    names = ("approved_applications", "rejected_applications", "loan_outcomes")
+    tables = [warehouse[name] for name in names]
+    return to_frame(assign_samples(*tables, warehouse.project.settings, date(2024, 6, 1)).rows)
 
 
 def samples_by_month(rows):

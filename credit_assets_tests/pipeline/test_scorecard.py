@@ -3,8 +3,12 @@ import pandas as pd
 import pytest
 
 from credit_assets import InputError
-from credit_assets.pipeline.scorecard import train_scorecard, train_with_messages
+from credit_assets.pipeline.scorecard import train_scorecard
 from credit_assets.project.settings import Settings
+
+
+def fitted(*arguments):
+    return train_scorecard(*arguments)[0]
 
 
 def configured(features=None, **sections):
@@ -50,7 +54,7 @@ def test_per_feature_settings_override_the_automatic_choices(ins):
         "job": {"type": "category", "groups": {"desk": [" clerk", 7.0]}, "keep": True},
         "flat": {"type": "number", "keep": True},
     }
-    table = train_scorecard(ins, None, configured(features)).table_
+    table = fitted(ins, None, configured(features)).table_
     assert table["bin"].tolist() == [
         *["[-inf, -3)", "[-3, 0.5)", "[0.5, inf)", "Special 0", "Missing"],
         *["desk", "Cook", "Missing"],
@@ -62,9 +66,9 @@ def test_per_feature_settings_override_the_automatic_choices(ins):
 
 def test_the_scorecard_section_applies_unless_a_feature_has_its_own_trend(ins):
     section = {"points": 300, "odds": 1, "pdo": 40, "max_bins": 3, "monotonic": "decreasing"}
-    assert "dti" in train_scorecard(ins, None, configured(scorecard=section)).dropped_
+    assert "dti" in fitted(ins, None, configured(scorecard=section)).dropped_
     own = {"dti": {"type": "number", "monotonic": False}}
-    card = train_scorecard(ins, None, configured(own, scorecard=section))
+    card = fitted(ins, None, configured(own, scorecard=section))
     assert len(card.bins_["dti"].cuts) == 2
     risk = 1 / (1 + 2 ** ((card.points(ins) - 300) / 40))
     np.testing.assert_allclose(card.predict_proba(ins)[:, 1], risk)
@@ -72,25 +76,25 @@ def test_the_scorecard_section_applies_unless_a_feature_has_its_own_trend(ins):
 
 def test_adaptation_reaches_the_coefficients_only(ins):
     factors = np.exp(ins["dti"] * ins["bad"]).to_numpy()
-    plain, adapted = (train_scorecard(ins, f, configured()) for f in (None, factors))
+    plain, adapted = (fitted(ins, f, configured()) for f in (None, factors))
     pd.testing.assert_frame_equal(*(c.table_.drop(columns="points") for c in (plain, adapted)))
     assert abs(mean_error(adapted, ins, factors)) < 0.003 < abs(mean_error(plain, ins, factors))
 
 
 @pytest.mark.parametrize("method", ["undersample", "oversample"])
 def test_pd_returns_to_the_true_rate_after_balancing(ins, method):
-    card, messages = train_with_messages(ins, None, configured(balance=method))
+    card, messages = train_scorecard(ins, None, configured(balance=method))
     assert abs(mean_error(card, ins)) < 0.003
     assert method in messages[-1]
 
 
 def test_bins_from_reuses_bins_but_not_their_rates(ins):
-    earlier = train_scorecard(simulated_ins(1), None, configured())
-    card = train_scorecard(ins, None, configured(), earlier)
+    earlier = fitted(simulated_ins(1), None, configured())
+    card = fitted(ins, None, configured(), earlier)
     assert card.table_["bin"].tolist() == earlier.table_["bin"].tolist()
     assert card.bins_["dti"] == earlier.bins_["dti"]
     assert card.table_["bads"].sum() == pytest.approx(2 * ins["weight"] @ ins["bad"])
     own = configured({"dti": {"type": "number", "cuts": [0]}})
-    assert train_scorecard(ins, None, own, earlier).bins_["dti"].cuts == (0,)
+    assert fitted(ins, None, own, earlier).bins_["dti"].cuts == (0,)
     with pytest.raises(InputError, match="bins_from: 'dti' was not a category"):
-        train_scorecard(ins, None, configured({"dti": "category"}), earlier)
+        fitted(ins, None, configured({"dti": "category"}), earlier)

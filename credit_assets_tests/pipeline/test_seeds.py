@@ -26,7 +26,7 @@ def test_a_seeds_figures_are_those_of_a_training_with_that_seed():
     redrawn = resplit(applications, hash_keys(applications["_split_key"]), 7, 0.7)
     ins = training_sample(redrawn, settings)
     factors = row_factors(ins, adaptation_weights(ins, redrawn, settings).rows)
-    scorecard = train_scorecard(ins, factors, settings)
+    scorecard = train_scorecard(ins, factors, settings)[0]
     assert seed == 7 and scan["sample"].tolist() == ["ins", "oos", "oot"]
     for row in scan.itertuples():
         loans = redrawn[(redrawn["sample"] == row.sample) & redrawn["bad"].notna()]

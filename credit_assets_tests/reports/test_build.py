@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from credit_assets.reports.build import write_reports
+from credit_assets.reports.facts import Facts
 from credit_assets.reports.previews import preview
 from credit_assets_tests.lenders import (
     applications,
@@ -116,12 +117,12 @@ def test_users_text_stays_text_in_the_workbook(oddly_named):
 
 def test_users_text_stays_text_in_the_ui(oddly_named):
     warehouse, markdown = warehouse_of(oddly_named), MarkdownIt().enable("table")
-    points = markdown.render(preview("scorecard", warehouse)["Scorecard"])
+    points = markdown.render(preview(warehouse["scorecard"], "bad")["Scorecard"])
     assert all(f">{escape(text)}</td>" in points for text in (MARKUP, FORMULA, CHINESE))
-    (chart,) = preview("adaptation_weights", warehouse).values()
+    (chart,) = preview(warehouse["adaptation_weights"], "bad").values()
     svg = ElementTree.fromstring(base64.b64decode(chart.partition("base64,")[2][:-1]))
     assert {MARKUP, CHINESE} <= {text.text for text in svg.findall(".//{*}text")}
-    quarantine = markdown.render(preview("quarantine", warehouse)["Quarantine"])
+    quarantine = markdown.render(preview(warehouse["quarantine"], "bad")["Quarantine"])
     assert escape(MARKUP) in quarantine
     assert "secret" not in quarantine
 
@@ -145,5 +146,5 @@ def test_a_failure_leaves_both_earlier_files(trained, monkeypatch):
     before = {path: path.read_bytes() for path in (trained / "reports").iterdir()}
     monkeypatch.setattr("credit_assets.reports.build.render_page", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        write_reports(warehouse_of(trained))
+        write_reports(Facts.of(warehouse_of(trained)), *sorted(before))
     assert {path: path.read_bytes() for path in (trained / "reports").iterdir()} == before

@@ -49,7 +49,7 @@ def history(name, *states, first_mob=0):
     ]
 
 
-def run(name, settings, applications=(), performance=(), scores=(), as_of=AS_OF):
+def run(name, settings, applications=(), performance=(), as_of=AS_OF):
     """The model's rows, after running the models that it refers to."""
     models = sql_models(Project(Path(__file__).parent, settings))
     dpd_types = {dpd_at(mob): "DOUBLE" for mob in settings.labels.dpd_columns.values()}
@@ -59,20 +59,10 @@ def run(name, settings, applications=(), performance=(), scores=(), as_of=AS_OF)
         "dpd": "DOUBLE",
         "written_off": "BOOLEAN",
     }
-    score_types = {
-        "application_id": "VARCHAR",
-        "vintage": "DATE",
-        "decision": "VARCHAR",
-        "model_id": "VARCHAR",
-        "points": "INTEGER",
-        "pd": "DOUBLE",
-        "unseen": "BOOLEAN",
-    }
     with connect() as connection:
         connection.execute("SET VARIABLE as_of = ?", [as_of])
         _create(connection, "raw_applications", SQL_TYPES | dpd_types, applications)
         _create(connection, "raw_performance", performance_types, performance)
-        _create(connection, "scores", score_types, scores)
         connection.execute(
             "CREATE VIEW approved_applications AS FROM raw_applications WHERE decision = 'approved'"
         )

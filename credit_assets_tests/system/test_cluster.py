@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import dagster as dg
 import pytest
@@ -118,6 +120,32 @@ def test_two_workers_give_the_embedded_tables_though_one_is_killed(
     assert deliveries(instance, "seed_scan_2_of_2")[-1] != victim
     assert cli("scan", trained) == 0
     assert_same_tables(project, trained, ["seed_scan", "seed_summary"])
+
+
+DYING_WORKER = """
+import os, signal
+from credit_assets import cli
+from credit_assets.intake import schemas
+schemas._rules = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+cli.entry_point()
+"""
+
+
+def test_a_step_that_always_dies_fails_its_run_and_frees_the_project(project, instance, finished):
+    config = yaml.safe_load((project / "dagster.yaml").read_text())
+    url = urlsplit(config["storage"]["postgres"].pop("postgres_url"))
+    parts = {"username": url.username, "password": "", "hostname": url.hostname, "port": url.port}
+    config["storage"]["postgres"]["postgres_db"] = parts | {"db_name": "postgres"}
+    config["celery"]["chunks"] = 1
+    (project / "dagster.yaml").write_text(yaml.safe_dump(config))
+    worker = (sys.executable, "-c", DYING_WORKER, "worker", project)
+    with started(*worker, log=project.parent / "worker.log"):
+        done = finish(COMMAND, "run", project)
+    assert done.returncode == 1
+    assert "was started 3 times and never finished" in done.stderr.splitlines()[-1]
+    (project / "dagster.yaml").unlink()
+    assert cli("run", project) == 0
+    assert_same_tables(project, finished)
 
 
 def test_the_sensors_runs_go_to_the_workers(project, instance, workers, tmp_path):

@@ -98,6 +98,18 @@ def test_a_kill_while_dagster_creates_its_databases(tmp_path, finished, sign):
     assert_same_tables(folder, finished)
 
 
+@pytest.mark.parametrize("moment", ["Reading", "Building training_set", "Building scores"])
+def test_sigterm_stops_a_run_with_one_plain_line(trained, finished, other, moment):
+    write_lender(trained, OTHER_ROWS)
+    log = trained.with_suffix(".log")
+    with running(trained) as process:
+        wait_for(lambda: moment in log.read_text(), moment, pause=0.002)
+        process.terminate()
+        assert process.wait(PATIENCE) == 130
+    assert "Traceback" not in log.read_text()
+    assert_recovers(trained, finished, other)
+
+
 def assert_plain_failure(done):
     assert done.returncode == 1, done.stderr
     assert "Traceback" not in done.stderr, done.stderr

@@ -24,7 +24,8 @@ def test_rows_notes_and_stamp_come_back(warehouse):
     warehouse["t"].write(Staged(rows, {"messages": ["好"]}), stamp="abc")
     assert warehouse["t"].notes() == {"messages": ["好"]}
     assert warehouse["t"].stamp() == "abc"
-    with warehouse.connection(["t"]) as connection:
+    warehouse.publish_catalog()
+    with duckdb.connect(warehouse.project.catalog, read_only=True) as connection:
         described = connection.sql("SELECT typeof(vintage), id, rate IS NULL FROM t").df()
     assert described.iloc[0].tolist() == ["DATE", "00123", True]
 
@@ -47,7 +48,7 @@ def test_a_failed_write_leaves_the_old_partition(warehouse):
     with pytest.raises(OSError, match="No space"):
         table.write(fail_halfway, stamp="new")
     assert (table.frame().a.tolist(), table.stamp()) == ([1], "old")
-    assert len(list(table.folder.iterdir())) == 2
+    assert len(list(table.folder.iterdir())) == 3
 
 
 def test_a_truncated_file_loses_its_stamp_and_is_named(warehouse):

@@ -31,6 +31,7 @@ from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
+from credit_assets.methods.metrics.discrimination import ks_gaps
 
 _LEVELS_SHOWN_APART = 50
 _FOR_CLAIMS = {"weight": "exposure", "bads": "claims", "bad_rate": "rate"}
@@ -217,7 +218,7 @@ def _tabulate(
     def of_last(values: Floats) -> Floats:
         return ratio(values, values[:, -1:])
 
-    ks = np.abs(of_last(bads.cumsum(axis=1)) - of_last(goods.cumsum(axis=1)))
+    ks = ks_gaps(goods, bads)
     bad_rate = ratio(with_total(bads), with_total(weight))
     columns = {
         "rows": with_total(rows).astype(np.int64),

@@ -7,9 +7,10 @@ import pandas as pd
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
-from credit_assets.methods.forecast.loans import Outcome, as_dates, rates_by_bin
+from credit_assets.methods.forecast.loans import Outcome, rates_by_bin
 from credit_assets.methods.forecast.projection import project
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.months import first_days
 
 COLUMNS = ("as_of", "vintage", "label", "age", "forecast", "lower", "upper", "expected", "actual")
 _MIN_MATURE_VINTAGES = 3
@@ -49,7 +50,11 @@ def backtest_table(
         age = (month - loans.months)[:, None]
         judged = (age >= 1) & (age < mobs) & ~np.isnan(forecast + expected + actual)
         vintage, label = np.nonzero(judged)
-        keys = as_dates(np.full(len(label), month)), as_dates(loans.months[vintage]), names[label]
+        keys = (
+            first_days(np.full(len(label), month)),
+            first_days(loans.months[vintage]),
+            names[label],
+        )
         figures = (values[judged] for values in (forecast, lower, upper, expected, actual))
         parts.append(
             pd.DataFrame(dict(zip(COLUMNS, [*keys, age[vintage, 0], *figures], strict=True)))

@@ -5,7 +5,7 @@ from scipy.special import expit, logit
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.loans import (
-    Loans,
+    BookedLoans,
     Outcome,
 )
 from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit
@@ -16,7 +16,7 @@ _ROUNDS = 15
 
 
 def bin_rate_interval(
-    loans: Loans, outcome: Outcome, forecast: Floats, confidence: float
+    loans: BookedLoans, outcome: Outcome, forecast: Floats, confidence: float
 ) -> tuple[Floats, Floats]:
     """The ends, by basis and vintage, that allow for chance and for how vintages have drifted.
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.division import ratio
-from credit_assets.methods.forecast.loans import Codes, Loans, Outcome, sums
+from credit_assets.methods.forecast.loans import BookedLoans, Codes, Outcome, sums
 from credit_assets.methods.forecast.states import States
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.labels import Flags, LoanHistories
+from credit_assets.methods.labels import Flags
 
 # Within its vintage, a loan falls in one of five bands of risk and one of two of amount.
 _RISK_CUTS = (-0.9, -0.2, 0.5, 1.2)
@@ -18,7 +18,7 @@ SEGMENTS = 2 * (len(_RISK_CUTS) + 1)
 
 
 class Reports(NamedTuple):
-    """Performance rows. `loan` is a position in `Loans`, and a write-off is an infinite DPD."""
+    """Performance rows. `loan` is a position in `BookedLoans`; a write-off is an infinite DPD."""
 
     loan: Codes
     mob: Codes
@@ -42,7 +42,7 @@ class Book:
 
     def __init__(
         self,
-        loans: Loans,
+        loans: BookedLoans,
         reports: Iterable[Reports],
         followed: Flags,
         outcomes: Sequence[Outcome],
@@ -76,7 +76,7 @@ class Book:
         seen = np.flatnonzero(reported.min(axis=1) < self.states.silence)
         return [*seen, *range(seen.max(initial=0) + 1, len(reported))]
 
-    def _segment(self, loans: Loans) -> None:
+    def _segment(self, loans: BookedLoans) -> None:
         risk, risk_z = loans.standardised(loans.risk)
         amount = np.ones(len(risk)) if loans.amount is None else loans.amount
         size, size_z = loans.standardised(np.log(np.where(amount > 0, amount, np.nan)))
@@ -129,9 +129,3 @@ class Book:
         weight = self.weights[basis, rows]
         held = [sums(cells, values, SEGMENTS * states) for values in (weight, weight**2)]
         return np.reshape(held, (2, SEGMENTS, states))
-
-
-def whole_histories(histories: LoanHistories) -> Flags:
-    """The loans that have reported since their start, or are too young to have reported."""
-    first = histories.usual_first_mob
-    return (histories.first_mob <= first) | (histories.age < first)

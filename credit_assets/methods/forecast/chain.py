@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Codes, sums
-from credit_assets.methods.forecast.mixed_logit import Design, Effect, MixedLogit
+from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit, SparseDesign
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
 
@@ -155,7 +155,7 @@ class Chain:
             "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }
 
-    def design(self, step: Codes, cohort: Codes, slip: Codes) -> Design:
+    def design(self, step: Codes, cohort: Codes, slip: Codes) -> SparseDesign:
         """The derivatives of these slips' log-odds by the model's coefficients."""
         book, model, kind = self.book, self.model, self.kind[slip]
         vintage = book.loans.months[book.vintage[cohort]] - self.vintages[0]
@@ -177,14 +177,14 @@ class Chain:
             ]
         )
 
-    def chances(self, design: Design, slip: Codes, traits: Floats) -> Floats:
+    def chances(self, design: SparseDesign, slip: Codes, traits: Floats) -> Floats:
         """The slips' probabilities, by row of `design` and segment."""
         # The last term is a derivative only: the product of loading and level is in the others.
-        shared = Design(design.columns[:-1], design.values[:-1]).times(self.model.mean)
+        shared = SparseDesign(design.columns[:-1], design.values[:-1]).times(self.model.mean)
         own = np.einsum("tr,trs->rs", self.slopes[:, self.kind[slip]], traits)
         return expit((self._base[slip] + shared)[:, None] + own)
 
-    def _loading_pull(self, design: Design, information: Floats) -> tuple[Floats, Floats]:
+    def _loading_pull(self, design: SparseDesign, information: Floats) -> tuple[Floats, Floats]:
         """The levels are uncertain; left out, that would inflate the loadings of noisy kinds."""
         covariance, size = self.model.covariance, self.model.size
         scaled, loading = design.columns[-4:-1], design.columns[-1]

@@ -10,19 +10,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError
-from credit_assets.methods.forecast.backtest import backtest_table, replay_months
-from credit_assets.methods.forecast.book import Book, Reports, whole_histories
-from credit_assets.methods.forecast.loans import (
-    Codes,
-    Loans,
-    Outcome,
-    month_numbers,
-    rates_by_bin,
-    sums,
-)
-from credit_assets.methods.forecast.tables import forecast_table
+from credit_assets.methods.forecast.book import Reports
+from credit_assets.methods.forecast.loans import BookedLoans, Codes, rates_by_bin, sums
+from credit_assets.methods.forecast.portfolio import Portfolio
 from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
 from credit_assets.methods.labels import BadRule, LoanHistories
+from credit_assets.methods.months import month_numbers
 
 _BINS = 5
 
@@ -111,19 +104,21 @@ class VintageForecaster(BaseEstimator):
         booked = histories.booked(has_rows, vintage)
 
         held = self._loans(loans[booked], vintage[booked], start[booked])
-        outcomes = []
+        labels = {}
         for mob in mobs:
             worst = np.full(len(loans), np.nan)
             np.fmax.at(worst, reports.loan, np.where(reports.mob <= mob, reports.dpd, np.nan))
-            mature = held.totals(histories.age[booked] < mob)[0] == 0
             for dpd, rule in rules.items():
-                labels = histories.label(worst, mob, rule)[booked]
-                rates = _bin_rates(held, labels)
-                outcomes.append(Outcome(f"mob{mob}_dpd{dpd}", mob, rule, labels, rates, mature))
-        reports = reports._replace(loan=(booked.cumsum() - 1)[reports.loan])
-        book = Book(held, [reports], whole_histories(histories)[booked], outcomes)
-        self.forecast_ = forecast_table(held, outcomes, book, int(last), self.confidence)
-        self._book, self._outcomes, self._as_of = book, outcomes, int(last)
+                labels[f"mob{mob}_dpd{dpd}"] = mob, rule, histories.label(worst, mob, rule)[booked]
+        self._portfolio = Portfolio(
+            held,
+            labels,
+            lambda name: _bin_rates(held, labels[name][-1]),
+            [reports._replace(loan=(booked.cumsum() - 1)[reports.loan])],
+            histories.take(booked),
+            int(last),
+        )
+        self.forecast_ = self._portfolio.forecast(self.confidence)
         return self
 
     def predict(self) -> pd.DataFrame:
@@ -139,11 +134,11 @@ class VintageForecaster(BaseEstimator):
         """
         check_is_fitted(self)
         if as_of is None:
-            months = replay_months(self._book, self._as_of, 12)
+            months = self._portfolio.replay_months(12)
         else:
             dates = as_of if pd.api.types.is_list_like(as_of) else [as_of]
             months = np.unique(_months(pd.Series(list(dates)), "as_of")).tolist()
-        return backtest_table(self._book, self._outcomes, months, self.confidence)
+        return self._portfolio.backtest(months, self.confidence)
 
     def _reports(self, loans: pd.DataFrame, performance: pd.DataFrame) -> Reports:
         columns = [self.id_col, self.mob_col, self.dpd_col, *filter(None, [self.written_off_col])]
@@ -168,7 +163,7 @@ class VintageForecaster(BaseEstimator):
             raise InputError(f"performance holds MOB {month} of '{ids[row]}' twice. Keep one row.")
         return reports
 
-    def _loans(self, loans: pd.DataFrame, vintage: Codes, start: Codes) -> Loans:
+    def _loans(self, loans: pd.DataFrame, vintage: Codes, start: Codes) -> BookedLoans:
         def numbers(name: str) -> Floats:
             values = as_floats(loans[name], name)
             return np.where(np.isfinite(values), values, np.nan)
@@ -180,7 +175,7 @@ class VintageForecaster(BaseEstimator):
         # The first vintage alone sets the bins, so that no backtest's bins depend on its future.
         early = pd.Series(risk[place == 0]).quantile(np.arange(1, _BINS) / _BINS).fillna(0)
         weight = loans[self.weight_col] if self.weight_col else None
-        return Loans(
+        return BookedLoans(
             months=months,
             vintage=place,
             start=start,
@@ -215,10 +210,9 @@ def _months(dates: pd.Series, name: str) -> Codes:
     if dates.isna().any() or (len(dates) and pd.api.types.is_numeric_dtype(dates)):
         raise InputError(f"'{name}' must hold a date or a month, such as 2024-01, in every row.")
     try:
-        months, place = month_numbers(dates)
+        return month_numbers(dates)
     except (TypeError, ValueError) as error:
         raise InputError(f"'{name}' must hold dates or months, such as 2024-01: {error}") from None
-    return months[place]
 
 
 def _histories(reports: Reports, age: Codes) -> LoanHistories:
@@ -232,7 +226,7 @@ def _histories(reports: Reports, age: Codes) -> LoanHistories:
     return LoanHistories(age, first, last, last_dpd, np.full(len(age), np.nan))
 
 
-def _bin_rates(loans: Loans, labels: Floats) -> Floats:
+def _bin_rates(loans: BookedLoans, labels: Floats) -> Floats:
     labelled, bad = (
         np.array([sums(loans.bin, w * (labels >= least), loans.bins) for w in loans.bases.values()])
         for least in (0, 1)

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from credit_assets.methods.division import ratio
@@ -28,7 +27,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Loans:
+class BookedLoans:
     """Booked loans. Months are counted from January 1970, and `start` is the month of MOB 0."""
 
     months: Codes  # the distinct vintages, in order
@@ -100,16 +99,3 @@ def rates_by_bin(bad: Floats, labelled: Floats) -> Floats:
     """Bins lie along the last axis. One without a labelled loan gets the overall rate."""
     overall = ratio(bad.sum(axis=-1, keepdims=True), labelled.sum(axis=-1, keepdims=True))
     return np.where(labelled > 0, ratio(bad, labelled), overall)
-
-
-def month_numbers(dates: ArrayLike) -> tuple[Codes, Codes]:
-    """The distinct months among `dates`, in order, and each date's position among them."""
-    # Converting a date is slow, so each distinct one is converted once.
-    codes, distinct = pd.factorize(pd.Series(dates))
-    days = pd.to_datetime(distinct.astype(str).str[:10], format="ISO8601").to_numpy()
-    months, places = np.unique(days.astype("datetime64[M]").astype(np.int64), return_inverse=True)
-    return months, places[codes]
-
-
-def as_dates(months: ArrayLike) -> NDArray[np.datetime64]:
-    return np.asarray(months).astype("datetime64[M]").astype("datetime64[ms]")

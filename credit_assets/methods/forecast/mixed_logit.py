@@ -45,7 +45,7 @@ class Effect:
         return cls(shocks.T @ shocks, scale, learned=True)
 
 
-class Design(NamedTuple):
+class SparseDesign(NamedTuple):
     """A sparse design matrix: row i is the sum over k of values[k, i] at columns[k, i]."""
 
     columns: Codes
@@ -84,15 +84,15 @@ class MixedLogit:
     def __getitem__(self, name: str) -> Floats:
         return self.mean[self.spans[name]]
 
-    def design(self, terms: list[tuple[str, Codes, ArrayLike]]) -> Design:
+    def design(self, terms: list[tuple[str, Codes, ArrayLike]]) -> SparseDesign:
         """Each term names an effect, the coefficient that each row takes, and its multiplier."""
         columns = np.array([self.spans[name].start + index for name, index, _ in terms])
         values = np.array([np.broadcast_to(value, columns.shape[1]) for _, _, value in terms])
-        return Design(columns, values.astype(np.float64))
+        return SparseDesign(columns, values.astype(np.float64))
 
     def step(
         self,
-        design: Design,
+        design: SparseDesign,
         residual: Floats,
         information: Floats,
         pull: Floats | float = 0.0,

@@ -8,12 +8,17 @@ import pandas as pd
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.bin_rates import bin_rate_interval
 from credit_assets.methods.forecast.book import Book
-from credit_assets.methods.forecast.loans import Loans, Outcome, as_dates
+from credit_assets.methods.forecast.loans import BookedLoans, Outcome
 from credit_assets.methods.forecast.projection import FIGURES, project
+from credit_assets.methods.months import first_days
 
 
 def forecast_table(
-    loans: Loans, outcomes: Sequence[Outcome], book: Book | None, as_of: int, confidence: float
+    loans: BookedLoans,
+    outcomes: Sequence[Outcome],
+    book: Book | None,
+    as_of: int,
+    confidence: float,
 ) -> pd.DataFrame:
     """A row per vintage, label and basis: the observed rate, else the chain's, else bin rates."""
     bases, months = list(loans.bases), loans.months
@@ -40,7 +45,7 @@ def forecast_table(
             so_far[plain] = np.where(np.isnan(observed), np.nan, already_bad)[plain]
         figures[..., place][:, mature] = observed[mature]
         columns = {
-            "vintage": as_dates(months),
+            "vintage": first_days(months),
             "label": outcome.name,
             "basis": np.array(bases)[:, None],
             "loans": np.bincount(loans.vintage, minlength=len(months)),
@@ -48,7 +53,7 @@ def forecast_table(
             "forecast": forecast,
             "lower": lower,
             "upper": upper,
-            "as_of": as_dates(np.array([as_of])),
+            "as_of": first_days(np.array([as_of])),
             "age": as_of - months,
             "expected": expected,
             "observed_so_far": so_far,

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from credit_assets.methods.hashing import hash_keys, hash_rows
+from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats
 
 Flags = NDArray[np.bool_]
@@ -99,14 +99,6 @@ def unit_weight(weights: Floats) -> float:
     """
     positive = weights[weights > 0]
     return max(positive.min(), positive.mean() / 5) if positive.size else 1.0
-
-
-def hash_levels(column: pd.Series) -> NDArray[np.uint64]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, levels = column.cat.codes.to_numpy(), column.cat.categories
-    else:
-        codes, levels = pd.factorize(column)
-    return np.append(hash_keys(levels), np.uint64(0))[codes]
 
 
 def is_category(values: NDArray[Any]) -> bool:

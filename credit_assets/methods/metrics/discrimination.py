@@ -76,9 +76,17 @@ def ks(y: ArrayLike, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
     0.5
     """
     tally = Tally.of(y, risk, weight)
-    if not tally.has_both_classes:
-        return np.nan
-    return float(np.abs(_running_share(tally.bads) - _running_share(tally.goods)).max())
+    return float(ks_gaps(tally.goods, tally.bads).max()) if tally.has_both_classes else np.nan
+
+
+def ks_gaps(goods: Floats, bads: Floats) -> Floats:
+    """The gap after each level, from the weights at levels in order, along the last axis."""
+    return np.abs(_running_share(bads) - _running_share(goods))
+
+
+def area_under_curve(goods: Floats, bads: Floats) -> float:
+    """The AUC, from the weights at each level of rising risk."""
+    return min(float((bads * _share_below(goods)).sum() / bads.sum()), 1.0)
 
 
 def gains_table(
@@ -113,13 +121,13 @@ def gains_table(
             "cumulative_share": _running_share(weights),
             "bads_caught": _running_share(bads),
             "goods_lost": _running_share(goods),
-            "ks": np.abs(_running_share(bads) - _running_share(goods)),
+            "ks": ks_gaps(goods, bads),
         }
     )
 
 
 def _running_share(weights: Floats) -> Floats:
-    return ratio(np.cumsum(weights), weights.sum())
+    return ratio(weights.cumsum(-1), weights.sum(-1, keepdims=True))
 
 
 def _share_below(weights: Floats) -> Floats:
@@ -127,9 +135,7 @@ def _share_below(weights: Floats) -> Floats:
 
 
 def _area(tally: Tally) -> float:
-    if not tally.has_both_classes:
-        return np.nan
-    return min(float((tally.bads * _share_below(tally.goods)).sum() / tally.bads.sum()), 1.0)
+    return area_under_curve(tally.goods, tally.bads) if tally.has_both_classes else np.nan
 
 
 def _placements(tally: Tally) -> Floats:

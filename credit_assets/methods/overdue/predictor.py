@@ -26,7 +26,7 @@ from credit_assets.methods.inputs import (
 from credit_assets.methods.labels import OPERATORS, BadRule
 from credit_assets.methods.overdue.coefficients import Coefficients
 from credit_assets.methods.overdue.ready_table import TableReader
-from credit_assets.methods.overdue.table import RateTable, labelled_outcomes, lay_out
+from credit_assets.methods.overdue.table import RateTable
 
 DEFAULT_TARGET = "target"
 
@@ -208,11 +208,16 @@ class OverduePredictor(TransformerMixin, BaseEstimator):
         weight = None if sample_weight is None else as_weights(sample_weight, len(frame))
         # An early label may have no bads yet, and so can't show where the risk changes.
         telling = (bad for bad in labels.values() if (bad == 1).any() and (bad == 0).any())
-        outcomes = labelled_outcomes(next(telling, next(iter(labels.values()))), weight)
-        bins = self._bins(values, outcomes, limits)
-        layout = lay_out(bins, values, outcomes, self.missing_separate, keep_missing=False)
-        codes = layout.codes(values, self.feature)
-        return RateTable.count(layout, codes, labels, weight, self._amounts(frame))
+        return RateTable.fit(
+            values,
+            labels,
+            weight,
+            self._amounts(frame),
+            name=self.feature,
+            binned_on=next(telling, next(iter(labels.values()))),
+            find_bins=lambda values, outcomes: self._bins(values, outcomes, limits),
+            missing_separate=self.missing_separate,
+        )
 
     def _labels(self, frame: pd.DataFrame, y: ArrayLike | None) -> dict[str, Floats]:
         columns, thresholds = as_list(self.overdue), as_list(self.dpds)

@@ -1,12 +1,11 @@
 """Rates by bin for several labels: the logic behind OverduePredictor and the pipeline's table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import Bins
@@ -18,13 +17,6 @@ from credit_assets.methods.overdue.rates import BinRates
 
 TOTAL = "Total"
 METRICS = ("count", "amount")
-
-
-def labelled_outcomes(bad: Floats, weight: Floats | None) -> Outcomes:
-    """What the binning engine sees of one label: rows without it weigh nothing."""
-    known = ~np.isnan(bad)
-    counted = known.astype(np.float64) if weight is None else weight * known
-    return Outcomes(counted, counted * (bad == 1))
 
 
 @dataclass(frozen=True)
@@ -40,21 +32,33 @@ class RateTable:
         return cls(layout, rates, {}).adjusted(None)
 
     @classmethod
-    def count(
+    def fit(
         cls,
-        layout: Layout,
-        codes: NDArray[np.intp],
+        values: pd.Series,
         labels: Mapping[str, Floats],
         weight: Floats | None,
         amount: Floats | None,
+        *,
+        name: str,
+        binned_on: Floats,
+        find_bins: Callable[[pd.Series, Outcomes], Bins],
+        missing_separate: bool,
+        keep_missing: bool = False,
     ) -> Self:
-        """From each row's bin and labels. A row without an amount counts in the count only."""
+        """Bin on one label, and count all. A row without an amount counts in the count only."""
+        known = ~np.isnan(binned_on)
+        counted = known.astype(np.float64) if weight is None else weight * known
+        outcomes = Outcomes(counted, counted * (binned_on == 1))
+        layout = _lay_out(
+            find_bins(values, outcomes), values, outcomes, missing_separate, keep_missing
+        )
+        codes = layout.codes(values, name)
         weights = {"count": weight}
         if amount is not None:
             weights["amount"] = np.nan_to_num(amount) * (1 if weight is None else weight)
         bins = len(layout.names)
         rates = {
-            metric: {name: BinRates.count(codes, bins, bad, by) for name, bad in labels.items()}
+            metric: {label: BinRates.count(codes, bins, bad, by) for label, bad in labels.items()}
             for metric, by in weights.items()
         }
         return cls.of(layout, rates)
@@ -137,7 +141,7 @@ class RateTable:
         return cls(Layout.from_dict(saved["bins"]), rates, by_metric)
 
 
-def lay_out(
+def _lay_out(
     bins: Bins, values: pd.Series, outcomes: Outcomes, missing_separate: bool, keep_missing: bool
 ) -> Layout:
     """Settle where missing values go.

@@ -18,8 +18,8 @@ from credit_assets.methods.feature_space import (
     typed_features,
 )
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights, in_range, one_of
+from credit_assets.methods.neighbours import is_isolated, nearest, nearest_others
 from credit_assets.methods.sampling.keys import RandomState, as_seed
-from credit_assets.methods.sampling.neighbours import is_isolated, nearest, nearest_others
 from credit_assets.methods.sampling.smote import Blends
 
 METHODS = ("undersample", "oversample", "smote", "nearmiss", "tomek", "enn")

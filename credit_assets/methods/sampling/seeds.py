@@ -23,6 +23,7 @@ from credit_assets.methods.inputs import (
     require_columns,
 )
 from credit_assets.methods.metrics import auc, psi
+from credit_assets.methods.metrics.discrimination import area_under_curve, ks_gaps
 from credit_assets.methods.metrics.tally import Tally, as_scores, band_starts
 from credit_assets.methods.sampling.keys import row_hashes
 
@@ -135,13 +136,12 @@ def _figures(goods: Floats, bads: Floats) -> tuple[float, float, float, float]:
     good, bad = goods_so_far[-1], bads_so_far[-1]
     if not (good and bad):
         return bad / (good + bad), np.nan, np.nan, np.nan
-    area = (bads * (goods_so_far - goods / 2)).sum() / (good * bad)
-    gap = np.abs(bads_so_far / bad - goods_so_far / good).max()
+    area, gap = area_under_curve(goods, bads), ks_gaps(goods, bads).max()
     # The level that straddles the riskiest tenth's edge counts in proportion.
     edge, so_far = (good + bad) * (1 - 1 / _BANDS), goods_so_far + bads_so_far
     at = so_far.searchsorted(edge)
     caught = bad - bads_so_far[at] + bads[at] * (so_far[at] - edge) / (goods[at] + bads[at])
-    return bad / (good + bad), min(area, 1.0), gap, caught / bad * _BANDS
+    return bad / (good + bad), area, gap, caught / bad * _BANDS
 
 
 def _checked_seeds(seeds: Iterable[int]) -> list[int]:

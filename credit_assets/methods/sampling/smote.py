@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from credit_assets.methods.binning.levels import holds_numbers
 from credit_assets.methods.feature_space import is_plain
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.sampling.neighbours import nearest_others
+from credit_assets.methods.neighbours import nearest_others
 
 
 @dataclass(frozen=True)

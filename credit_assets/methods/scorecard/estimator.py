@@ -123,7 +123,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             data.describe(str(name), bins[name], column)
             for name, column in zip(columns, codes, strict=True)
         ]
-        design = regression.Design(codes, [f.woe for f in features], data.bad, data.weight)
+        design = regression.WoeDesign(codes, [f.woe for f in features], data.bad, data.weight)
         kept, coefficients, dropped = selection.select(
             design,
             [feature.name for feature in features],
@@ -291,12 +291,12 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def _design(
         self, X: Any, y: Any, sample_weight: Any, observed: Any
-    ) -> tuple[regression.Design, slice | NDArray[np.bool_]]:
+    ) -> tuple[regression.WoeDesign, slice | NDArray[np.bool_]]:
         (codes, _), data = self._codes(X), Training.of(X, y, sample_weight, observed)
         woe = [feature.woe for feature in self._card.features]
-        return regression.Design(codes, woe, data.bad, data.weight), data.observed
+        return regression.WoeDesign(codes, woe, data.bad, data.weight), data.observed
 
-    def _reprice(self, coefficients: Floats, observed: regression.Design) -> Self:
+    def _reprice(self, coefficients: Floats, observed: regression.WoeDesign) -> Self:
         errors = regression.standard_errors(observed, coefficients)
         self.card_ = Card.of(self._card.scale, self._card.features, coefficients, errors)
         return self

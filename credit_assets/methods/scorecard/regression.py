@@ -20,7 +20,7 @@ _MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
-class Design:
+class WoeDesign:
     """Rows to regress on. The WoE matrix is built a chunk at a time, from a byte per cell.
 
     Coefficient 0 is the intercept, and coefficient i + 1 belongs to feature i.
@@ -51,7 +51,7 @@ class Design:
             yield matrix, self.bad[rows], self.weight[rows] / total
 
 
-def correlations(design: Design) -> Floats:
+def correlations(design: WoeDesign) -> Floats:
     """The weighted correlations of the features' WoE; 0 for a constant one."""
     moments = np.asarray(sum(gram(matrix, share) for matrix, _, share in design.chunks()))
     covariance = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
@@ -60,7 +60,7 @@ def correlations(design: Design) -> Floats:
     return ratio(covariance, np.outer(spread, spread), empty=0)
 
 
-def fit_logistic(design: Design, start: Floats | None = None) -> tuple[Floats, Floats]:
+def fit_logistic(design: WoeDesign, start: Floats | None = None) -> tuple[Floats, Floats]:
     """The coefficients of the good-to-bad log-odds, and the Hessian there, by Newton's method."""
     if start is None:
         start = _starting_point(design)
@@ -79,7 +79,7 @@ def fit_logistic(design: Design, start: Floats | None = None) -> tuple[Floats, F
     return coefficients, hessian
 
 
-def calibration(design: Design, coefficients: Floats) -> Floats:
+def calibration(design: WoeDesign, coefficients: Floats) -> Floats:
     """The coefficients, rescaled and shifted so that their log-odds fit these rows best."""
     log_odds = np.concatenate([coefficients @ matrix for matrix, _, _ in design.chunks()])
     as_feature = replace(design, codes=[np.arange(len(log_odds))], woe=[log_odds])
@@ -89,7 +89,7 @@ def calibration(design: Design, coefficients: Floats) -> Floats:
     return np.append(shift + slope * coefficients[0], slope * coefficients[1:])
 
 
-def standard_errors(design: Design, coefficients: Floats) -> Floats:
+def standard_errors(design: WoeDesign, coefficients: Floats) -> Floats:
     """Sandwich estimates, which hold for sampling weights on any scale."""
     bread, meat = _ridge(len(coefficients)), np.zeros((len(coefficients),) * 2)
     for matrix, bad, share in design.chunks():
@@ -102,7 +102,7 @@ def standard_errors(design: Design, coefficients: Floats) -> Floats:
     return np.sqrt(np.abs(np.diag(inverse @ (meat + prior) @ inverse)))
 
 
-def _starting_point(design: Design) -> Floats:
+def _starting_point(design: WoeDesign) -> Floats:
     if design.codes and len(design.bad) > 3 * _WARM_UP_ROWS:
         sample = design.rows(slice(None, None, len(design.bad) // _WARM_UP_ROWS | 1))
         bads = np.count_nonzero(sample.bad * sample.weight)
@@ -112,7 +112,7 @@ def _starting_point(design: Design) -> Floats:
     return np.append(np.log((1 - bad_rate) / bad_rate), np.zeros(len(design.codes)))
 
 
-def _derivatives(design: Design, coefficients: Floats) -> tuple[float, Floats, Floats]:
+def _derivatives(design: WoeDesign, coefficients: Floats) -> tuple[float, Floats, Floats]:
     hessian = _ridge(len(coefficients))
     gradient = hessian @ coefficients
     loss = gradient @ coefficients / 2

@@ -6,11 +6,11 @@ import numpy as np
 
 from credit_assets.methods.binning.sums import first_best
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.scorecard.regression import Design, correlations, fit_logistic
+from credit_assets.methods.scorecard.regression import WoeDesign, correlations, fit_logistic
 
 
 def select(
-    design: Design,
+    design: WoeDesign,
     names: Sequence[str],
     observed_iv: Floats,
     keep: Collection[str],
@@ -49,7 +49,7 @@ def select(
 
 
 def fit_right_signs(
-    design: Design, features: Sequence[int], free: Collection[int], start: Floats | None = None
+    design: WoeDesign, features: Sequence[int], free: Collection[int], start: Floats | None = None
 ) -> tuple[list[int], Floats]:
     """Fit, leaving out the most clearly negative coefficient until none is left outside `free`."""
     kept = list(features)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from credit_assets.pipeline.evaluation import Evaluation
+from credit_assets.models.evaluation import Evaluation
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, listed
 
@@ -47,7 +47,7 @@ def cutoffs(facts: Facts) -> Blocks:
         height=280,
     )
     yield Charts([Chart("Bad rate of the approved book", svg, wide=True)])
-    yield Table(
+    yield ReportTable(
         "Cut-off table",
         table[["cutoff", "approval_rate", *columns]],
         f"Applications of {samples} with an observed or inferred outcome.",
@@ -70,7 +70,7 @@ def _swap_set(evaluation: Evaluation) -> Blocks:
         f"the band). {_margin(swap, evaluation.notes['odds_band'][1])}"
     )
     band = groups[_BAND[1:]].where(groups["inferred_weight"] > 0)
-    yield Table(
+    yield ReportTable(
         "Swap set",
         groups[["group", "share", "weight", "observed_bad_rate", "inferred_bad_rate"]].join(band),
         "Swapped out: approved then, refused now. Swapped in: rejected then, approved now.",

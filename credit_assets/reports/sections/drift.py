@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from credit_assets.pipeline.alerts import PSI_LIMIT
+from credit_assets.models.alerts import PSI_LIMIT
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, TENTHS, months
 
@@ -25,7 +25,7 @@ def drift(facts: Facts) -> Blocks:
         yield Charts(stability_charts(stability))
     else:
         yield "With one vintage, there is no drift to measure."
-    yield Table(
+    yield ReportTable(
         "Scores by vintage",
         stability.drop(columns=["model_id", "weight"]),
         "Approved and rejected applications, scored by the model in force.",
@@ -37,7 +37,7 @@ def drift(facts: Facts) -> Blocks:
     yield adaptation_text(notes)
     if notes["shift"]:
         yield Charts([shift_chart(notes)])
-        yield Table(
+        yield ReportTable(
             "Feature shift",
             pd.DataFrame(notes["shift"]),
             f"Each feature's PSI from `ins` to `{notes['target']}`.",

@@ -4,7 +4,7 @@ import pandas as pd
 
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Notice, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.sections.validation import SAMPLE_COLOURS
@@ -13,18 +13,18 @@ from credit_assets.warehouse.table import Staged
 
 
 def seed_scan(facts: Facts) -> Blocks:
-    scan = facts.extras.get("seed_summary")
+    scan = facts.staged("seed_summary")
     if scan is None or not scan.notes["spread"]:
         return
     yield seeds_sentence(scan)
     yield Charts([seed_chart(scan)])
     yield spread_table(scan)
-    yield Table("Seed scan", scan.rows, "Observed loans.", bars=["auc"], shown="workbook")
+    yield ReportTable("Seed scan", scan.rows, "Observed loans.", bars=["auc"], shown="workbook")
     yield from _remarks(scan)
 
 
 def method_comparison(facts: Facts) -> Blocks:
-    comparison = facts.extras.get("inference_comparison")
+    comparison = facts.staged("inference_comparison")
     if comparison is None:
         return
     if len(comparison.rows):
@@ -54,11 +54,11 @@ def seed_chart(scan: Staged) -> Chart:
     return Chart("AUC by seed", svg, "Observed loans.", wide=True)
 
 
-def spread_table(scan: Staged) -> Table:
+def spread_table(scan: Staged) -> ReportTable:
     figures = ["mean", "sd", "min", "max", "configured", "percentile"]
     rows = pd.DataFrame(scan.notes["spread"], columns=["metric", "sample", *figures])
     rows = rows[rows["metric"].isin(["auc", "ks"])].sort_values(["metric", "sample"])
-    return Table(
+    return ReportTable(
         "Spread over seeds",
         rows.assign(metric=rows["metric"].map(heading_of)).astype(dict.fromkeys(figures, float)),
         "Observed loans. The percentile says where the configured seed lies.",
@@ -88,8 +88,8 @@ def comparison_charts(comparison: Staged) -> list[Chart]:
     return drawn
 
 
-def comparison_table(comparison: Staged) -> Table:
-    return Table(
+def comparison_table(comparison: Staged) -> ReportTable:
+    return ReportTable(
         "Method comparison",
         comparison.rows,
         "Gap recovered: 0% is the approved-only model, and 100% one that saw every outcome. "

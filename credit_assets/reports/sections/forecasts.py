@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from credit_assets.pipeline import alerts
+from credit_assets.models import alerts
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Figure, Figures, Notice, Table
+from credit_assets.reports.document import (
+    Blocks,
+    Chart,
+    Charts,
+    Figure,
+    Figures,
+    Notice,
+    ReportTable,
+)
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, PERCENT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, label_meaning
@@ -18,7 +26,7 @@ _CHARTED = 48
 
 
 def outlook(facts: Facts) -> Blocks:
-    headline = alerts.not_discriminating_in(facts.evaluation.metrics)
+    headline = alerts.not_discriminating(facts.evaluation.metrics)
     if headline:
         yield Notice("Don't decide by this score", headline, "warning")
     rows = forecasts_of(facts.forecast, facts.label)
@@ -62,7 +70,7 @@ def all_forecasts(facts: Facts) -> Blocks:
     if others and forecast["vintage"].nunique() > 1:
         yield Charts(others)
     columns = ["vintage", "label", "basis", "loans", "mature", "forecast", "lower", "upper"]
-    yield Table(
+    yield ReportTable(
         "All forecasts",
         forecast[[*columns, "expected", "observed_so_far", "method"]],
         "Booked loans, for every label, by count and by amount.",
@@ -71,7 +79,7 @@ def all_forecasts(facts: Facts) -> Blocks:
         headings=_INTERVAL,
     )
     if backtest := facts.notes("vintage_forecast").get("backtest"):
-        yield Table(
+        yield ReportTable(
             "Backtest",
             pd.DataFrame(backtest["labels"]),
             f"The forecasts of {counted(len(backtest['as_of_dates']), 'past month')}, replayed, "
@@ -112,15 +120,17 @@ def forecast_chart(rows: pd.DataFrame, title: str, note: str = "", wide: bool = 
     return Chart(title, svg, note, wide)
 
 
-def latest_table(rows: pd.DataFrame) -> Table:
+def latest_table(rows: pd.DataFrame) -> ReportTable:
     latest = rows.tail(max(_LATEST, min((~rows["mature"]).sum(), 2 * _LATEST)))[::-1]
     note = f"Booked loans, by count{at_label(rows['label'].iloc[0])}."
     if latest["mature"].all():
         shown = latest[["vintage", "loans", "expected"]].assign(observed_rate=latest["forecast"])
-        return Table("Latest vintages", shown, f"{note} All are mature.", ["observed_rate"])
+        return ReportTable("Latest vintages", shown, f"{note} All are mature.", ["observed_rate"])
     estimates = latest[["forecast", "lower", "upper"]].mask(latest["mature"])
     shown = latest[["vintage", "age", "loans", "mature", "observed_so_far", "expected"]]
-    return Table("Latest vintages", shown.join(estimates), note, ["forecast"], headings=_INTERVAL)
+    return ReportTable(
+        "Latest vintages", shown.join(estimates), note, ["forecast"], headings=_INTERVAL
+    )
 
 
 def _meaning(facts: Facts, label: str, basis: str) -> str:
@@ -179,7 +189,7 @@ def _track_record(facts: Facts) -> Blocks:
         note = _meaning(facts, label, "count")
         yield Charts([Chart("What was forecast, and what happened", svg, note, wide=True)])
     columns = ["vintage", "label", "as_of", "model_id", "forecast", "lower", "upper"]
-    yield Table(
+    yield ReportTable(
         "Past forecasts and outcomes",
         record[[*columns, "observed_rate", "inside_interval"]][::-1],
         "Each forecast kept from an earlier refresh whose vintage has since matured, by count.",

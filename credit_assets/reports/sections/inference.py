@@ -8,7 +8,7 @@ import pandas as pd
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, counted
 from credit_assets.reports.vocabulary import at_label
@@ -49,7 +49,7 @@ def reject_inference(facts: Facts) -> Blocks:
     yield Charts(drawn)
     yield rates_table(notes)
     if len(outside):
-        yield Table(
+        yield ReportTable(
             "Rejects outside the range",
             outside.rename_axis("feature").reset_index(name="share"),
             "Share of the rejects with a value beyond those of every approved loan.",
@@ -58,7 +58,7 @@ def reject_inference(facts: Facts) -> Blocks:
         )
 
 
-def rates_table(notes: dict[str, Any]) -> Table:
+def rates_table(notes: dict[str, Any]) -> ReportTable:
     interval = notes["reject_bad_rate_interval"] or {}
     ends = interval.get("lower"), interval.get("upper")
     assumed = interval.get("basis") == "assumption"
@@ -68,7 +68,7 @@ def rates_table(notes: dict[str, Any]) -> Table:
         ("All applicants", notes["through_the_door_bad_rate"], np.nan, np.nan),
     ]
     table = pd.DataFrame(rows, columns=["population", "bad_rate", "lower", "upper"])
-    return Table(
+    return ReportTable(
         "Reject inference",
         table.dropna(subset="bad_rate").astype({"lower": float, "upper": float}),
         f"Mature vintages. The range is {'assumed' if assumed else 'measured'}."

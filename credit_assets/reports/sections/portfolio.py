@@ -4,7 +4,7 @@ import pandas as pd
 
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, RATE, months
 
@@ -21,7 +21,7 @@ def arrears(facts: Facts) -> Blocks:
         yield Charts(curve_charts(curves))
         for dpd, by_mob in _curves_by_threshold(curves).items():
             named = by_mob.rename(columns="Month {}".format)
-            yield Table(
+            yield ReportTable(
                 f"Vintage curves, {dpd} days",
                 named.reset_index(),
                 f"Share of booked loans that ever passed {dpd} days past due, by month on book.",
@@ -48,14 +48,14 @@ def curve_charts(curves: pd.DataFrame) -> list[Chart]:
     return drawn
 
 
-def roll_table(rolls: pd.DataFrame) -> Table:
+def roll_table(rolls: pd.DataFrame) -> ReportTable:
     moves = rolls.pivot_table(
         "weight", ["from_rank", "from_bucket"], ["to_rank", "to_bucket"], "sum", fill_value=0
     )
     moves = moves.droplevel(0).droplevel(0, axis=1)
     shares = moves.div(moves.sum(axis=1), axis=0).add_prefix("To ")
     counts = rolls.groupby("from_bucket")["transitions"].sum()
-    return Table(
+    return ReportTable(
         "Roll rates",
         shares.assign(transitions=counts).reset_index(),
         "Where loans stand a month later, by days past due, over all vintages.",

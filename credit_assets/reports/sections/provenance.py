@@ -4,7 +4,7 @@ import pandas as pd
 
 from credit_assets import __version__
 from credit_assets.project.folder import SETTINGS_FILE
-from credit_assets.reports.document import Blocks, Listing, Table
+from credit_assets.reports.document import Blocks, Listing, ReportTable
 from credit_assets.reports.facts import Facts
 
 
@@ -18,19 +18,19 @@ def provenance(facts: Facts) -> Blocks:
         "Folder, with its JSON and SQL": f"models/{model.id}",
         "Report written by": f"credit-assets {__version__}",
     }
-    yield Table("Model", pd.DataFrame(about.items(), columns=["item", "value"]))
-    yield Table(
+    yield ReportTable("Model", pd.DataFrame(about.items(), columns=["item", "value"]))
+    yield ReportTable(
         "Promotions",
         pd.DataFrame(facts.registry.promotions())[["at", "model_id", "by", "reason"]][::-1],
         "Every change of the model in force, latest first.",
     )
-    yield Table(
+    yield ReportTable(
         "Training settings",
         pd.DataFrame(_flattened(trained["settings"]).items(), columns=["key", "value"]),
         "What this model was trained with, defaults included.",
         shown="folded",
     )
-    yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.warehouse.project.settings_text)
+    yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.project.settings_text)
 
 
 def _flattened(setting: object, key: str = "") -> dict[str, str]:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from credit_assets.pipeline.evaluation import OLD_SCORE
+from credit_assets.models.evaluation import OLD_SCORE
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL
 from credit_assets.reports.sections.validation import metrics_table
@@ -64,7 +64,7 @@ def _comparison(title: str, rows: pd.DataFrame, ours: str, theirs: str) -> Block
     ]
     svg = charts.bar_chart(rows["sample"], series, DECIMAL, origin=0.5, width=charts.WIDE)
     yield Charts([Chart("AUC on the same loans", svg, "Bars start at chance.", wide=True)])
-    yield Table(
+    yield ReportTable(
         title,
         rows,
         "Observed loans that have both scores. The interval is DeLong's, for the difference.",

@@ -8,11 +8,11 @@ from credit_assets.intake.ledger import FATES
 from credit_assets.intake.quarantine import RULES
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import COUNT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
-from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Table
 
 
 def where_rows_went(facts: Facts) -> Blocks:
@@ -23,10 +23,10 @@ def where_rows_went(facts: Facts) -> Blocks:
         yield Charts(approval_charts(approvals))
     yield lines_table(lines)
     yield files_table(files)
-    if files["quarantined"].any():
-        yield quarantine_table(facts.warehouse)
+    if len((quarantined := quarantine_table(facts.tables["quarantine"])).rows):
+        yield quarantined
     yield samples_table(facts.training_notes["sample_assignment"])
-    yield Table(
+    yield ReportTable(
         "Approval rates",
         approvals.drop(columns=["approved_weight", "rejected_weight"]),
         "The rate is the approved share of the approved and rejected.",
@@ -45,23 +45,23 @@ def line_totals(files: pd.DataFrame) -> pd.Series:
     return totals[totals > 0]
 
 
-def lines_table(totals: pd.Series) -> Table:
+def lines_table(totals: pd.Series) -> ReportTable:
     rows = totals.rename(heading_of).rename_axis("fate").reset_index(name="lines")
     rows["share"] = rows["lines"] / totals.sum()
-    return Table("Lines read", rows, bars=["share"], headings={"fate": "Counted as"})
+    return ReportTable("Lines read", rows, bars=["share"], headings={"fate": "Counted as"})
 
 
-def files_table(files: pd.DataFrame) -> Table:
-    return Table("Files", files[["file", "lines", *line_totals(files).index]], shown="folded")
+def files_table(files: pd.DataFrame) -> ReportTable:
+    return ReportTable("Files", files[["file", "lines", *line_totals(files).index]], shown="folded")
 
 
-def quarantine_table(warehouse: Warehouse) -> Table:
+def quarantine_table(quarantine: Table) -> ReportTable:
     """By rule, since the reasons themselves quote applicants' values."""
-    rows = warehouse["quarantine"].frame(["file", "column", "rule", "line"])
+    rows = quarantine.frame(["file", "column", "rule", "line"])
     rows = rows.groupby(["file", "column", "rule"], dropna=False)["line"]
     rows = rows.agg(lines="size", first_line="min").reset_index()
     rows["rule"] = rows["rule"].map(lambda rule: RULES[rule][0])
-    return Table(
+    return ReportTable(
         "Quarantine",
         rows.sort_values("lines", ascending=False, kind="stable"),
         "The table `quarantine` lists each line.",
@@ -70,7 +70,7 @@ def quarantine_table(warehouse: Warehouse) -> Table:
     )
 
 
-def samples_table(notes: dict[str, Any]) -> Table:
+def samples_table(notes: dict[str, Any]) -> ReportTable:
     oot = notes["oot_vintages"]
     earlier = [month for month in notes["mature_vintages"] if month not in oot]
     spans = {"ins": _span(earlier), "oos": _span(earlier), "oot": _span(oot)}
@@ -79,7 +79,7 @@ def samples_table(notes: dict[str, Any]) -> Table:
         for name, count in notes["applications"].items()
         if count
     ).set_axis(["sample", "vintages", "applications"], axis=1)
-    return Table(
+    return ReportTable(
         "Samples",
         rows.assign(share=rows["applications"] / rows["applications"].sum()),
         "Approved and rejected applications, when the model was trained.",

@@ -5,7 +5,7 @@ import pandas as pd
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import RATE, counted
 
@@ -27,7 +27,7 @@ def scorecard(facts: Facts) -> Blocks:
     by_feature = dict(list(table.groupby("feature", sort=False)))
     charted = summary["feature"].head(_MOST_FEATURES)
     yield Charts([_feature_chart(name, by_feature[name]) for name in charted])
-    yield Table(
+    yield ReportTable(
         "Features",
         summary,
         "IV is the information value. An unseen value scores as average risk, and is flagged.",
@@ -35,7 +35,7 @@ def scorecard(facts: Facts) -> Blocks:
     )
     if card.dropped_:
         dropped = pd.DataFrame(card.dropped_.items(), columns=["feature", "reason"])
-        yield Table("Features left out", dropped)
+        yield ReportTable("Features left out", dropped)
     yield points_table(table, f"Counts and rates are of the {population}.")
 
     overdue = facts.model.overdue
@@ -46,7 +46,7 @@ def scorecard(facts: Facts) -> Blocks:
         "the observed rates of the `ins` loans; a reject's are assumed."
     )
     yield rates_by_label(rates)
-    yield Table(
+    yield ReportTable(
         "Overdue table",
         rates,
         "Observed `ins` loans, by label and bin.",
@@ -56,15 +56,15 @@ def scorecard(facts: Facts) -> Blocks:
     )
 
 
-def points_table(table: pd.DataFrame, note: str = "") -> Table:
+def points_table(table: pd.DataFrame, note: str = "") -> ReportTable:
     columns = ["feature", "bin", "points", "rows", "weight", "share", "goods", "bads", "bad_rate"]
-    return Table("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"])
+    return ReportTable("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"])
 
 
-def rates_by_label(rates: pd.DataFrame) -> Table:
+def rates_by_label(rates: pd.DataFrame) -> ReportTable:
     wide = rates.pivot(index="bin", columns="label", values="predicted_rate")
     wide = wide.loc[rates["bin"].unique(), rates["label"].unique()]
-    return Table(
+    return ReportTable(
         "Overdue rates by bin",
         wide.reset_index(),
         "Predicted rates of booked loans.",

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from credit_assets.pipeline.alerts import observed_metrics
-from credit_assets.pipeline.evaluation import Evaluation
+from credit_assets.models.alerts import observed_metrics
+from credit_assets.models.evaluation import Evaluation
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Table
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
@@ -31,7 +31,7 @@ def validation(facts: Facts) -> Blocks:
             f"({oot.new_customer_auc_lower:.3f} to {oot.new_customer_auc_upper:.3f}) on "
             f"{counted(oot.new_customer_rows, 'observed loan')}."
         )
-    yield Table(
+    yield ReportTable(
         "Gains",
         evaluation.gains.drop(columns="weight"),
         "Observed loans in bands of about equal weight, riskiest first.",
@@ -41,7 +41,7 @@ def validation(facts: Facts) -> Blocks:
     yield from _calibration(evaluation)
     if len(evaluation.stability.columns) > 1:
         yield Heading("Stability")
-        yield Table(
+        yield ReportTable(
             "Stability by sample",
             evaluation.stability,
             "All applications against those of `ins`: the PSI of the points, then each feature's "
@@ -50,13 +50,13 @@ def validation(facts: Facts) -> Blocks:
         )
 
 
-def metrics_table(metrics: pd.DataFrame) -> Table:
+def metrics_table(metrics: pd.DataFrame) -> ReportTable:
     columns = ["rows", "bad_rate", "auc", "auc_lower", "auc_upper", "gini", "ks", "brier", "psi"]
     rows = metrics[["sample", "population", *columns]]
     note = "Judge the model by the observed loans."
     if rows["population"].nunique() > 1:
         note += " Inferred outcomes come from a model too, so figures that include them flatter it."
-    return Table(
+    return ReportTable(
         "Discrimination",
         rows.replace({"sample": SAMPLE_NAMES, "population": POPULATION_NAMES}),
         note,
@@ -99,7 +99,7 @@ def _calibration(evaluation: Evaluation) -> Blocks:
         for row in whole.itertuples()
     )
     yield Charts([_calibration_chart(name, table) for name in whole.index])
-    yield Table(
+    yield ReportTable(
         "Calibration by bin",
         table.drop(columns="weight"),
         "The overdue table's rates against observed loans. A Jeffreys p under 0.05 says that risk "

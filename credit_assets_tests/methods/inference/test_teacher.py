@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 
 from credit_assets import reject_inferrer
 from credit_assets.methods.inference.applicants import pool
-from credit_assets.methods.inference.neighbours import smallest
 from credit_assets.methods.ridge import fit_ridge
 from credit_assets_tests.methods.inference.lenders import FEATURES, as_points, small_lender
 
@@ -103,12 +102,6 @@ def test_the_ridge_logit_matches_scikit_learn():
     model = LogisticRegression(C=0.1, fit_intercept=False, tol=1e-10).fit(design.T, bad, weights)
     fit = fit_ridge(design, bad, weights, np.full(4, 10.0))
     assert fit.coefficients == pytest.approx(model.coef_[0], abs=2e-3)
-
-
-@pytest.mark.parametrize("count", [1, 7, 500])
-def test_the_search_for_neighbours_matches_a_full_sort(count):
-    values = np.random.default_rng(4).permutation(4000).reshape(10, 400).astype(np.float32)
-    assert (smallest(values, count) == np.argsort(values, axis=1)[:, :count]).all()
 
 
 def test_neighbours_that_tie_count_alike():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from credit_assets.pipeline.curves import vintage_curves
 from credit_assets.pipeline.labels import loan_labels
 from credit_assets.project.months import add_months, months_between
 from credit_assets_tests.sql_models.given import (
@@ -17,9 +18,13 @@ from credit_assets_tests.sql_models.given import (
 )
 
 
+def curves_of(settings, applications, performance=(), as_of=AS_OF):
+    outcomes = run("loan_outcomes", settings, applications, performance)
+    return vintage_curves(outcomes, list({row["mob"] for row in performance}), settings, as_of)
+
+
 def test_curves_are_cumulative_weighted_and_end_at_the_vintage_s_age():
-    curves = run(
-        "vintage_curves",
+    curves = curves_of(
         settings_with(),
         [
             application("repaid", _weight=2),
@@ -44,8 +49,7 @@ def test_curves_are_cumulative_weighted_and_end_at_the_vintage_s_age():
 
 
 def test_dpd_columns_give_a_point_for_each_column():
-    curves = run(
-        "vintage_curves",
+    curves = curves_of(
         settings_with({"mob": {"MOB1": 1, "MOB2": 2}, "dpd": [7, 30]}),
         [
             application("a", _dpd_mob1=10, _dpd_mob2=40),
@@ -66,7 +70,7 @@ def test_dpd_columns_give_a_point_for_each_column():
 
 @pytest.mark.parametrize("labels", [None, {"bad": ["x"], "good": ["y"]}])
 def test_no_performance_gives_no_rows(labels):
-    assert run("vintage_curves", settings_with(labels), [application("a")]).empty
+    assert curves_of(settings_with(labels), [application("a")]).empty
 
 
 @pytest.mark.parametrize(
@@ -89,7 +93,7 @@ def test_a_curve_meets_the_label_s_observed_rate_on_an_untidy_panel(operator, dr
     settings = settings_with(rule)
     outcomes = run("loan_outcomes", settings, applications, performance)
     labels = loan_labels(outcomes, settings, AS_OF).assign(weight=outcomes["weight"])
-    curves = run("vintage_curves", settings, applications, performance)
+    curves = curves_of(settings, applications, performance)
     for name, mob, _ in settings.labels.all:
         expected = [
             (vintage.date(), len(loans), pytest.approx(np.average(loans[name], None, loans.weight)))

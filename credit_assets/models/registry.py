@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.project.folder import SETTINGS_FILE, Project, write_text
-from credit_assets.project.settings import short_hash
+from credit_assets.project.settings import TRAINING_SECTIONS, short_hash
 
 # Models load scikit-learn, which a refresh with nothing new must not wait for.
 if TYPE_CHECKING:
-    from credit_assets.pipeline.evaluation import Evaluation
-    from credit_assets.pipeline.model import Model
+    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.models.evaluation import Evaluation
+    from credit_assets.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -67,28 +68,38 @@ class Registry:
         return matches[0]
 
     def load(self, model_id: str) -> "Model":
-        from credit_assets.pipeline.model import MODEL_FILE, Model
+        from credit_assets.models.model import MODEL_FILE, Model
 
         if model_id not in self._loaded:
             self._loaded[model_id] = Model.read(self.folder(model_id) / MODEL_FILE)
         return self._loaded[model_id]
 
+    def scorecard_named(self, name: str | None) -> "Scorecard | None":
+        return self.load(self.resolve(name)).scorecard if name else None
+
     def evaluation(self, model_id: str) -> "Evaluation":
-        from credit_assets.pipeline.evaluation import Evaluation
+        from credit_assets.models.evaluation import Evaluation
 
         stored = _read_json(self.folder(model_id) / "evaluation.json")
         return Evaluation.from_json(json.dumps(stored))
 
-    def training_notes(self, model_id: str) -> dict[str, Any]:
-        return self.provenance(model_id)["notes"]
+    def changed_since_training(self) -> list[str]:
+        """The sections of credit.yaml that differ from what the model in force was trained with."""
+        model_id = self.id_in_force()
+        if model_id is None:
+            return []
+        trained, now = self.provenance(model_id)["settings"], self.project.settings
+        return [
+            k for k, value in now.sections(*TRAINING_SECTIONS).items() if trained.get(k) != value
+        ]
 
     def provenance(self, model_id: str) -> dict[str, Any]:
         """What the model was trained on: as_of, files, settings, and each stage's notes."""
         return _read_json(self.folder(model_id) / "training.json")
 
-    def add(self, model: "Model", evaluation: "Evaluation", provenance: dict[str, Any]) -> None:
+    def add(self, model: "Model", evaluation: str, provenance: dict[str, Any]) -> None:
         """Keep a model with all it takes to deploy and explain it. The log entry comes last."""
-        from credit_assets.pipeline.model import MODEL_FILE
+        from credit_assets.models.model import MODEL_FILE
 
         files = {
             MODEL_FILE: model.to_json(),
@@ -98,11 +109,10 @@ class Registry:
             ),
             SETTINGS_FILE: self.project.settings_text,
             "training.json": json.dumps(provenance, indent=1, ensure_ascii=False, default=str),
-            "evaluation.json": evaluation.to_json(),
+            "evaluation.json": evaluation,
         }
         for name, text in files.items():
             write_text(self.folder(model.id) / name, text)
-        self._loaded[model.id] = model
         self._append_log("trainings", model_id=model.id)
 
     def promote(self, model_id: str, reason: str) -> None:

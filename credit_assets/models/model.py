@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import CategoryBins
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.pipeline.overdue import OverdueTable
+from credit_assets.models.overdue import OverdueTable
 from credit_assets.project.settings import Settings
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from credit_assets import InputError
-from credit_assets.pipeline.overdue import OverdueTable, check_settings
+from credit_assets.models.overdue import OverdueTable, check_settings
 from credit_assets_tests.sql_models.given import settings_with
 
 NAN = np.nan

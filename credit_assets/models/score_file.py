@@ -11,7 +11,7 @@ import pyarrow.parquet
 from credit_assets.errors import InputError
 from credit_assets.intake.scoring_file import read_for_scoring
 from credit_assets.methods.inputs import one_of
-from credit_assets.pipeline.model import Model
+from credit_assets.models.model import Model
 from credit_assets.project.folder import SETTINGS_FILE, Project, replacing
 from credit_assets.project.settings import Source
 

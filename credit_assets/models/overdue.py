@@ -1,7 +1,6 @@
 """The model's overdue table: every label's rate by bin, for booked loans and for rejects."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError, in_setting, suggestion
 from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.rules import STRATEGIES, Rules
@@ -22,11 +21,9 @@ from credit_assets.methods.overdue.rejects import assumed_rates, odds_ratios
 from credit_assets.methods.overdue.table import (
     METRICS,
     RateTable,
-    labelled_outcomes,
-    lay_out,
     to_json_numbers,
 )
-from credit_assets.pipeline.groups import as_spelled_in
+from credit_assets.models.groups import as_spelled_in
 from credit_assets.project.settings import Feature, Settings
 
 # On a weak score or a small book, mdlp finds no cut, and would give everyone one rate.
@@ -56,26 +53,24 @@ class OverdueTable:
     ) -> Self:
         """Fit on the `ins` loans. `inferred` holds the values, labels and weights of rejects."""
         feature, target = settings.overdue_feature, settings.labels.target_label.name
-        column = as_column(values)
         bad = {name: as_floats(labels[name], name) for name in settings.labels.names}
-        weights = None if weight is None else as_floats(weight, "weight")
-        amounts = None if amount is None else np.maximum(as_floats(amount, "amount"), 0)
         reject_values, reject_bad, reject_weight = inferred or ([], [], [])
-
-        outcomes = labelled_outcomes(bad[target], weights)
-        layout = lay_out(
-            _fit_bins(column, outcomes, settings),
-            column,
-            outcomes,
-            settings.overdue.missing_separate,
+        table = RateTable.fit(
+            as_column(values),
+            bad,
+            None if weight is None else as_floats(weight, "weight"),
+            None if amount is None else np.maximum(as_floats(amount, "amount"), 0),
+            name=feature,
+            binned_on=bad[target],
+            find_bins=lambda values, outcomes: _fit_bins(values, outcomes, settings),
+            missing_separate=settings.overdue.missing_separate,
             keep_missing=as_column(reject_values).hasnans,
         )
-        table = RateTable.count(layout, layout.codes(column, feature), bad, weights, amounts)
-        with _in_key("coefficients"):
+        with in_setting("overdue.coefficients"):
             table = table.adjusted(settings.overdue.coefficients)
         rejects = BinRates.count(
-            layout.codes(reject_values, feature),
-            len(layout.names),
+            table.layout.codes(reject_values, feature),
+            len(table.layout.names),
             as_floats(reject_bad, "bad"),
             as_floats(reject_weight, "weight"),
         )
@@ -86,6 +81,11 @@ class OverdueTable:
     @property
     def labels(self) -> list[str]:
         return self.by_bin.labels
+
+    @property
+    def features(self) -> list[str]:
+        """What it reads of an application, besides its points."""
+        return [] if self.feature == "points" else [self.feature]
 
     def to_dict(self) -> dict[str, Any]:
         ratios = to_json_numbers(self.odds_ratios)
@@ -147,13 +147,13 @@ class OverdueTable:
 
 def check_settings(settings: Settings) -> None:
     options = settings.overdue
-    with _in_key("method"):
+    with in_setting("overdue.method"):
         one_of(options.method or DEFAULT_METHOD, STRATEGIES, "it")
-    with _in_key("max_n_bins"):
+    with in_setting("overdue.max_n_bins"):
         _rules(settings)
-    with _in_key("coefficients"):
+    with in_setting("overdue.coefficients"):
         check_coefficients(options.coefficients)
-    with _in_key("rules"):
+    with in_setting("overdue.rules"):
         NumberBins.of(options.rules, name=settings.overdue_feature)
         if options.rules is not None and _declared(settings).type == "category":
             raise InputError(
@@ -188,11 +188,3 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         cuts=declared.cuts if cuts is None else cuts,
         groups=None if declared.groups is None else as_spelled_in(values, declared.groups),
     )
-
-
-@contextmanager
-def _in_key(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"credit.yaml, overdue.{key}: {error}") from None

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from credit_assets.methods import metrics
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
+from credit_assets.models.model import Model
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
-
-if TYPE_CHECKING:
-    from credit_assets.pipeline.model import Model
+from credit_assets.warehouse.keys import positions
 
 SAMPLES = ("ins", "oos", "oot")
 OBSERVED, WITH_INFERRED = "observed", "with_inferred"
@@ -108,11 +107,11 @@ class _Distinct:
 
 
 def evaluate(
-    model: "Model",
+    model: Model,
     applications: pd.DataFrame,
     training_set: pd.DataFrame,
     settings: Settings,
-    incumbent: "Model | None" = None,
+    incumbent: Model | None = None,
 ) -> Evaluation:
     """Measure `model` on each sample; with `incumbent`, measure that on the same loans too."""
     points = as_floats(model.scorecard.points(applications), "points")
@@ -173,22 +172,18 @@ def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcom
     """Observed loans at their sampling weights, whatever weights training gave them."""
     bad = as_floats(applications[c.BAD], c.BAD)
     loans = np.flatnonzero(~np.isnan(bad))
-    rejects = np.flatnonzero(training_set[c.INFERRED].to_numpy(bool))
-
-    def joined(of_loans: np.ndarray, column: str) -> np.ndarray:
-        return np.concatenate([of_loans, training_set[column].to_numpy()[rejects]])
-
+    rejects = training_set[training_set[c.INFERRED]]
     outcomes = _Outcomes(
-        joined(loans, c.ROW),
-        joined(bad[loans], c.BAD),
-        joined(applications[c.SAMPLING_WEIGHT].to_numpy(float)[loans], c.WEIGHT),
+        np.append(loans, positions(rejects[c.ID], applications[c.ID], "sample_assignment")),
+        np.append(bad[loans], rejects[c.BAD]),
+        np.append(applications[c.SAMPLING_WEIGHT].to_numpy(float)[loans], rejects[c.WEIGHT]),
         np.arange(len(loans) + len(rejects)) >= len(loans),
     )
     return outcomes if outcomes.weight.all() else outcomes.where(outcomes.weight > 0)
 
 
 def _metrics(
-    model: "Model",
+    model: Model,
     applications: pd.DataFrame,
     scores: _Distinct,
     observed: dict[str, _Outcomes],
@@ -277,7 +272,7 @@ def _gains(rows: _Outcomes, risk: Floats) -> pd.DataFrame:
 
 
 def _calibration(
-    model: "Model", applications: pd.DataFrame, scores: _Distinct, observed: dict[str, _Outcomes]
+    model: Model, applications: pd.DataFrame, scores: _Distinct, observed: dict[str, _Outcomes]
 ) -> pd.DataFrame:
     """The overdue table's rates for the target, since `pd` includes the rejects."""
     feature = model.overdue.feature
@@ -298,7 +293,7 @@ def _calibration(
 
 
 def _stability(
-    model: "Model",
+    model: Model,
     applications: pd.DataFrame,
     scores: _Distinct,
     member: dict[str, NDArray[np.bool_]],

@@ -7,9 +7,9 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from credit_assets.methods.metrics import psi, stability_index
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.pipeline.evaluation import Evaluation, evaluate
-from credit_assets.pipeline.model import Model
-from credit_assets.pipeline.overdue import OverdueTable
+from credit_assets.models.evaluation import Evaluation, evaluate
+from credit_assets.models.model import Model
+from credit_assets.models.overdue import OverdueTable
 from credit_assets.project.settings import Settings
 
 FEATURES = {"income": "number", "home": "category"}
@@ -41,6 +41,7 @@ def make_applications(rows=3000):
                 random.random(rows) < 0.1, np.nan, income + random.normal(size=rows)
             ),
             "_knock_out": False,
+            "application_id": np.arange(rows).astype(str),
         }
     )
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from credit_assets.methods.sampling import neighbours
+from credit_assets.methods import neighbours
 
 
 @pytest.fixture(autouse=True)
@@ -11,13 +11,14 @@ def small_tiles(monkeypatch):
 
 
 @pytest.mark.parametrize(("rows", "axes"), [(3, 12), (33, 12), (701, 12), (701, 2)])
-def test_the_nearest_are_those_of_a_full_search(rows, axes):
+@pytest.mark.parametrize("k", [4, 25])
+def test_the_nearest_are_those_of_a_full_search(rows, axes, k):
     rng = np.random.default_rng(0)
     points, queries = rng.lognormal(size=(rows, axes)), rng.lognormal(size=(300, axes))
-    distances, positions = neighbours.nearest(points, queries, 4)
+    distances, positions = neighbours.nearest(points, queries, k)
     full = cdist(queries, points)
-    np.testing.assert_array_equal(positions, full.argsort()[:, :4])
-    np.testing.assert_allclose(distances, np.sort(full)[:, :4])
+    np.testing.assert_array_equal(positions, full.argsort()[:, :k])
+    np.testing.assert_allclose(distances, np.sort(full)[:, :k])
 
 
 def test_a_row_among_its_copies_is_not_its_own_neighbour():

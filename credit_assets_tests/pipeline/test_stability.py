@@ -2,26 +2,22 @@ from datetime import date
 from math import log
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from credit_assets.methods.metrics import stability_index
+from credit_assets.pipeline.stability import score_stability
 from credit_assets.project.months import add_months
-from credit_assets_tests.sql_models.given import FEB, JAN, application, rows_of, run, settings_with
+from credit_assets_tests.sql_models.given import FEB, JAN, rows_of
 
 LATER = date(2025, 1, 1)
 
 
-def stability(scored, **sections):
+def stability(scored, start=None):
     """`scored` holds a vintage, points, weight and decision for each application."""
-    applications, scores = [], []
-    for name, (vintage, points, weight, decision) in enumerate(scored):
-        keys = {"application_id": str(name), "vintage": vintage, "decision": decision}
-        applications.append(application(str(name), vintage, decision=decision, _weight=weight))
-        scores.append(
-            keys | {"model_id": "m", "points": points, "pd": points / 1000, "unseen": points < 500}
-        )
-    settings = settings_with(columns={"weight": "weight"}, **sections)
-    return run("score_stability", settings, applications, scores=scores)
+    rows = pd.DataFrame(scored, columns=["vintage", "points", "_weight", "decision"])
+    rows = rows.astype({"vintage": "datetime64[ms]", "points": int, "_weight": float})
+    return score_stability(rows.assign(pd=rows.points / 1000, unseen=rows.points < 500), "m", start)
 
 
 def test_means_and_psi_are_weighted_and_the_reference_starts_at_split_from():
@@ -32,7 +28,7 @@ def test_means_and_psi_are_weighted_and_the_reference_starts_at_split_from():
             (FEB, 500, 1, "approved"),
             (FEB, 600, 1, "approved"),
         ],
-        split={"from": "2024-02"},
+        start=FEB,
     )
     psi = (0.25 - 0.5) * log(0.25 / 0.5) + (0.75 - 0.5) * log(0.75 / 0.5)
     assert rows_of(table) == [
@@ -56,4 +52,4 @@ def test_psi_is_the_library_s_against_the_first_twelve_vintages(shift):
 
 
 def test_no_scores_give_no_rows():
-    assert run("score_stability", settings_with()).empty
+    assert stability([]).empty

@@ -8,9 +8,8 @@ import pandas as pd
 from scipy.special import betainc
 
 from credit_assets.methods.metrics.stability import chance_psi
-from credit_assets.pipeline.evaluation import OBSERVED
+from credit_assets.models.evaluation import OBSERVED, SAMPLES
 from credit_assets.project.months import month_spans
-from credit_assets.warehouse.store import Warehouse
 
 PSI_LIMIT = 0.25
 _SMALLEST_AUC_DROP = 0.02
@@ -19,12 +18,9 @@ _LUCK = 0.002
 _WATCHED_VINTAGES = 12
 
 
-def unstable_scores(warehouse: Warehouse) -> list[str]:
+def unstable_scores(stability: pd.DataFrame) -> list[str]:
     """Vintages whose scores have a PSI over 0.25, and over what chance gives at their size."""
-    table = warehouse["score_stability"]
-    if not table.exists():
-        return []
-    unstable = table.frame().query(f"psi > {PSI_LIMIT}")
+    unstable = stability.sort_values("vintage").query(f"psi > {PSI_LIMIT}")
     unstable = unstable[unstable["psi"] > unstable["applications"].map(chance_psi)]
     if unstable.empty:
         return []
@@ -35,19 +31,7 @@ def unstable_scores(warehouse: Warehouse) -> list[str]:
     ]
 
 
-def auc_drop(warehouse: Warehouse) -> list[str]:
-    """`auc_drop_in` the model trained last."""
-    table = warehouse["model_metrics"]
-    return auc_drop_in(table.frame()) if table.exists() else []
-
-
-def not_discriminating(warehouse: Warehouse) -> list[str]:
-    """`not_discriminating_in` the model trained last."""
-    table = warehouse["model_metrics"]
-    return not_discriminating_in(table.frame()) if table.exists() else []
-
-
-def auc_drop_in(metrics: pd.DataFrame) -> list[str]:
+def auc_drop(metrics: pd.DataFrame) -> list[str]:
     """A fall from oos, or else ins, to oot that is at least 0.02 and passes a one-sided 5% test."""
     observed = observed_metrics(metrics).dropna(subset="auc")
     earlier = next((name for name in ("oos", "ins") if name in observed.index), None)
@@ -65,7 +49,7 @@ def auc_drop_in(metrics: pd.DataFrame) -> list[str]:
     ]
 
 
-def not_discriminating_in(metrics: pd.DataFrame) -> list[str]:
+def not_discriminating(metrics: pd.DataFrame) -> list[str]:
     """A held-out sample, or ins if there is none, whose AUC interval reaches down to 0.5."""
     observed = observed_metrics(metrics).dropna(subset="auc")
     held_out = observed.drop("ins", errors="ignore")
@@ -82,16 +66,13 @@ def not_discriminating_in(metrics: pd.DataFrame) -> list[str]:
     ]
 
 
-def vintages_above_expected(warehouse: Warehouse) -> list[str]:
+def vintages_above_expected(forecast: pd.DataFrame, target: str) -> list[str]:
     """Vintages, open or among the latest twelve, that run clearly above what their scores expect.
 
     That is a tenth above, with the whole interval, and by more than luck explains among so many
     loans. The Jeffreys test is strict, since every label of every vintage takes it.
     """
-    table = warehouse["vintage_forecast"]
-    if not table.exists():
-        return []
-    rows = table.frame().query("basis == 'count'")
+    rows = forecast.query("basis == 'count'").sort_values(["vintage", "label"], ignore_index=True)
     latest = rows["vintage"].drop_duplicates().nlargest(_WATCHED_VINTAGES)
     expected, loans, bads = rows["expected"], rows["loans"], rows["forecast"] * rows["loans"]
     # A label that training never saw go bad must not raise the alarm at its first bad loan.
@@ -102,7 +83,7 @@ def vintages_above_expected(warehouse: Warehouse) -> list[str]:
         & (luck < _LUCK)
         & (rows["forecast"] > expected * (1 + _SMALLEST_EXCESS))
     ]
-    is_target = above["label"] == warehouse.project.settings.labels.target_label.name
+    is_target = above["label"] == target
     others = above[~above["vintage"].isin(above.loc[is_target, "vintage"])]
     return [
         _running_above(found, where)
@@ -124,4 +105,5 @@ def _running_above(rows: pd.DataFrame, where: str) -> str:
 
 def observed_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
     """The headline rows of `model_metrics`, by sample."""
-    return metrics[metrics["population"] == OBSERVED].set_index("sample")
+    observed = metrics[metrics["population"] == OBSERVED].set_index("sample")
+    return observed.loc[[name for name in SAMPLES if name in observed.index]]

@@ -1,0 +1,80 @@
+"""What shows how the book and the model in force are doing."""
+
+from datetime import date
+
+import pandas as pd
+
+from credit_assets.engine.stage import stage
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline.applications import decided_rows, joined
+from credit_assets.pipeline.predicting import model_of
+from credit_assets.project import columns as c
+from credit_assets.project.folder import Project
+from credit_assets.project.settings import EVERY_SECTION, Settings
+from credit_assets.warehouse.table import Table
+
+_REPORTS = ("report.html", "report.xlsx")
+
+
+@stage("predicting", reads=("labels",), replaceable=True)
+def vintage_curves(
+    loan_outcomes: Table, raw_performance: Table, settings: Settings, as_of: date
+) -> pd.DataFrame:
+    """The share of a vintage's loans that have passed a DPD threshold, by each month on book."""
+    from credit_assets.pipeline import curves
+
+    mobs = raw_performance.arrow(["mob"])["mob"].unique().to_pylist()
+    return curves.vintage_curves(loan_outcomes.frame(by=[c.VINTAGE, c.ID]), mobs, settings, as_of)
+
+
+@stage("predicting", reads=("split",), replaceable=True)
+def score_stability(
+    approved_applications: Table,
+    rejected_applications: Table,
+    scores: Table,
+    model_in_force: Table,
+    settings: Settings,
+    registry: Registry,
+) -> pd.DataFrame:
+    """Each vintage's mean score, and its PSI against the first twelve vintages."""
+    from credit_assets.pipeline import stability
+
+    parts = []
+    for decision, table in ("approved", approved_applications), ("rejected", rejected_applications):
+        rows = decided_rows([table], [c.SAMPLING_WEIGHT])
+        scored = joined(rows, scores, [c.VINTAGE, "points", "pd", "unseen"], decision)
+        parts.append(scored.assign(**{c.SAMPLING_WEIGHT: rows[c.SAMPLING_WEIGHT]}))
+    model_id = model_of(model_in_force, registry).id
+    scored = pd.concat(parts, ignore_index=True)
+    return stability.score_stability(scored, model_id, settings.split.start)
+
+
+@stage(
+    "predicting",
+    reads=EVERY_SECTION,
+    source=lambda registry: registry.digest(),
+    intact=lambda project: all((project.reports / name).exists() for name in _REPORTS),
+)
+def report(
+    inbox_files: Table,
+    quarantine: Table,
+    approval_rates: Table,
+    vintage_curves: Table,
+    roll_rates: Table,
+    model_in_force: Table,
+    score_stability: Table,
+    vintage_forecast: Table,
+    forecast_history: Table,
+    seed_summary: Table | None,
+    inference_comparison: Table | None,
+    project: Project,
+    registry: Registry,
+) -> pd.DataFrame:
+    """reports/report.html and reports/report.xlsx, for the model in force."""
+    tables = {name: table for name, table in locals().items() if isinstance(table, Table)}
+    from credit_assets.reports.build import write_reports
+    from credit_assets.reports.facts import Facts
+
+    facts = Facts(project, tables, model_of(model_in_force, registry).id)
+    write_reports(facts, *(project.reports / name for name in _REPORTS))
+    return pd.DataFrame({"file": [f"{project.reports.name}/{name}" for name in _REPORTS]})

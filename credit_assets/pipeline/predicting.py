@@ -1,0 +1,84 @@
+"""Applies the model in force to every vintage."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow as pa
+
+from credit_assets.engine.stage import stage
+from credit_assets.models.registry import Registry
+from credit_assets.project.settings import Settings
+from credit_assets.warehouse.table import Staged, Table
+
+if TYPE_CHECKING:
+    from credit_assets.models.model import Model
+
+
+@stage("predicting", after=("promotion",), source=lambda registry: registry.id_in_force())
+def model_in_force(registry: Registry) -> pd.DataFrame:
+    """The model that scores every vintage. Any other is a challenger, until it is promoted."""
+    model = registry.load(str(registry.id_in_force()))
+    return pd.DataFrame({"model_id": [model.id], "target": [model.target]})
+
+
+@stage("predicting", reads=("features",), partitioned_by="month")
+def scores(
+    approved_applications: Table,
+    rejected_applications: Table,
+    model_in_force: Table,
+    settings: Settings,
+    registry: Registry,
+) -> pd.DataFrame:
+    """Points, probability of bad through the door, and reasons, for approved and rejected."""
+    from credit_assets.pipeline.scoring import score_rows
+
+    model = model_of(model_in_force, registry)
+    model.check_fits(settings)
+    return score_rows([approved_applications, rejected_applications], model)
+
+
+@stage("predicting", partitioned_by="month")
+def overdue_predictions(
+    approved_applications: Table,
+    rejected_applications: Table,
+    scores: Table,
+    model_in_force: Table,
+    registry: Registry,
+) -> pa.Table:
+    """An overdue rate per application and label. A reject's rate is marked `assumed`."""
+    from credit_assets.pipeline.scoring import predict_rows
+
+    applications = [approved_applications, rejected_applications]
+    return predict_rows(applications, scores, model_of(model_in_force, registry))
+
+
+@stage("predicting", reads=("labels", "columns"))
+def vintage_forecast(
+    approved_applications: Table,
+    loan_outcomes: Table,
+    raw_performance: Table,
+    scores: Table,
+    model_in_force: Table,
+    settings: Settings,
+    as_of: date,
+    registry: Registry,
+) -> Staged:
+    """Each vintage's final overdue rate per label, with a 90% interval, for its booked loans."""
+    from credit_assets.pipeline.forecast import forecast_vintages, load_portfolio
+
+    model = model_of(model_in_force, registry)
+    tables = (approved_applications, loan_outcomes, raw_performance, scores)
+    return forecast_vintages(load_portfolio(*tables, model, settings, as_of), model)
+
+
+@stage("predicting")
+def forecast_history(vintage_forecast: Table, previous: Table) -> pd.DataFrame:
+    """Every `as_of`'s forecasts with their model id. This table alone can't be rebuilt."""
+    from credit_assets.pipeline.forecast import extend_history
+
+    return extend_history(previous.frame() if previous.exists() else None, vintage_forecast.frame())
+
+
+def model_of(model_in_force: Table, registry: Registry) -> "Model":
+    return registry.load(model_in_force.arrow()["model_id"][0].as_py())
