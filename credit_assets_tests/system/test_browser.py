@@ -31,6 +31,8 @@ def test_materialize_all_then_look_at_checks_charts_and_tables(tmp_path):
         page.open("/asset-groups")
         page.wait_for_text("Global asset lineage", "intake", "training", "predicting")
         page.click("Materialize all")
+        page.wait_for_text("Partition selection")
+        page.click("All")
         page.click("Launch backfill")
         (backfill,) = wait_for(ui.backfills, "the backfill to be launched")
         assert cli("run", by_hand) == cli("scan", by_hand) == 0
