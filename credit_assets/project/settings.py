@@ -147,6 +147,7 @@ class Feature(Section):
     cuts: Numbers | None = None
     groups: dict[Text, Texts] | list[Texts] | None = None
     keep: bool = False
+    reason: Text | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
@@ -317,6 +318,7 @@ class Settings(Section):
     features: dict[Text, Annotated[Feature, BeforeValidator(_short_for("type"))]] = Field(
         min_length=1
     )
+    knock_out_reason: Text = Field(default="knock_out", min_length=1)
     labels: Labels
     split: Split = Split()
     reject_inference: Annotated[Method, BeforeValidator(_short_for("method"))] = Method()
@@ -350,6 +352,18 @@ class Settings(Section):
         if self.overdue_feature not in ("points", *self.features):
             known = suggestion(self.overdue.feature, ["points", *self.features])
             raise ValueError(f"overdue.feature: '{self.overdue.feature}' is not a feature. {known}")
+        return self
+
+    @model_validator(mode="after")
+    def _check_reasons(self) -> Self:
+        given = {self.knock_out_reason.casefold(): "a knock-out"} if self.columns.knock_out else {}
+        for name, feature in sorted(self.features.items(), key=lambda item: bool(item[1].reason)):
+            other = given.setdefault((feature.reason or name).casefold(), f"'{name}'")
+            if feature.reason is not None and other != f"'{name}'":
+                raise ValueError(
+                    f"features: '{name}' and {other} have the same `reason`, which an applicant "
+                    "could then be given twice. Word them differently"
+                )
         return self
 
     @model_validator(mode="after")
@@ -400,7 +414,7 @@ class Settings(Section):
 EVERY_SECTION = tuple(Settings.model_fields)
 TRAINING_SECTIONS = (
     *("columns", "decisions", "exclude", "features", "labels", "split", "overdue"),
-    *("reject_inference", "adaptation", "balance", "scorecard"),
+    *("reject_inference", "adaptation", "balance", "scorecard", "knock_out_reason"),
 )
 
 
