@@ -55,7 +55,7 @@ def application_fields(settings: Settings) -> dict[str, Field]:
     for column in settings.exclude:
         fields[f"{c.EXCLUDED} {column}"] = Field(column, "category", "exclude")
     for name, feature in settings.features.items():
-        fields[name] = Field(name, feature.type, "features")
+        fields[name] = Field(getattr(feature, "column", name), feature.type, "features")
     return fields
 
 
@@ -67,12 +67,13 @@ def settings_read(settings: Settings) -> object:
         for name, feature in settings.features.items()
     }
     listed = [settings.decisions.model_dump(), labels.bad, labels.good, labels.pending]
-    return [application_fields(settings), bounds, listed, settings.exclude]
+    return [application_fields(settings), bounds, listed, settings.exclude, *settings.kept_features]
 
 
 def parse(file: InboxFile, settings: Settings) -> Parsed:
     fields = application_fields(settings)
     optional = [name for name in fields if name not in (*_KEYS, *settings.features)]
+    optional += settings.kept_features
     sieve = Sieve(file, fields, [name for name in _KEYS if name in fields], optional)
     dates = sieve[c.DATE]
     sieve.require(c.DATE, dates.per_row(np.isnat(dates.values)))
@@ -161,7 +162,8 @@ def _features(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
     for name, feature in settings.features.items():
         column = sieve[name]
         values[name] = column.codes if feature.type == "category" else column.values
-        sieve.refuse_unreadable(name)
+        if name not in settings.kept_features:
+            sieve.refuse_unreadable(name)
         for rule, beyond in (("min", np.less), ("max", np.greater)):
             if (bound := getattr(feature, rule)) is not None:
                 special = np.isin(column.values, feature.special)
@@ -202,8 +204,8 @@ def _hash_rows(
         return column.per_row(hash_texts([level_key(cell) for cell in column.cells]))
 
     known = [name for name in (c.DATE, c.DECISION, c.CUSTOMER, c.AMOUNT) if name in values]
-    known += sorted(settings.features, key=c.name_key)
+    known += sorted(settings.features.keys() - settings.kept_features, key=c.name_key)
     identity = hash_columns(map(hashable, known), np.zeros(len(sieve.lines), dtype=np.uint64))
-    rest = [values[name] for name in sorted(values) if name not in known]
+    rest = [hashable(name) for name in sorted(values) if name not in known]
     ids = [sieve[c.ID].hashes] if c.ID in sieve.columns else []
     return identity, hash_columns([*rest, *ids], identity)

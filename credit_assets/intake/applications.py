@@ -59,14 +59,19 @@ class Applications:
                 for account, file in zip(self._accounts, self.files, strict=True)
                 if name in file.notes["absent"]
             ]
-            if len(lacking) == len(self.files):
+            if len(lacking) == len(self.files) and name not in self.settings.kept_features:
                 raise setting_error(
                     field.setting,
                     f"there is no column '{field.column}' in "
                     f"{some_of(lacking, 3)}. Correct the name, or remove the key. "
                     + suggestion(field.column, self.files[0].notes["header"]),
                 )
-            if lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
+            if lacking and name in self.settings.kept_features:
+                self._remarks.messages.append(
+                    f"There is no column '{field.column}' in {some_of(lacking, 3)}, so the saved "
+                    "models that read it take it as missing there."
+                )
+            elif lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
                 self._remarks.messages.append(
                     f"There is no column '{field.column}' (`{field.setting}`) in "
                     f"{some_of(lacking, 3)}, so it is empty there."
@@ -75,6 +80,8 @@ class Applications:
     def _check_percent_scales(self) -> None:
         """One export's 13.5% is another's 0.135, and together they would make nonsense."""
         for name in self.settings.features_of("number"):
+            if name in self.settings.kept_features:
+                continue
             named = zip(self._accounts, self.files, strict=True)
             bulk = {account.name: ends for account, f in named if (ends := f.notes["bulk"][name])}
             fractions = [file for file, (low, high) in bulk.items() if low < 0.9 and high < 1.1]

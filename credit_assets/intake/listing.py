@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from credit_assets.errors import InputError, suggestion
-from credit_assets.project.folder import Project
+from credit_assets.project.folder import CTIME_SHOWS_WRITES, Project
 from credit_assets.project.settings import Source
 
 APPLICATIONS, PERFORMANCE = KINDS = ("applications", "performance")
@@ -60,7 +60,7 @@ class SeenFile:
 def look_at(file: InboxFile, record: list[Any] | None) -> SeenFile:
     """Hash the file, unless `record`, from an earlier look, still holds."""
     now, signature = time.time_ns(), file.signature()
-    if record and record[0] == signature:
+    if record and record[0] == signature and CTIME_SHOWS_WRITES:
         return SeenFile(file, signature, record[1], at_rest=True)
     try:
         with file.path.open("rb") as content:

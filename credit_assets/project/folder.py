@@ -13,6 +13,7 @@ from credit_assets.project.settings import Settings
 
 SETTINGS_FILE = "credit.yaml"
 TEMPORARY_SUFFIX = ".partial"
+CTIME_SHOWS_WRITES = os.name != "nt"  # on Windows it is the time of creation
 
 
 @dataclass(frozen=True)
@@ -58,17 +59,34 @@ def temporary_path(target: Path) -> Path:
     return target.with_name(f".{target.name}.{unique}{TEMPORARY_SUFFIX}")
 
 
+def put_in_place(temporary: Path, target: Path, durable: bool = False) -> None:
+    """`durable` is for what can't be rebuilt: a power cut then leaves the old file or the new."""
+    if durable:
+        _flush(temporary, os.O_RDWR)
+    temporary.replace(target)
+    if durable and os.name == "posix":
+        _flush(target.parent, os.O_RDONLY)
+
+
+def _flush(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
+def replacing(target: Path, durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path that takes `target`'s place in one step if the block succeeds."""
     temporary = temporary_path(target)
     try:
         yield temporary
-        temporary.replace(target)
+        put_in_place(temporary, target, durable)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def write_text(target: Path, text: str) -> None:
-    with replacing(target) as temporary:
+def write_text(target: Path, text: str, durable: bool = False) -> None:
+    with replacing(target, durable) as temporary:
         temporary.write_text(text, encoding="utf-8")

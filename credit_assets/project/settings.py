@@ -147,6 +147,7 @@ class Feature(Section):
     cuts: Numbers | None = None
     groups: dict[Text, Texts] | list[Texts] | None = None
     keep: bool = False
+    vouched: bool = False
     reason: Text | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
@@ -160,6 +161,12 @@ class Feature(Section):
         if any(lower >= upper for lower, upper in pairwise(self.cuts or [])):
             raise ValueError("`cuts` must increase")
         return self
+
+
+class KeptFeature(Feature):
+    """One that a saved model reads, and that credit.yaml no longer lists. It refuses no line."""
+
+    column: str
 
 
 class Label(NamedTuple):
@@ -391,6 +398,10 @@ class Settings(Section):
 
     def features_of(self, kind: Literal["number", "category"]) -> list[str]:
         return [name for name, feature in self.features.items() if feature.type == kind]
+
+    @property
+    def kept_features(self) -> dict[str, KeptFeature]:
+        return {name: each for name, each in self.features.items() if isinstance(each, KeptFeature)}
 
     @property
     def special_values(self) -> dict[str, list[float]]:
