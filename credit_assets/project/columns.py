@@ -17,8 +17,13 @@ OLD_SCORE = "_old_score"
 RANDOM_APPROVAL = "_random_approval"  # this flag and the next two are never null
 KNOCK_OUT = "_knock_out"
 EXCLUDED = "_excluded"
-OUTCOME = "_outcome"  # bad, good, or null while pending
+OUTCOME = "_outcome"  # bad, good, sold, or null while pending
 BOOKED = "_booked"  # the first of the month of booking
+CLOSED = "_closed"  # the first of the month in which the loan ended, if that is by `as_of`
+TERM = "_term"  # in months
+RATE = "_rate"  # per cent a year
+LOSS = "_loss"  # null while the loan is open
+LOAN_ID = "_loan_id"  # the key in performance files, where it is not the application's id
 
 # Added on the way to training.
 SAMPLE = "sample"  # ins, oos, oot, recent or excluded
@@ -42,6 +47,11 @@ SQL_TYPES = {
     EXCLUDED: "BOOLEAN",
     OUTCOME: "VARCHAR",
     BOOKED: "DATE",
+    CLOSED: "DATE",
+    TERM: "DOUBLE",
+    RATE: "DOUBLE",
+    LOSS: "DOUBLE",
+    LOAN_ID: "VARCHAR",
 }
 RESERVED = frozenset({*SQL_TYPES, SAMPLE, BAD, WEIGHT, INFERRED, "points", "pd"})
 

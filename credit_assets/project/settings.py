@@ -84,6 +84,7 @@ class Source(Section):
     files: Texts = Field(min_length=1)
     rename: dict[Text, Text] = {}
     constants: dict[Text, Text] = Field(default={}, alias="set")
+    values: dict[Text, dict[Text, Text]] = {}  # by column, what its words mean
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -105,10 +106,16 @@ class Columns(Section):
     knock_out: Text | None = None
     outcome: Text | None = None
     booked: Text | None = None
+    closed: Text | None = None
+    term: Text | None = None
+    rate: Text | None = None
+    loss: Text | None = None
+    loan_id: Text | None = None
     dpd: Text | None = None
     mob: Text | None = None
     snapshot: Text | None = None
     status: Text | None = None
+    balance: Text | None = None
 
 
 def _refuse_shared_values(**lists: list[str]) -> None:
@@ -170,7 +177,10 @@ class KeptFeature(Feature):
 
 
 class Label(NamedTuple):
-    """Bad by `mob` months on book at `dpd` days past due. The outcome label has neither."""
+    """Bad by `mob` months on book at `dpd` days past due.
+
+    A label from closing dates has no `dpd`, and one from the outcome alone has neither.
+    """
 
     name: str
     mob: int | None = None
@@ -188,22 +198,37 @@ class Labels(Section):
     good: Texts = []
     pending: Texts = []
     mature_through: Month | None = None
+    vanished: Literal["bad", "unknown"] | None = None
+    blank_dpd: Literal["current", "unknown"] | None = None
+    no_rows: Literal["current", "not_booked"] | None = None
+    sold: Texts = []
+    repaid: Texts = []
 
     @model_validator(mode="after")
     def _check_one_kind(self) -> Self:
         from_dpd, from_outcome = bool(self.mob and self.dpd), bool(self.bad and self.good)
-        if from_dpd == from_outcome or (from_outcome and (self.mob or self.dpd)):
+        if from_dpd == from_outcome or (from_outcome and (self.dpd or self.dpd_columns)):
             raise ValueError("give either `mob` and `dpd`, or `bad` and `good`")
         if self.target is not None and self.target not in self.names:
             raise ValueError(
                 f"`target` '{self.target}' is not a label. Choose from: {', '.join(self.names)}"
             )
-        _refuse_shared_values(bad=self.bad, good=self.good, pending=self.pending)
+        _refuse_shared_values(bad=self.bad, good=self.good, pending=self.pending, sold=self.sold)
+        _refuse_shared_values(written_off=self.written_off, repaid=self.repaid, sold=self.sold)
         return self
 
     @property
     def from_outcome(self) -> bool:
         return bool(self.bad)
+
+    @property
+    def from_closings(self) -> bool:
+        """Whether a label is the outcome by a month on book, from `columns.closed`."""
+        return bool(self.bad and self.mob)
+
+    @property
+    def from_panel(self) -> bool:
+        return not (self.from_outcome or self.dpd_columns)
 
     @property
     def dpd_columns(self) -> dict[str, int]:
@@ -217,7 +242,7 @@ class Labels(Section):
     @property
     def all(self) -> list[Label]:
         if self.from_outcome:
-            return [Label("bad")]
+            return [Label(f"mob{mob}_bad", mob) for mob in self.mobs] or [Label("bad")]
         thresholds = sorted(set(self.dpd))
         return [Label(f"mob{mob}_dpd{dpd}", mob, dpd) for mob in self.mobs for dpd in thresholds]
 
@@ -326,6 +351,8 @@ class Settings(Section):
         min_length=1
     )
     knock_out_reason: Text = Field(default="knock_out", min_length=1)
+    carry: Texts = []
+    segments: Texts = []
     labels: Labels
     split: Split = Split()
     reject_inference: Annotated[Method, BeforeValidator(_short_for("method"))] = Method()
@@ -340,18 +367,19 @@ class Settings(Section):
     def _check_features(self) -> Self:
         columns = self.columns
         outcomes = [columns.outcome, columns.decision, columns.id, *self.labels.dpd_columns]
+        outcomes += [columns.closed, columns.loss, columns.loan_id]
         give_aways = {name_key(name) for name in outcomes if name}
         seen: dict[str, str] = {}
-        for name in self.features:
-            key = name_key(name)
-            if key in give_aways:
+        for name in (*self.features, *self.carried):
+            key, section = name_key(name), "features" if name in self.features else "carry"
+            if key in give_aways and name in self.features:
                 raise ValueError(
                     f"features: '{name}' is the id, the decision or an outcome, so it can't be "
                     "a feature. Remove it from `features`"
                 )
             if key in RESERVED or key.startswith(("_dpd_mob", "_intake_")):
                 raise ValueError(
-                    f"features: the tables use the name '{name}' themselves. Give the column "
+                    f"{section}: the tables use the name '{name}' themselves. Give the column "
                     f"another name with `rename: {{{name}: applicant_{name}}}` under `applications`"
                 )
             if seen.setdefault(key, name) != name:
@@ -378,8 +406,14 @@ class Settings(Section):
         columns = self.columns
         if self.labels.from_outcome and not columns.outcome:
             raise ValueError("`labels.bad` needs `columns.outcome`, the column with those values")
-        if self.labels.written_off and not columns.status:
-            raise ValueError("`labels.written_off` needs `columns.status`")
+        if self.labels.from_closings and not columns.closed:
+            raise ValueError(
+                "`labels.mob` beside `bad` and `good` needs `columns.closed`, the date on which "
+                "each loan ended"
+            )
+        for key in ("written_off", "repaid", *["sold"] * (not self.labels.from_outcome)):
+            if getattr(self.labels, key) and not columns.status:
+                raise ValueError(f"`labels.{key}` needs `columns.status`")
         if columns.mob and columns.snapshot:
             raise ValueError("columns: give either `mob` or `snapshot`, not both")
         if self.performance and not columns.id:
@@ -395,6 +429,23 @@ class Settings(Section):
         """`overdue.feature`, spelled as the tables spell it."""
         spellings = {name_key(name): name for name in ("points", *self.features)}
         return spellings.get(name_key(self.overdue.feature), self.overdue.feature)
+
+    @property
+    def carried(self) -> list[str]:
+        """The application columns that are stored as text beside the features, and not modelled."""
+        named = self._as_stored([*self.carry, *self.segments])
+        return [name for name in named if name not in self.features]
+
+    @property
+    def segment_columns(self) -> list[str]:
+        """`segments`, spelled as the tables spell them. Each is a feature or is carried."""
+        return self._as_stored(self.segments)
+
+    def _as_stored(self, names: list[str]) -> list[str]:
+        spellings: dict[str, str] = {}
+        for name in (*self.features, *self.carry, *self.segments, *names):
+            spellings.setdefault(name_key(name), name)
+        return list(dict.fromkeys(spellings[name_key(name)] for name in names))
 
     def features_of(self, kind: Literal["number", "category"]) -> list[str]:
         return [name for name, feature in self.features.items() if feature.type == kind]
@@ -423,6 +474,7 @@ class Settings(Section):
 
 
 EVERY_SECTION = tuple(Settings.model_fields)
+CARRYING_SECTIONS = ("features", "carry", "segments")  # what `Settings.carried` reads
 TRAINING_SECTIONS = (
     *("columns", "decisions", "exclude", "features", "labels", "split", "overdue"),
     *("reject_inference", "adaptation", "balance", "scorecard", "knock_out_reason"),
