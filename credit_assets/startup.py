@@ -14,6 +14,7 @@ _SLOW_IMPORTS = (
     "dagster._core.storage.sqlite_storage",
     "sklearn.base",
     "pandera.pandas",
+    "matplotlib.figure",
 )
 
 

@@ -14,6 +14,7 @@ from credit_assets.project.months import month_spans
 PSI_LIMIT = 0.25
 _SMALLEST_AUC_DROP = 0.02
 _SMALLEST_EXCESS = 0.1
+_LEAKING_AUC = 0.95
 _LUCK = 0.002
 _WATCHED_VINTAGES = 12
 
@@ -49,11 +50,30 @@ def auc_drop(metrics: pd.DataFrame) -> list[str]:
     ]
 
 
-def not_discriminating(metrics: pd.DataFrame) -> list[str]:
-    """A held-out sample, or ins if there is none, whose AUC interval reaches down to 0.5."""
+def leak(metrics: pd.DataFrame) -> list[str]:
+    """A held-out AUC, or that of ins if there is none, over 0.95."""
+    found = [
+        f"{row.auc:.3f} in {row.Index}"
+        for row in _held_out(metrics).itertuples()
+        if row.auc > _LEAKING_AUC
+    ]
+    if not found:
+        return []
+    return [
+        f"The model is too good to be true: on observed loans its AUC is {' and '.join(found)}. "
+        "A feature probably holds something that is known only after the decision."
+    ]
+
+
+def _held_out(metrics: pd.DataFrame) -> pd.DataFrame:
     observed = observed_metrics(metrics).dropna(subset="auc")
     held_out = observed.drop("ins", errors="ignore")
-    failing = (observed if held_out.empty else held_out).query("auc_lower <= 0.5")
+    return observed if held_out.empty else held_out
+
+
+def not_discriminating(metrics: pd.DataFrame) -> list[str]:
+    """A held-out sample, or ins if there is none, whose AUC interval reaches down to 0.5."""
+    failing = _held_out(metrics).query("auc_lower <= 0.5")
     found = [
         f"{row.auc:.3f} ({row.auc_lower:.3f} to {row.auc_upper:.3f}) in {row.Index}"
         for row in failing.itertuples()

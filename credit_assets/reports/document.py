@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import pandas as pd
-from markupsafe import Markup
 
 from credit_assets.methods.workbook import Sheet
+from credit_assets.reports.charts import Drawing
 from credit_assets.reports.formats import Format
 from credit_assets.reports.vocabulary import format_of, heading_of
 
@@ -17,7 +17,8 @@ from credit_assets.reports.vocabulary import format_of, heading_of
 class ReportTable:
     """`rows` keep the warehouse's column names; the vocabulary gives their headings and formats.
 
-    The title also names the sheet, so it has at most 31 letters. `shown` is for the page.
+    The title also names the sheet, so it has at most 31 letters. `shown` is for the page,
+    which highlights the rows that have text in the column `marked`.
     """
 
     title: str
@@ -27,6 +28,7 @@ class ReportTable:
     shown: Literal["open", "folded", "workbook"] = "open"
     formats: Mapping[str, Format] = field(default_factory=dict)
     headings: Mapping[str, str] = field(default_factory=dict)
+    marked: str | None = None
 
     def heading(self, column: str) -> str:
         return self.headings.get(column) or heading_of(column)
@@ -52,10 +54,23 @@ class ReportTable:
 
 
 class Chart(NamedTuple):
+    """A `wide` one takes the page's whole width, and is drawn a second time for phones."""
+
     title: str
-    svg: Markup
+    drawing: Drawing
     note: str = ""
     wide: bool = False
+
+    def svg(self, narrow: bool = False) -> str:
+        from credit_assets.reports.charts.pictures import NARROW, WIDE, svg
+
+        return svg(self.drawing, WIDE if self.wide and not narrow else NARROW)
+
+    def png(self) -> bytes:
+        """Without the title and the note, at 180 pixels to the inch."""
+        from credit_assets.reports.charts.pictures import NARROW, WIDE, png
+
+        return png(self.drawing, WIDE if self.wide else NARROW)
 
 
 @dataclass(frozen=True)

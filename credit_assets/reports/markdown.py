@@ -45,5 +45,5 @@ def markdown_table(frame: pd.DataFrame | ReportTable) -> str:
 
 
 def markdown_chart(chart: Chart) -> str:
-    content = b64encode(chart.svg.encode()).decode()
+    content = b64encode(chart.svg().encode()).decode()
     return f"![{markdown_text(chart.title)}](data:image/svg+xml;base64,{content})"

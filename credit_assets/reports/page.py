@@ -11,7 +11,7 @@ from credit_assets.reports.document import Report, ReportTable
 from credit_assets.reports.formats import counted
 
 MOST_ROWS = 300
-_LONG_TEXT = 28
+_MEDIUM_TEXT, _LONG_TEXT = 11, 28
 
 
 class _Column(NamedTuple):
@@ -41,17 +41,20 @@ def _prose(sentence: str) -> Markup:
 
 
 def _column(table: ReportTable, name: str) -> _Column:
-    texts = table.texts(name, MOST_ROWS)
-    side = "" if table.is_numeric(name) else ' class="text"'
-    styles = [side] * len(texts)
+    texts, heading = table.texts(name, MOST_ROWS), escape(table.heading(name))
+    kind, longest = "" if table.is_numeric(name) else "text", max(map(len, texts), default=0)
+    if longest > _MEDIUM_TEXT:
+        kind += " long" if longest > _LONG_TEXT else " medium"
+    styles = [f' class="{kind}"' if kind else ""] * len(texts)
     if name in table.bars:
         sizes = np.nan_to_num(table.rows[name].to_numpy(float)[:MOST_ROWS]).clip(0)
         lengths = sizes / (sizes.max(initial=0) or 1)
         styles = [f' class="bar" style="--bar:{length:.0%}"' for length in lengths]
-    elif side and max(map(len, texts), default=0) > _LONG_TEXT:
-        styles = [' class="text long"'] * len(texts)
+    elif name == table.marked:
+        styles = [' class="text hot"' if text else ' class="text"' for text in texts]
     cells = zip(styles, texts, strict=True)
+    side = "" if table.is_numeric(name) else ' class="text"'
     return _Column(
-        Markup(f"<th{side}>{escape(table.heading(name))}</th>"),
-        [Markup(f"<td{style}>{escape(text)}</td>") for style, text in cells],
+        Markup(f"<th{side}>{heading}</th>"),
+        [Markup(f'<td data-name="{heading}"{style}>{escape(text)}</td>') for style, text in cells],
     )

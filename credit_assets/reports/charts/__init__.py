@@ -1,29 +1,27 @@
-"""Charts as self-contained SVG, whose text is set in the reader's own fonts."""
+"""A section says what a chart shows; matplotlib draws it for the page, the UI or a document."""
 
-from credit_assets.reports.charts.bars import bar_chart
-from credit_assets.reports.charts.plot import plot
-from credit_assets.reports.charts.svg import (
+from credit_assets.reports.charts.drawings import (
     BLUE,
     GREY,
-    HALF,
     ORANGE,
     PALE,
     RED,
     TEAL,
-    WIDE,
+    Drawing,
     Series,
+    bar_chart,
+    plot,
     shades,
 )
 
 __all__ = [
     "BLUE",
     "GREY",
-    "HALF",
     "ORANGE",
     "PALE",
     "RED",
     "TEAL",
-    "WIDE",
+    "Drawing",
     "Series",
     "bar_chart",
     "plot",

@@ -38,15 +38,14 @@ def cutoffs(facts: Facts) -> Blocks:
     else:
         yield f"What approving at or above each score would have kept of the loans in {samples}."
         columns = ["observed_bads", "observed_bad_rate"]
-    svg = charts.plot(
+    drawing = charts.plot(
         table["approval_rate"].to_numpy(),
         series,
         x_form=PERCENT,
         x_title="Approval rate" if has_rejects else "Share of loans kept",
-        width=charts.WIDE,
         height=280,
     )
-    yield Charts([Chart("Bad rate of the approved book", svg, wide=True)])
+    yield Charts([Chart("Bad rate of the approved book", drawing, wide=True)])
     yield ReportTable(
         "Cut-off table",
         table[["cutoff", "approval_rate", *columns]],

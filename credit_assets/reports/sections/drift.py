@@ -87,5 +87,5 @@ def shift_chart(notes: dict[str, Any]) -> Chart:
     series = [Series("Before weighting", shift["before"], "bars", charts.GREY)]
     if notes["power"]:
         series.append(Series("After", shift["after"], "bars"))
-    svg = charts.bar_chart(shift["feature"], series, DECIMAL, width=charts.WIDE)
-    return Chart("The features that moved most", svg, f"PSI from ins to {notes['target']}.", True)
+    drawing = charts.bar_chart(shift["feature"], series, DECIMAL)
+    return Chart("The features that moved most", drawing, f"PSI from ins to {notes['target']}.")

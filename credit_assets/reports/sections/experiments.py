@@ -50,8 +50,8 @@ def seed_chart(scan: Staged) -> Chart:
         name = "" if place else "Configured seed"
         series.append(Series(name, areas[sample].where(configured), "rings", charts.ORANGE))
     seeds = [str(seed) for seed in areas.index]
-    svg = charts.plot(seeds, series, DECIMAL, x_title="Seed", reach=(), width=charts.WIDE)
-    return Chart("AUC by seed", svg, "Observed loans.", wide=True)
+    drawing = charts.plot(seeds, series, DECIMAL, x_title="Seed", reach=())
+    return Chart("AUC by seed", drawing, "Observed loans.", wide=True)
 
 
 def spread_table(scan: Staged) -> ReportTable:
@@ -83,8 +83,8 @@ def comparison_charts(comparison: Staged) -> list[Chart]:
         value, margin = rows[measure], 1.96 * rows[f"{measure}_se"]
         series = Series("", value, "dots", charts.BLUE, value - margin, value + margin)
         origin = value.iloc[0] if measure == "auc" else 0
-        svg = charts.bar_chart(rows["method"], [series], form, origin=origin)
-        drawn.append(Chart(heading_of(measure), svg, f"{best} is better. With 95% intervals."))
+        drawing = charts.bar_chart(rows["method"], [series], form, origin=origin)
+        drawn.append(Chart(heading_of(measure), drawing, f"{best} is better. With 95% intervals."))
     return drawn
 
 

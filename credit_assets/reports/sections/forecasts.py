@@ -115,9 +115,8 @@ def forecast_chart(rows: pd.DataFrame, title: str, note: str = "", wide: bool = 
             rows["upper"].mask(mature),
         ),
     ]
-    size = (charts.WIDE, 290) if wide else (charts.HALF, 200)
-    svg = charts.plot(months(rows["vintage"]), series, width=size[0], height=size[1])
-    return Chart(title, svg, note, wide)
+    drawing = charts.plot(months(rows["vintage"]), series, height=280 if wide else 190)
+    return Chart(title, drawing, note, wide)
 
 
 def latest_table(rows: pd.DataFrame) -> ReportTable:
@@ -184,10 +183,10 @@ def _track_record(facts: Facts) -> Blocks:
         ),
         Series("Observed", first["observed_rate"], "rings"),
     ]
-    svg = charts.plot(months(first["vintage"]), series, width=charts.WIDE, height=220)
+    drawing = charts.plot(months(first["vintage"]), series, height=220)
     if len(first) > 1:
         note = _meaning(facts, label, "count")
-        yield Charts([Chart("What was forecast, and what happened", svg, note, wide=True)])
+        yield Charts([Chart("What was forecast, and what happened", drawing, note, wide=True)])
     columns = ["vintage", "label", "as_of", "model_id", "forecast", "lower", "upper"]
     yield ReportTable(
         "Past forecasts and outcomes",

@@ -43,8 +43,8 @@ def curve_charts(curves: pd.DataFrame) -> list[Chart]:
                 names, by_mob.to_numpy(), charts.shades(len(names)), strict=True
             )
         ]
-        svg = charts.plot(by_mob.columns.to_numpy(float), series, x_title="Months on book")
-        drawn.append(Chart(f"Ever past {dpd} days", svg, "Darker lines are later vintages."))
+        drawing = charts.plot(by_mob.columns.to_numpy(float), series, x_title="Months on book")
+        drawn.append(Chart(f"Ever past {dpd} days", drawing, "Darker lines are later vintages."))
     return drawn
 
 

@@ -62,8 +62,8 @@ def _comparison(title: str, rows: pd.DataFrame, ours: str, theirs: str) -> Block
         Series(names["auc"], rows["auc"], "bars"),
         Series(names["rival_auc"], rows["rival_auc"], "bars", charts.GREY),
     ]
-    svg = charts.bar_chart(rows["sample"], series, DECIMAL, origin=0.5, width=charts.WIDE)
-    yield Charts([Chart("AUC on the same loans", svg, "Bars start at chance.", wide=True)])
+    drawing = charts.bar_chart(rows["sample"], series, DECIMAL, origin=0.5)
+    yield Charts([Chart("AUC on the same loans", drawing, "Bars start at chance.")])
     yield ReportTable(
         title,
         rows,

@@ -69,8 +69,8 @@ def auc_chart(metrics: pd.DataFrame) -> Chart:
     rows = observed_metrics(metrics)
     series = Series("", rows["auc"], "dots", charts.BLUE, rows["auc_lower"], rows["auc_upper"])
     names = [SAMPLE_NAMES[name] for name in rows.index]
-    svg = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), reach=())
-    return Chart("AUC by sample", svg, "Observed loans, with 95% intervals.")
+    drawing = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), reach=())
+    return Chart("AUC by sample", drawing, "Observed loans, with 95% intervals.")
 
 
 def _gains_chart(gains: pd.DataFrame) -> Chart:
@@ -84,8 +84,8 @@ def _gains_chart(gains: pd.DataFrame) -> Chart:
         for name, rows in gains.groupby("sample")
     ]
     series.append(Series("", refused, "dashed", charts.RED))
-    svg = charts.plot(refused, series, x_form=PERCENT, x_title="Share of loans, riskiest first")
-    return Chart("Share of the bads caught", svg, "Observed loans. The dashed line is chance.")
+    drawing = charts.plot(refused, series, x_form=PERCENT, x_title="Share of loans, riskiest first")
+    return Chart("Share of the bads caught", drawing, "Observed loans. The dashed line is chance.")
 
 
 def _calibration(evaluation: Evaluation) -> Blocks:
