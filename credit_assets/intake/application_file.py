@@ -1,6 +1,7 @@
 """The rules that an application file must meet on its own."""
 
 from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,17 @@ from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
 from credit_assets.intake.listing import InboxFile, some_of
 from credit_assets.intake.parsed import KEY, Parsed, Sieve
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, level_key
-from credit_assets.methods.months import month_numbers
+from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.project import columns as c
+from credit_assets.project.months import current_month
 from credit_assets.project.settings import Settings
 
 CONTENT, MONTH, START = "_intake_content", "_intake_month", "_intake_start"
+LOAN_KEY = "_intake_loan_key"
 # Decisions and outcomes are kept as positions in these.
 DECISIONS = ("approved", "rejected", "other")
-OUTCOMES = ("bad", "good", "pending")
-APPROVED, PENDING = 0, 2
+OUTCOMES = ("bad", "good", "sold", "pending")
+APPROVED, BAD, PENDING = 0, 0, 3
 _BULK_SAMPLE, _BULK_LEAST = 2000, 20  # values that a column's scale is judged on
 
 _ROLES: dict[str, tuple[str, Kind]] = {
@@ -34,10 +37,16 @@ _ROLES: dict[str, tuple[str, Kind]] = {
     c.KNOCK_OUT: ("knock_out", "category"),
     c.OUTCOME: ("outcome", "category"),
     c.BOOKED: ("booked", "date"),
+    c.CLOSED: ("closed", "date"),
+    c.TERM: ("term", "term"),
+    c.RATE: ("rate", "number"),
+    c.LOSS: ("loss", "number"),
+    c.LOAN_ID: ("loan_id", "key"),
 }
 _KEYS = (c.ID, c.DATE, c.DECISION)
 # A file of rejects may lack these; a file with loans may not.
-NEEDED_FOR_LOANS = (c.OUTCOME, c.BOOKED, c.CUSTOMER, c.AMOUNT)
+LOANS_ONLY = (c.OUTCOME, c.BOOKED, c.CLOSED, c.TERM, c.RATE, c.LOSS, c.LOAN_ID)
+NEEDED_FOR_LOANS = (*LOANS_ONLY, c.CUSTOMER, c.AMOUNT)
 
 
 def application_fields(settings: Settings) -> dict[str, Field]:
@@ -51,12 +60,24 @@ def application_fields(settings: Settings) -> dict[str, Field]:
     for column, mob in settings.labels.dpd_columns.items():
         if c.dpd_at(mob) in fields:
             raise setting_error("labels.mob", f"two columns are given for MOB {mob}.")
-        fields[c.dpd_at(mob)] = Field(column, "number", "labels.mob")
+        fields[c.dpd_at(mob)] = Field(column, "count", "labels.mob")
     for column in settings.exclude:
         fields[f"{c.EXCLUDED} {column}"] = Field(column, "category", "exclude")
     for name, feature in settings.features.items():
         fields[name] = Field(getattr(feature, "column", name), feature.type, "features")
+    for name in settings.carried:
+        setting = "segments" if name in settings.segment_columns else "carry"
+        fields[name] = Field(name, "category", setting)
     return fields
+
+
+def categories(settings: Settings) -> list[str]:
+    return [*settings.features_of("category"), *settings.carried]
+
+
+def _last_known_month(settings: Settings) -> date | None:
+    """A loan that closed later is still open."""
+    return (settings.as_of or current_month()) if settings.columns.closed else None
 
 
 def settings_read(settings: Settings) -> object:
@@ -66,8 +87,9 @@ def settings_read(settings: Settings) -> object:
         name: (feature.min, feature.max, feature.special)
         for name, feature in settings.features.items()
     }
-    listed = [settings.decisions.model_dump(), labels.bad, labels.good, labels.pending]
-    return [application_fields(settings), bounds, listed, settings.exclude, *settings.kept_features]
+    listed = [settings.decisions.model_dump(), *(getattr(labels, name) for name in OUTCOMES)]
+    others = [settings.exclude, _last_known_month(settings), *settings.kept_features]
+    return [application_fields(settings), bounds, listed, *others]
 
 
 def parse(file: InboxFile, settings: Settings) -> Parsed:
@@ -86,21 +108,24 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
     for name in NEEDED_FOR_LOANS:
         if name in sieve.absent and approved.any():
             raise sieve.reader.missing(fields[name])
-    month = dates.per_row(month_numbers(dates.values).astype(np.int16))
+    month = _months(dates)
     values = {c.DATE: dates.per_row(dates.values.astype(np.int32)), c.DECISION: decision}
     values |= _roles(sieve, settings) | _features(sieve, settings)
+    values |= {name: sieve[name].codes for name in settings.carried}
     values |= _loan_columns(sieve, settings, approved, month, file)
 
     identity, content = _hash_rows(sieve, values, settings)
     if c.ID in fields:
         identity = sieve[c.ID].hashes
         sieve.settle_repeats([identity], identity != NO_KEY, content.__getitem__, c.ID)
-    keys = {name: sieve[name].values for name in (c.ID, c.CUSTOMER) if name in fields}
-    start = np.where(values[c.BOOKED], values[c.BOOKED], month) if c.BOOKED in values else month
+    keys = {name: sieve[name].values for name in (c.ID, c.CUSTOMER, c.LOAN_ID) if name in fields}
+    if c.LOAN_ID in values:
+        keys[LOAN_KEY] = values[c.LOAN_ID]
+    start = np.maximum(values.get(c.BOOKED, month), month)
     numbers = settings.features_of("number")
     return sieve.finish(
         {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys},
-        levels={name: sieve[name].cells for name in settings.features_of("category")},
+        levels={name: sieve[name].cells for name in categories(settings)},
         bulk={name: _bulk(values[name], settings.features[name].special) for name in numbers},
     )
 
@@ -133,7 +158,9 @@ def _listed(
             + (f", and neither is {some_of(quoted, 10)}" if others else "")
             + f". In credit.yaml, add {'each' if others else 'it'} to one of "
             + ", ".join(
-                f"`{section}.{key}` (now [{some_of(values)}])" for key, values in lists.items()
+                f"`{section}.{key}` (now [{some_of(values)}])"
+                for key, values in lists.items()
+                if values or key != "sold"
             )
             + "."
         )
@@ -177,19 +204,58 @@ def _loan_columns(
     """What only a loan has. For the rest, exports fill these columns with all sorts."""
     values = {}
     if c.BOOKED in sieve.columns:
-        sieve.refuse_unreadable(c.BOOKED, approved)
-        booked = sieve[c.BOOKED].per_row(month_numbers(sieve[c.BOOKED].values).astype(np.int16))
-        booked = booked * approved
-        sieve.refuse((booked != 0) & (booked < month), c.BOOKED, "booked")
-        values[c.BOOKED] = booked
+        values[c.BOOKED] = _months_from(month, sieve, c.BOOKED, approved, "booked")
+    if c.LOAN_ID in sieve.columns:
+        sieve.refuse_unreadable(c.LOAN_ID, approved)
+        values[c.LOAN_ID] = np.where(approved, sieve[c.LOAN_ID].hashes, NO_KEY)
+    for name in (c.TERM, c.RATE):
+        if name in sieve.columns:
+            values[name] = _numbers(sieve, name, approved)
     for name in map(c.dpd_at, settings.labels.dpd_columns.values()):
-        sieve.refuse_unreadable(name, approved)
-        values[name] = np.where(approved, np.maximum(sieve[name].values, 0.0), np.nan)
+        values[name] = np.maximum(_numbers(sieve, name, approved), 0.0)
+    start = np.maximum(values.get(c.BOOKED, month), month)
+    return values | _endings(sieve, settings, approved, start, file)
+
+
+def _endings(
+    sieve: Sieve, settings: Settings, ended: np.ndarray, start: np.ndarray, file: InboxFile
+) -> dict[str, np.ndarray]:
+    """How and when each loan ended, and what it lost. Nothing dated after `as_of` is read."""
+    values = {}
+    if last_known := _last_known_month(settings):
+        ended = ended & (_months(sieve[c.CLOSED]) <= month_number(last_known))
     if c.OUTCOME in sieve.columns:
         lists = {name: getattr(settings.labels, name) for name in OUTCOMES}
-        outcome = _listed(sieve, c.OUTCOME, lists, approved & sieve.sound, file)
-        values[c.OUTCOME] = np.where(approved & (outcome >= 0), outcome, np.int8(PENDING))
+        outcome = _listed(sieve, c.OUTCOME, lists, ended & sieve.sound, file)
+        values[c.OUTCOME] = np.where(ended & (outcome >= 0), outcome, np.int8(PENDING))
+        ended = values[c.OUTCOME] != PENDING  # an open loan's date is only when it is due to end
+    if last_known:
+        values[c.CLOSED] = _months_from(start, sieve, c.CLOSED, ended, "closed")
+    if c.LOSS in sieve.columns:
+        values[c.LOSS] = _numbers(sieve, c.LOSS, ended)
     return values
+
+
+def _numbers(sieve: Sieve, name: str, among: np.ndarray) -> np.ndarray:
+    sieve.refuse_unreadable(name, among)
+    column = sieve[name]
+    return np.where(
+        among, column.values if column.codes is None else column.per_row(column.values), np.nan
+    )
+
+
+def _months(dates: Column) -> np.ndarray:
+    return dates.per_row(month_numbers(dates.values).astype(np.int16))
+
+
+def _months_from(
+    earliest: np.ndarray, sieve: Sieve, name: str, among: np.ndarray, rule: str
+) -> np.ndarray:
+    """Month numbers, 0 where there is none. One before `earliest` breaks the rule."""
+    sieve.refuse_unreadable(name, among)
+    months = _months(sieve[name]) * among
+    sieve.refuse((months != 0) & (months < earliest), name, rule)
+    return months
 
 
 def _hash_rows(
@@ -198,7 +264,7 @@ def _hash_rows(
     """A digest of what was known on the day, which can stand in for an id; and one of all."""
 
     def hashable(name: str) -> np.ndarray:
-        if name not in settings.features_of("category"):
+        if name not in categories(settings):
             return values[name]
         column: Column = sieve[name]
         return column.per_row(hash_texts([level_key(cell) for cell in column.cells]))

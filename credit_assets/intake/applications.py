@@ -2,20 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from credit_assets.errors import InputError, setting_error, suggestion
-from credit_assets.intake.application_file import CONTENT, DECISIONS, MONTH, application_fields
+from credit_assets.intake.application_file import (
+    CONTENT,
+    DECISIONS,
+    LOANS_ONLY,
+    MONTH,
+    application_fields,
+)
 from credit_assets.intake.hashes import hash_texts, is_shared
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, Parsed
 from credit_assets.intake.values.text import level_key
-from credit_assets.methods.months import month_number
+from credit_assets.methods.months import first_days, month_number
 from credit_assets.project import columns as c
+from credit_assets.project.months import current_month
 from credit_assets.project.settings import Settings
+
+_STRAY_SHARE, _STRAY_MONTHS = 0.01, 3
 
 
 class Applications:
@@ -49,6 +59,19 @@ class Applications:
     def column(self, name: str) -> np.ndarray:
         return np.concatenate([file[name] for file in self.files])
 
+    @property
+    def latest_month(self) -> date:
+        """The last that the files tell of, by an application or a loan's end. Never after today."""
+        latest = self.months[self.vintage.max()]
+        if self.settings.columns.closed:
+            closed = self.column(c.CLOSED)[self.vintage >= 0]
+            months, loans = np.unique(closed[closed > 0], return_counts=True)
+            # A few dates far beyond the rest are slips, which would make young vintages mature.
+            few_follow = np.cumsum(loans)[:-1] > (1 - _STRAY_SHARE) * loans.sum()
+            ends = [*months[:-1][few_follow & (np.diff(months) > _STRAY_MONTHS)], *months[-1:]]
+            latest = max([latest, *first_days(ends[:1], "D").tolist()])
+        return min(latest, current_month())
+
     def file_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.bounds, rows, side="right") - 1
 
@@ -71,7 +94,7 @@ class Applications:
                     f"There is no column '{field.column}' in {some_of(lacking, 3)}, so the saved "
                     "models that read it take it as missing there."
                 )
-            elif lacking and name not in (c.SAMPLING_WEIGHT, c.OUTCOME, c.BOOKED):
+            elif lacking and name not in (c.SAMPLING_WEIGHT, *LOANS_ONLY):
                 self._remarks.messages.append(
                     f"There is no column '{field.column}' (`{field.setting}`) in "
                     f"{some_of(lacking, 3)}, so it is empty there."

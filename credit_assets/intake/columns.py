@@ -14,7 +14,7 @@ from credit_assets.intake import limits
 from credit_assets.intake.formats.grid import Block, Grid, header_key
 from credit_assets.intake.hashes import hash_ids
 from credit_assets.intake.values.dates import read_dates, without_time
-from credit_assets.intake.values.numbers import NumberReader
+from credit_assets.intake.values.numbers import NumberReader, in_months, past_the_cap
 from credit_assets.intake.values.text import (
     MISSING_MARKS,
     as_text,
@@ -26,7 +26,8 @@ from credit_assets.intake.values.text import (
 from credit_assets.project.settings import Source
 
 # A "count" is a number with few distinct values, and a "link" a key of which only the hash is kept.
-Kind = Literal["number", "count", "date", "category", "key", "link"]
+# A "term" is a count of months, which may be written with its unit.
+Kind = Literal["number", "count", "term", "date", "category", "key", "link"]
 
 
 class Field(NamedTuple):
@@ -78,6 +79,10 @@ class ColumnReader:
         renamed: dict[str, list[int]] = {}
         for place, key in enumerate(map(header_key, grid.header)):
             (renamed if key in renames else own).setdefault(renames.get(key, key), []).append(place)
+        self._meanings = {
+            renames.get(key := header_key(name), key): {level_key(w): v for w, v in words.items()}
+            for name, words in source.values.items()
+        }
         self._places = {k: v for k, v in (own | renamed).items() if k not in self._constants}
         self.lines = np.empty(0, dtype=np.uint32)
 
@@ -113,19 +118,36 @@ class ColumnReader:
         for block in blocks:
             lines += block.lines.astype(np.uint32).data
             for (key, kind), builder in builders.items():
-                builder.add(self._cells(block, key, kind), block.lines, self._numbers)
+                cells = self._translated(self._cells(block, key, kind), key, kind)
+                builder.add(cells, block.lines, self._numbers)
         self.lines = np.frombuffer(lines, np.uint32)
         columns = {key: builder.finish() for key, builder in builders.items()}
-        self._read_counts([column for (_, kind), column in columns.items() if kind == "count"])
+        for (_, kind), column in columns.items():
+            if kind in ("count", "term"):
+                self._read_count(column, in_months if kind == "term" else past_the_cap)
         self._numbers.finish()
         self._read_dates([column for (_, kind), column in columns.items() if kind == "date"])
         return {name: columns[key] for name, key in use.items()}
 
+    def _as_cell(self, setting: str, kind: Kind) -> str | None:
+        """A value from credit.yaml, whose numbers have a point, as this file would write it."""
+        has_commas = kind in ("number", "count", "term") and self._source.decimal == ","
+        return (setting.replace(".", ",") if has_commas else setting) or None
+
+    def _translated(self, cells: pa.Array, key: str, kind: Kind) -> pa.Array:
+        """With the source's `values` in place of the words that they explain."""
+        if not (meanings := self._meanings.get(key)):
+            return cells
+        coded = as_text(cells).fill_null("").dictionary_encode()
+        distinct = [
+            self._as_cell(meanings[word], kind) if (word := level_key(cell)) in meanings else cell
+            for cell in coded.dictionary.to_pylist()
+        ]
+        return pa.array(distinct, pa.string()).take(coded.indices)
+
     def _cells(self, block: Block, key: str, kind: Kind) -> pa.Array:
         if key not in self._places:
-            constant = self._constants.get(key) or None
-            if constant and kind in ("number", "count") and self._source.decimal == ",":
-                constant = constant.replace(".", ",")  # YAML's numbers have a point
+            constant = self._as_cell(self._constants.get(key, ""), kind)
             return pa.repeat(pa.scalar(constant, pa.string()), len(block.lines))
         first, *others = (block.cells[place] for place in self._places[key])
         for other in others:
@@ -145,13 +167,10 @@ class ColumnReader:
 
         return describe
 
-    def _read_counts(self, columns: Sequence[Column]) -> None:
-        for column in columns:
-            cells = pa.array(column.cells, pa.string())
-            column.values, unreadable = self._numbers.read(
-                cells, column.name, self._describer(column)
-            )
-            _mark_unreadable(column, unreadable)
+    def _read_count(self, column: Column, as_number: Callable[[str], str]) -> None:
+        cells = pa.array(map(as_number, column.cells), pa.string())
+        column.values, unreadable = self._numbers.read(cells, column.name, self._describer(column))
+        _mark_unreadable(column, unreadable)
 
     def _read_dates(self, columns: Sequence[Column]) -> None:
         """Together, since a date in any column settles the order of day and month for all."""

@@ -16,13 +16,13 @@ from filelock import FileLock
 from credit_assets.intake.listing import SeenFile, check_matches, look_at, matched_files
 from credit_assets.intake.threads import in_threads
 from credit_assets.project.folder import Project, write_text
-from credit_assets.project.settings import short_hash
+from credit_assets.project.settings import CARRYING_SECTIONS, short_hash
 
 _MANIFEST = "manifest.json"
 _TAKEN_IN = "taken_in"
 SECTIONS = (
     *("vintages", "as_of", "accept_incomplete", "applications", "performance", "columns"),
-    *("decisions", "exclude", "features", "labels"),
+    *("decisions", "exclude", "labels", *CARRYING_SECTIONS),
 )
 
 

@@ -19,7 +19,7 @@ from credit_assets.intake.threads import ahead
 from credit_assets.project.folder import replacing
 
 LINE, KEY = "_intake_line", "_intake_key"
-_RULE_OF_KIND = {"count": "number", "link": "key"}
+_RULE_OF_KIND = {"count": "number", "term": "number", "link": "key"}
 
 
 @dataclass(frozen=True)

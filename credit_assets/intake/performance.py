@@ -25,7 +25,7 @@ from credit_assets.intake.hashes import KeyIndex
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, LINE, Parsed
-from credit_assets.intake.performance_file import DPD, PERIOD, WRITTEN_OFF
+from credit_assets.intake.performance_file import BALANCE, DPD, PERIOD, WRITTEN_OFF
 from credit_assets.intake.tables import PERFORMANCE_SCHEMA
 from credit_assets.intake.threads import ahead, in_threads
 from credit_assets.intake.vintages import Vintages
@@ -152,6 +152,7 @@ class Panel:
         slots = self._edges[-1]
         self._owner = np.zeros(slots, dtype=np.min_scalar_type(len(joined)))  # from 1; 0 is empty
         self._dpd, self._written_off = np.zeros(slots), np.zeros(slots, dtype=bool)
+        self._balance = np.zeros(slots) if self._settings.columns.balance else None
         cohorts = int(self._loans.start.max(initial=0)) + 1
         self._reporting = np.zeros((cohorts, self._mobs), dtype=np.int64)
         told: dict[str, Superseding] = defaultdict(Superseding)
@@ -170,7 +171,10 @@ class Panel:
         slot = self._slot_of_mob0.take(loan) + mob
         dpd = np.array(piece.notes["days"]).take(piece[DPD][rows])
         written_off = piece[WRITTEN_OFF][rows]
-        if (lost := self._owner.take(slot) > 0).any():
+        lost = self._owner.take(slot) > 0
+        if self._balance is not None:
+            self._balance[slot[~lost]] = piece[BALANCE][rows][~lost]
+        if lost.any():
             self._supersede(account, slot[lost], dpd[lost], written_off[lost], told)
             loan, mob, slot, dpd, written_off = (
                 a[~lost] for a in (loan, mob, slot, dpd, written_off)
@@ -285,6 +289,9 @@ class Panel:
                     pa.array(self._dpd[begin:end][rows], from_pandas=True),
                     self._written_off[begin:end][rows],
                     pa.array(days.take(month[rows])).view(pa.date32()),
+                    pa.nulls(int(kept.sum()), pa.float64())
+                    if self._balance is None
+                    else pa.array(self._balance[begin:end][rows], from_pandas=True),
                 ]
                 yield pa.table(columns, schema=PERFORMANCE_SCHEMA)
 

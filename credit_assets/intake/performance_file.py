@@ -11,7 +11,7 @@ from credit_assets.methods.months import month_numbers
 from credit_assets.project.settings import Settings
 
 # The period is the MOB, or the snapshot's month. A DPD is kept as its position in a list.
-PERIOD, DPD, WRITTEN_OFF = "period", "dpd", "written_off"
+PERIOD, DPD, WRITTEN_OFF, BALANCE = "period", "dpd", "written_off", "balance"
 
 
 def performance_fields(settings: Settings) -> dict[str, Field]:
@@ -25,6 +25,8 @@ def performance_fields(settings: Settings) -> dict[str, Field]:
     }
     if settings.labels.written_off:
         fields[WRITTEN_OFF] = Field(str(columns.status), "category", "columns.status")
+    if columns.balance:
+        fields[BALANCE] = Field(columns.balance, "number", "columns.balance")
     return fields
 
 
@@ -53,12 +55,17 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
     if settings.labels.written_off:
         written_off = sieve[WRITTEN_OFF].is_one_of(settings.labels.written_off)
 
+    money = {}
+    if BALANCE in sieve.columns:
+        sieve.refuse_unreadable(BALANCE)
+        money[BALANCE] = sieve[BALANCE].values
+
     def content(rows: np.ndarray) -> np.ndarray:
         return hash_columns([dpd[rows], written_off[rows]], keys[rows])
 
     sieve.settle_repeats([keys, period], keyed, content, PERIOD)
     return sieve.finish(
-        {KEY: keys, PERIOD: period, DPD: dpd, WRITTEN_OFF: written_off},
+        {KEY: keys, PERIOD: period, DPD: dpd, WRITTEN_OFF: written_off, **money},
         days=days.tolist(),
         example_id=next(filter(None, sieve[KEY].values.to_pylist()), ""),
     )

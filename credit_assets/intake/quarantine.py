@@ -33,6 +33,7 @@ RULES = {
     "max": ("is above `max`", "Raise `max`, or list a code under `special`."),
     "weight": ("is a negative weight", "Correct them."),
     "booked": ("is before the month of the application", "Check `columns.booked`."),
+    "closed": ("is before the loan was booked", "Check `columns.closed`."),
     "mob": (
         f"is not a whole MOB from 0 to {limits.MAX_MOB}",
         "Check `columns.mob`; a column of dates goes under `columns.snapshot`.",

@@ -95,7 +95,7 @@ def _rules(settings: Settings, decision: Decision) -> tuple[_Rule, ...]:
     rules = {field.name: _Rule(field.name, field.type) for field in application_schema(settings)}
     changes: dict[str, dict] = {
         c.DECISION: {"allowed": (decision,)},
-        c.OUTCOME: {"allowed": ("bad", "good") if decision == "approved" else ()},
+        c.OUTCOME: {"allowed": ("bad", "good", "sold") if decision == "approved" else ()},
         c.SAMPLING_WEIGHT: {"low": 0.0},
         **{c.dpd_at(mob): {"low": 0.0} for mob in settings.labels.dpd_columns.values()},
         **{

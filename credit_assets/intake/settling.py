@@ -72,7 +72,7 @@ class Settling:
         has_performance = any(seen.file.kind == PERFORMANCE for seen in self._seen)
         return (
             dict(zip(map(date.isoformat, applications.months), vintages.digests, strict=True)),
-            applications.months[applications.vintage.max()],
+            applications.latest_month,
             ApprovedLoans(applications, vintages) if has_performance else None,
         )
 

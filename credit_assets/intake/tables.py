@@ -20,6 +20,7 @@ PERFORMANCE_SCHEMA = pa.schema(
         "dpd": pa.float64(),
         "written_off": pa.bool_(),
         "month": pa.date32(),
+        "balance": pa.float64(),
     }
 )
 
@@ -29,4 +30,4 @@ def application_schema(settings: Settings) -> pa.Schema:
     types |= {c.dpd_at(mob): pa.float64() for mob in sorted(settings.labels.dpd_columns.values())}
     for name, feature in settings.features.items():
         types[name] = pa.float64() if feature.type == "number" else pa.string()
-    return pa.schema(types)
+    return pa.schema(types | dict.fromkeys(settings.carried, pa.string()))

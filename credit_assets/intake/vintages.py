@@ -11,7 +11,14 @@ import pyarrow.parquet as pq
 
 from credit_assets.errors import setting_error
 from credit_assets.intake import limits
-from credit_assets.intake.application_file import APPROVED, CONTENT, DECISIONS, OUTCOMES, PENDING
+from credit_assets.intake.application_file import (
+    APPROVED,
+    CONTENT,
+    DECISIONS,
+    OUTCOMES,
+    PENDING,
+    categories,
+)
 from credit_assets.intake.applications import Applications
 from credit_assets.intake.hashes import hash_texts
 from credit_assets.intake.ledger import Remarks
@@ -48,7 +55,7 @@ class Vintages:
             applications.vintage[order], np.arange(len(applications.months) + 1)
         )
         self._rows = np.split(order, edges)[1:-1]
-        self._categories = {name: self._category(name) for name in settings.features_of("category")}
+        self._categories = {name: self._category(name) for name in categories(settings)}
         content = applications.column(CONTENT)
         layout = [(field.name, str(field.type)) for field in self._schema]
         filled = applications.files[0].rows.schema.names
@@ -104,9 +111,9 @@ class Vintages:
             made[c.OUTCOME] = pa.DictionaryArray.from_arrays(
                 pa.array(codes, mask=codes == PENDING), labelled
             )
-        if c.BOOKED in stored:
-            months = batch[c.BOOKED].to_numpy()
-            made[c.BOOKED] = pa.array(first_days(months, "D"), mask=months == 0)
+        for name in {c.BOOKED, c.CLOSED}.intersection(stored):
+            months = batch[name].to_numpy()
+            made[name] = pa.array(first_days(months, "D"), mask=months == 0)
         for name, category in self._categories.items():
             made[name] = _levels_at(category, rows)
         for field in self._schema:
@@ -134,7 +141,7 @@ class Vintages:
         written = sorted({text for file in files for text in file.notes["levels"][name]})
         if len(written) - 1 > limits.MAX_LEVELS:
             raise setting_error(
-                f"features.{name}",
+                f"features.{name}" if name in self._all.settings.features else "carry",
                 f"the files hold {len(written) - 1:,} levels, "
                 f"over the limit of {limits.MAX_LEVELS:,}. Ids and free text make no features.",
             )

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.inputs import Floats, as_floats
-from credit_assets.pipeline.labels import bad_rule, loan_histories, loan_labels
+from credit_assets.pipeline.labels import bad_rule, closing_histories, loan_histories, loan_labels
 from credit_assets.project.columns import VINTAGE
 from credit_assets.project.settings import Settings
 
 _CUSTOMARY_DPDS = [30, 90]  # for a project whose label is an outcome column
-_COUNTS = {"dpd": "int32", "mob": "int32", "loans": "int64", "bads": "int64"}
+_COUNTS = {"dpd": "Int32", "mob": "int32", "loans": "int64", "bads": "int64"}
 _A_LITTLE_LATE = 1e-9
 
 Points = Iterator[tuple[Any, Any, Floats]]  # a threshold, a MOB, and each row's label there
@@ -27,6 +27,12 @@ def vintage_curves(
         labels, rows = loan_labels(outcomes, settings, as_of), outcomes.assign(loans=1)
         points: Points = (
             (dpd, mob, labels[name].to_numpy()) for name, mob, dpd in settings.labels.all
+        )
+    elif settings.labels.from_closings:
+        loans_, rows = closing_histories(outcomes, as_of), outcomes.assign(loans=1)
+        ages = range(int(loans_.age.max(initial=0)) + 1)
+        points = (
+            (None, k, loans_.label(loans_.last_dpd, k, bad_rule(None, settings))) for k in ages
         )
     else:
         rows, points = _from_panel(outcomes, mobs, settings, as_of)

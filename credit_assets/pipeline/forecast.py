@@ -15,10 +15,11 @@ from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.forecast.loans import BookedLoans
 from credit_assets.methods.forecast.portfolio import Portfolio
 from credit_assets.methods.inputs import Floats, as_floats
+from credit_assets.methods.labels import LoanHistories
 from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.models.model import Model
 from credit_assets.pipeline.applications import joined
-from credit_assets.pipeline.labels import bad_rule, loan_histories, loan_labels
+from credit_assets.pipeline.labels import bad_rule, closing_histories, loan_histories, loan_labels
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -100,6 +101,9 @@ def load_portfolio(
         days = approved[dpd_columns].to_numpy(np.float64)[booked]
         loan, column = np.nonzero(~np.isnan(days) & (loans.start[:, None] + mobs <= month))
         reports = iter([Reports(loan, np.array(mobs)[column], days[loan, column])])
+    elif booked.any() and settings.labels.from_closings:
+        histories = closing_histories(outcomes, as_of).take(booked)
+        reports = _reports_from_closings(histories)
     elif not settings.labels.from_outcome and outcomes["has_performance"].any():
         reports = _reports_in_panel(raw_performance, pa.array(approved[c.ID][booked]))
         histories = loan_histories(outcomes, as_of).take(booked)
@@ -107,7 +111,7 @@ def load_portfolio(
     return Portfolio(
         loans,
         {
-            name: (mob, None if dpd is None else bad_rule(dpd, settings), numbers(labels[name]))
+            name: (mob, None if mob is None else bad_rule(dpd, settings), numbers(labels[name]))
             for name, mob, dpd in settings.labels.all
         },
         lambda label: np.array([_bin_rates(model, label, basis) for basis in loans.bases]),
@@ -148,6 +152,13 @@ def _reports_in_panel(performance: Table, loan_ids: pa.Array) -> Iterator[Report
         loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
         days = pc.if_else(written_off, np.inf, dpd).to_numpy(zero_copy_only=False)
         yield Reports(loan, mob.to_numpy(), days).where(loan >= 0)
+
+
+def _reports_from_closings(histories: LoanHistories) -> Iterator[Reports]:
+    for mob in range(int(np.nanmax(histories.last_mob, initial=0)) + 1):
+        loan = np.flatnonzero(histories.last_mob >= mob)
+        days = np.where(histories.written_off_mob[loan] == mob, np.inf, 0.0)
+        yield Reports(loan, np.full(len(loan), mob), days)
 
 
 def _messages(rows: pd.DataFrame, model: Model, has_arrears: bool) -> list[str]:

@@ -10,7 +10,7 @@ from credit_assets.engine.stage import stage
 from credit_assets.intake.inbox import Inbox
 from credit_assets.intake.schemas import split_decision
 from credit_assets.project.columns import ID
-from credit_assets.project.settings import Settings
+from credit_assets.project.settings import CARRYING_SECTIONS, Settings
 from credit_assets.warehouse.table import Staged, Table
 
 
@@ -37,13 +37,13 @@ def raw_applications(inbox: Inbox, partition: str) -> Path:
     return inbox.applications(date.fromisoformat(partition))
 
 
-@stage("intake", reads=("features", "labels"), partitioned_by="month")
+@stage("intake", reads=("labels", *CARRYING_SECTIONS), partitioned_by="month")
 def approved_applications(raw_applications: Table, settings: Settings) -> pa.Table:
     """The approved applications, validated by pandera. Only these have observed outcomes."""
     return split_decision(raw_applications.arrow(by=[ID]), "approved", settings)
 
 
-@stage("intake", reads=("features", "labels"), partitioned_by="month")
+@stage("intake", reads=("labels", *CARRYING_SECTIONS), partitioned_by="month")
 def rejected_applications(raw_applications: Table, settings: Settings) -> pa.Table:
     """The rejected applications, validated by pandera. Their outcomes can only be inferred."""
     return split_decision(raw_applications.arrow(by=[ID]), "rejected", settings)

@@ -18,7 +18,10 @@ STRETCH_MONTHS = 6
 MIN_LOANS_TO_COLLAPSE = 20
 
 
-def bad_rule(dpd: int, settings: Settings) -> BadRule:
+def bad_rule(dpd: int | None, settings: Settings) -> BadRule:
+    """Without a threshold, as for closing dates, only a write-off is bad."""
+    if dpd is None:
+        return BadRule(0)
     return BadRule(dpd, settings.labels.operator, settings.labels.drop_grey)
 
 
@@ -29,18 +32,33 @@ def loan_histories(outcomes: pd.DataFrame, as_of: date) -> LoanHistories:
     return LoanHistories(ages, *(as_floats(outcomes[name], name) for name in spans))
 
 
+def closing_histories(outcomes: pd.DataFrame, as_of: date) -> LoanHistories:
+    """Closing dates as if they were a panel: a loan is up to date until it ends."""
+    ages = month_number(as_of) - month_numbers(outcomes["booking_month"])
+    closed = as_floats(outcomes["closed_mob"], "closed_mob")
+    bad = outcomes["outcome"].isin(["bad"]).to_numpy()
+    first = np.where((bad & np.isnan(closed)) | (ages < 0), np.nan, 0.0)
+    last = first + np.fmin(closed, ages)
+    return LoanHistories(ages, first, last, first, np.where(bad, closed, np.nan))
+
+
 def loan_labels(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> pd.DataFrame:
     """For each row of `loan_outcomes`: `booked`, `age`, and 1, 0 or NaN for every label."""
-    histories = loan_histories(outcomes, as_of)
-    booked = histories.booked(outcomes["has_performance"].to_numpy(bool), outcomes[VINTAGE])
+    from_closings = settings.labels.from_closings
+    histories = (closing_histories if from_closings else loan_histories)(outcomes, as_of)
+    has_rows = outcomes["has_performance"].to_numpy(bool) | from_closings
+    booked = histories.booked(has_rows, outcomes[VINTAGE])
     labels = {}
     for label in settings.labels.all:
-        if label.mob is None or label.dpd is None:
+        if label.mob is None:
             outcome = outcomes["outcome"]
-            known = outcome.notna().to_numpy() & (histories.age >= 0)
+            known = outcome.isin(["bad", "good"]).to_numpy() & (histories.age >= 0)
             labels[label.name] = np.where(known, outcome.isin(["bad"]), np.nan)
             continue
-        worst_dpd = as_floats(outcomes[f"worst_dpd_mob{label.mob}"], label.name)
+        if from_closings:
+            worst_dpd = histories.last_dpd
+        else:
+            worst_dpd = as_floats(outcomes[f"worst_dpd_mob{label.mob}"], label.name)
         rule = bad_rule(label.dpd, settings)
         if settings.labels.dpd_columns:
             labels[label.name] = np.where(histories.age < label.mob, np.nan, rule.label(worst_dpd))

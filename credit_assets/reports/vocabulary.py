@@ -84,6 +84,8 @@ def label_meaning(name: str, operator: str) -> str:
     """
     if not name.startswith("mob"):
         return "with a bad final outcome"
+    if name.endswith("_bad"):
+        return f"that ended badly by month {name.removeprefix('mob').removesuffix('_bad')}"
     mob, dpd = name.removeprefix("mob").split("_dpd")
     comparison = {">": "more than", ">=": "at least", "<": "under", "<=": "at most"}[operator]
     return f"ever {comparison} {dpd} days past due by month {mob}"

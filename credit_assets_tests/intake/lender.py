@@ -71,5 +71,7 @@ class Lender:
         rows = pq.read_table(self.take().quarantine).to_pylist()
         return [tuple(row[name] for name in names or ("line", "rule")) for row in rows]
 
-    def performance(self):
-        return [tuple(row.values()) for row in pq.read_table(self.take().performance).to_pylist()]
+    def performance(self, *names):
+        names = names or ("application_id", "vintage", "mob", "dpd", "written_off", "month")
+        rows = pq.read_table(self.take().performance).to_pylist()
+        return [tuple(row[name] for name in names) for row in rows]

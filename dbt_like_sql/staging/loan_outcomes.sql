@@ -1,13 +1,17 @@
 -- What is known of each approved application's outcome: its worst days past due by each month on
 -- book that a label uses, when it first passed each threshold, the span of its performance rows,
--- and its value in the outcome column.
+-- its terms, and how and when it ended.
 -- It holds no labels, since those depend on whether the window has passed.
 -- One row per approved application, ordered by vintage and application_id.
 
 {% from "macros.jinja" import passed, thresholds %}
 {% set labels = settings.labels %}
 with loans as (
-    select * from {{ ref('approved_applications') }}
+    select
+        *,
+        coalesce(_booked, vintage) as booking_month,
+        coalesce(_closed > getvariable('as_of'), false) as closes_later
+    from {{ ref('approved_applications') }}
 ),
 
 performance as (
@@ -24,7 +28,7 @@ performance as (
 histories as (
     select
         application_id,
-        {% if not labels.dpd_columns %}
+        {% if labels.from_panel %}
         {% for mob in labels.mobs %}
         max(case when mob <= {{ mob }} then dpd end) as worst_dpd_mob{{ mob }},
         {% endfor %}
@@ -47,11 +51,20 @@ outcomes as (
     select
         loans.application_id,
         loans.vintage,
-        coalesce(loans._booked, loans.vintage) as booking_month,
+        loans.booking_month,
         loans._weight as weight,
         loans._amount as amount,
-        loans._outcome as outcome,
-        {% for mob in labels.mobs %}
+        loans._term as term,
+        loans._rate as rate,
+        case when not closes_later then loans._outcome end as outcome,
+        case when not closes_later then loans._closed end as closed,
+        datediff('month', loans.booking_month, closed)::integer as closed_mob,
+        {% if labels.from_panel and labels.written_off %}
+        case when histories.written_off_mob is not null then loans._loss end as loss,
+        {% else %}
+        case when not closes_later then loans._loss end as loss,
+        {% endif %}
+        {% for mob in labels.mobs if not labels.from_outcome %}
         {% if labels.dpd_columns %}
         case when loans._dpd_mob{{ mob }} is not null then greatest(
             {% for earlier in labels.mobs if earlier <= mob %}loans._dpd_mob{{ earlier }}, {% endfor %}0

@@ -1,5 +1,6 @@
 """Numbers as people write them, and whether a comma marks thousands or decimals."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,6 +26,26 @@ def _grammar(decimal: str, thousands: str) -> str:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _PLAIN = r"^-?\d+(\.\d+)?$"
 _GROUPED = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"  # 1,234 and 1.234 read either way
+
+
+def in_months(cell: str) -> str:
+    """A term without its unit.
+
+    >>> [in_months(cell) for cell in (" 36 months", "60M", "5 years", "48")]
+    ['36', '60', '60', '48']
+    """
+    term = re.fullmatch(r"(\d+)[ -]*(?:m|mos?|mths?|months?|(y|yrs?|years?))", cell.strip().lower())
+    return str(int(term[1]) * (12 if term[2] else 1)) if term else cell
+
+
+def past_the_cap(cell: str) -> str:
+    """A count that is capped, as the least that it can be.
+
+    >>> [past_the_cap(cell) for cell in ("90+", "> 90", ">=90", "90")]
+    ['91', '91', '90', '90']
+    """
+    capped = re.fullmatch(r"(\d+) *\+|> *(\d+)|(?:>=|≥) *(\d+)", cell.strip())
+    return (capped[3] or str(int(capped[1] or capped[2]) + 1)) if capped else cell
 
 
 class NumberReader:
