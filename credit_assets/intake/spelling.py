@@ -1,5 +1,6 @@
 """One spelling for each level, where a category's files differ in case or spacing."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -45,8 +46,24 @@ def choose_spellings(levels: Sequence[str], rows: np.ndarray) -> list[str]:
 def respell(levels: Iterable[str], known: Iterable[str]) -> list[str]:
     """Levels as a model spells them, where it knows them.
 
-    >>> respell(["rent", "Boat"], known=["OWN", "RENT"])
-    ['RENT', 'Boat']
+    >>> respell(["rent", "Boat", "1.50"], known=["OWN", "RENT", "1.5"])
+    ['RENT', 'Boat', '1.5']
     """
     spellings = {level_key(text): text for text in known}
-    return [spellings.get(level_key(text), text) for text in levels]
+    numbers = {stem: text for key, text in spellings.items() if (stem := number_stem(key))}
+
+    def spelled(text: str) -> str:
+        key = level_key(text)
+        return spellings.get(key, numbers.get(key.rstrip("0"), text))
+
+    return [spelled(text) for text in levels]
+
+
+def number_stem(key: str) -> str | None:
+    """A level that is a number, as a DECIMAL of any scale reads once its last zeros are cut.
+
+    >>> [number_stem(key) for key in ("360", "1.5", "1.50", "a.0")]
+    ['360.', '1.5', '1.5', None]
+    """
+    number = re.fullmatch(r"(-?[0-9]+)(?:\.([0-9]*?)0*)?", key)
+    return number and f"{number[1]}.{number[2] or ''}"

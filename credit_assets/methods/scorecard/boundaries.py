@@ -48,7 +48,9 @@ def _trials(feature: Characteristic) -> Iterator[tuple[str, object]]:
         yield "unseen level", unseen
     else:
         marks = [("cut", cut) for cut in bins.cuts or (0.0,)]
-        for kind, mark in marks + [("special value", value) for value in bins.special_values]:
+        marks += [("special value", value) for value in bins.special_values]
+        marks += [("limit", at) for at in (feature.minimum, feature.maximum) if at is not None]
+        for kind, mark in marks:
             # Few enough digits to survive a CSV file and a spreadsheet.
             text = number_text(mark)
             step = Decimal(1).scaleb(min(Decimal(text).adjusted() - 8, -3))

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from credit_assets.methods.binning.bins import UNSEEN, Bins, Codes
+from credit_assets.methods.binning.bins import UNSEEN, Bins, Codes, NumberBins
 from credit_assets.methods.binning.woe import evidence
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, as_floats
 
 REASONS = ("reason_1", "reason_2", "reason_3", "reason_4")
 # Odds stop at 2¹⁰⁰ to 1 either way, so that no database overflows.
@@ -38,9 +38,26 @@ class Scale(NamedTuple):
         return self.points - self.pdo * log2(self.odds)
 
 
+class Limits(NamedTuple):
+    """What a number may be: within the bounds, or a special value."""
+
+    minimum: float | None
+    maximum: float | None
+    special: Sequence[float]
+
+    def broken_by(self, numbers: Floats) -> NDArray[np.bool_]:
+        beyond = numbers < (-np.inf if self.minimum is None else self.minimum)
+        beyond |= numbers > (np.inf if self.maximum is None else self.maximum)
+        beyond[beyond] = ~np.isin(numbers[beyond], self.special)
+        return beyond
+
+
 @dataclass(frozen=True)
 class Characteristic:
-    """One feature. Each list has an entry per bin; `points` has a last one for unseen values."""
+    """One feature. Each list has an entry per bin; `points` has a last one for unseen values.
+
+    A number beyond `minimum` or `maximum` is unseen. `reason` is its wording for applicants.
+    """
 
     name: str
     bins: Bins
@@ -52,6 +69,17 @@ class Characteristic:
     coefficient: float = 0.0
     standard_error: float = 0.0
     points: Sequence[int] = ()
+    effects: Sequence[float] = ()  # like `points`, in log-odds; by default coefficient × WoE
+    places_missing: bool = False  # a missing value has points by a rule, even if training had none
+    p_value: float | None = None
+    vif: float | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    reason: str | None = None
+
+    @property
+    def wording(self) -> str:
+        return self.reason or self.name
 
     @cached_property
     def weight(self) -> Floats:
@@ -63,6 +91,11 @@ class Characteristic:
         return np.append(evidence(np.array(self.goods), np.array(self.bads))[0], 0)
 
     @cached_property
+    def log_odds(self) -> Floats:
+        """By code, what the feature adds to the good-to-bad log-odds before rounding."""
+        return np.array(self.effects) if self.effects else self.coefficient * self.woe
+
+    @cached_property
     def iv(self) -> Floats:
         return evidence(np.array(self.goods), np.array(self.bads))[1]
 
@@ -72,13 +105,16 @@ class Characteristic:
 
     @cached_property
     def empty_bins(self) -> list[int]:
-        return np.flatnonzero(self.weight == 0).tolist()
+        return np.flatnonzero(self.weight[: -1 if self.places_missing else None] == 0).tolist()
 
     def codes(self, column: pd.Series) -> Codes:
-        """Each value's bin, or -1 if training put no weight there."""
+        """Each value's bin, or -1 if training put no weight there or it breaks a limit."""
         codes = self.bins.codes(column, self.name)
         for code in self.empty_bins:
             codes[codes == code] = UNSEEN
+        if isinstance(self.bins, NumberBins) and (self.minimum, self.maximum) != (None, None):
+            limits = Limits(self.minimum, self.maximum, self.bins.special_values)
+            codes[limits.broken_by(as_floats(column, self.name))] = UNSEEN
         return codes
 
 
@@ -109,7 +145,7 @@ class Card:
         owed = 0.0
         for index in order:
             feature = priced[index]
-            exact = share + owed + per_log_odds * feature.coefficient * feature.woe
+            exact = share + owed + per_log_odds * feature.log_odds
             options = np.rint(exact + np.linspace(-0.5, 0.5, 101)[:, None])
             misses = (exact - options)[:, :-1]
             bias = np.average(misses, axis=1, weights=feature.bads)
@@ -172,7 +208,7 @@ class Card:
 
     @cached_property
     def _reason_dtype(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype([feature.name for feature in self.features])
+        return pd.CategoricalDtype([feature.wording for feature in self.features])
 
     def total(self, codes: Sequence[Codes]) -> Whole:
         total = np.zeros(len(codes[0]), dtype=np.int32)
@@ -225,6 +261,8 @@ class Card:
                 "observed_iv": feature.observed_iv,
                 "coefficient": feature.coefficient,
                 "standard_error": feature.standard_error,
+                "p_value": np.nan if feature.p_value is None else feature.p_value,
+                "vif": np.nan if feature.vif is None else feature.vif,
                 "mean_points": feature.mean_points,
                 "unseen_points": feature.points[-1],
             }

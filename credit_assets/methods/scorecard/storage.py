@@ -12,13 +12,17 @@ from credit_assets.methods.binning.bins import bins_from_dict
 from credit_assets.methods.scorecard.card import Card, Characteristic, Scale
 
 FORMAT = "credit-assets scorecard"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no limits, reason wording or joint effects
 
 
 def write_json(card: Card, about: dict[str, Any]) -> str:
     """`about` holds what scoring doesn't need: the parameters, the columns, what was dropped."""
     features = [
-        {field.name: getattr(feature, field.name) for field in fields(feature)}
+        {
+            field.name: value
+            for field in fields(feature)
+            if (value := getattr(feature, field.name)) != field.default
+        }
         | {"bins": feature.bins.to_dict()}
         for feature in card.features
     ]

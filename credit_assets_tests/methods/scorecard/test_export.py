@@ -115,7 +115,7 @@ def test_numpy_parameters_and_numbered_columns_survive_json(loans):
     [
         (lambda text: text[:-20], "damaged: it is not valid JSON"),
         (lambda text: "[]", "no scorecard"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "2, .* newer"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "3, .* newer"),
         (lambda text: text.replace('"pdo": 20.0', '"pdo": 21.0'), "damaged or was edited"),
         (lambda text: text.replace('"features"', '"feature"'), "damaged or was edited"),
     ],
