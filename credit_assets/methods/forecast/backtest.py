@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.division import ratio
+from credit_assets.methods.forecast.actuarial import YARDSTICKS, actuarial_forecasts
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Outcome, rates_by_bin
 from credit_assets.methods.forecast.projection import project
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.months import first_days
 
-COLUMNS = ("as_of", "vintage", "label", "age", "forecast", "lower", "upper", "expected", "actual")
+COLUMNS = (
+    *("as_of", "vintage", "label", "age", "forecast", "lower", "upper", "expected", "actual"),
+    *YARDSTICKS,
+)
 _MIN_MATURE_VINTAGES = 3
 
 
@@ -55,7 +59,11 @@ def backtest_table(
             first_days(loans.months[vintage]),
             names[label],
         )
-        figures = (values[judged] for values in (forecast, lower, upper, expected, actual))
+        rivals = np.stack(
+            [actuarial_forecasts(book, o, month, expected[:, i]) for i, o in enumerate(outcomes)],
+            -1,
+        )
+        figures = (values[judged] for values in (forecast, lower, upper, expected, actual, *rivals))
         parts.append(
             pd.DataFrame(dict(zip(COLUMNS, [*keys, age[vintage, 0], *figures], strict=True)))
         )
@@ -77,20 +85,29 @@ def _past_bin_rates(book: Book, outcome: Outcome, months: Sequence[int]) -> Floa
     return rates_by_bin(closed @ bad, closed @ labelled) @ loans.mix[0].T
 
 
-def backtest_summary(rows: pd.DataFrame) -> pd.DataFrame:
+def backtest_summary(rows: pd.DataFrame, confidence: float = 0.9) -> pd.DataFrame:
     """Per label: the mean absolute errors of the forecasts and of plain bin rates, the ratio of the
-    second to the first, and the share of outcomes that fell within their interval."""
-    actual = rows["actual"]
+    second to the first, and the share of outcomes that fell within their interval.
+
+    Then the interval score (the width, plus 2 / (1 − `confidence`) times any miss; low is good),
+    the actuarial methods' errors, and the ratio of the smaller of those to the forecasts'.
+    """
+    actual, lower, upper = rows["actual"], rows["lower"], rows["upper"]
+    miss = (lower - actual).clip(lower=0) + (actual - upper).clip(lower=0)
+    rivals = {f"{name}_error": (rows.get(name, np.nan) - actual).abs() for name in YARDSTICKS}
     scores = pd.DataFrame(
         {
             "forecast_error": (rows["forecast"] - actual).abs(),
             "bin_rate_error": (rows["expected"] - actual).abs(),
-            "coverage": actual.between(rows["lower"] - 1e-9, rows["upper"] + 1e-9),
+            "coverage": miss <= 1e-9,
+            "interval_score": upper - lower + 2 / (1 - confidence) * miss,
+            **rivals,
         },
         dtype=float,
     ).groupby(rows["label"], sort=False)
     summary = scores.mean()
-    errors = summary["bin_rate_error"].to_numpy(), summary["forecast_error"].to_numpy()
-    summary.insert(2, "error_ratio", ratio(*errors))
+    error = summary["forecast_error"].to_numpy()
+    summary.insert(2, "error_ratio", ratio(summary["bin_rate_error"].to_numpy(), error))
     summary.insert(0, "forecasts", scores.size())
+    summary["actuarial_ratio"] = ratio(summary[list(rivals)].min(axis=1).to_numpy(), error)
     return summary.reset_index()

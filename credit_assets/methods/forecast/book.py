@@ -14,7 +14,6 @@ from credit_assets.methods.labels import Flags
 
 # Within its vintage, a loan falls in one of five bands of risk and one of two of amount.
 _RISK_CUTS = (-0.9, -0.2, 0.5, 1.2)
-SEGMENTS = 2 * (len(_RISK_CUTS) + 1)
 
 
 class Reports(NamedTuple):
@@ -53,13 +52,17 @@ class Book:
         windows = [outcome.mob for outcome in outcomes if outcome.mob is not None]
         reported = self._tabulate(reports, max(windows))
         self.mobs = np.unique(windows if columns else [*windows, *self._reporting_mobs(reported)])
+        self._count(reported[self.mobs], followed)
+
+    def _count(self, reported: Codes, followed: Flags) -> None:
+        loans = self.loans
         self.cohort, keys = pd.factorize(loans.start * len(loans.months) + loans.vintage, sort=True)
         self.start, self.vintage = np.divmod(keys, len(loans.months))
         self.weights = np.array(list(loans.bases.values())) * followed
         order = np.argsort(self.cohort, kind="stable")
         self._members = np.split(order, np.bincount(self.cohort).cumsum())
-        self._segment(loans)
-        self._follow(reported[self.mobs])
+        self._segment()
+        self._follow(reported)
 
     def _tabulate(self, reports: Iterable[Reports], longest: int) -> Codes:
         """Each loan's report, by MOB."""
@@ -76,30 +79,37 @@ class Book:
         seen = np.flatnonzero(reported.min(axis=1) < self.states.silence)
         return [*seen, *range(seen.max(initial=0) + 1, len(reported))]
 
-    def _segment(self, loans: BookedLoans) -> None:
+    def banded_traits(self) -> list[tuple[Floats, list[Flags]]]:
+        """Each trait's value by loan, and which loans lie above each cut between its bands."""
+        loans = self.loans
         risk, risk_z = loans.standardised(loans.risk)
         amount = np.ones(len(risk)) if loans.amount is None else loans.amount
         size, size_z = loans.standardised(np.log(np.where(amount > 0, amount, np.nan)))
-        self.cell = self.cohort * SEGMENTS + (size_z > 0.3)
-        for cut in _RISK_CUTS:
-            self.cell += 2 * (risk_z > cut)
+        return [(risk, [risk_z > cut for cut in _RISK_CUTS]), (size, [size_z > 0.3])]
+
+    def _segment(self) -> None:
+        self.cell, self.segments, self.loan_traits = self.cohort, 1, []
+        for values, above in self.banded_traits():
+            self.cell = self.cell * (len(above) + 1) + sum(above)
+            self.segments *= len(above) + 1
+            self.loan_traits.append(values)
 
         def by_cell(values: Floats) -> Floats:
-            cells = len(self.start) * SEGMENTS
+            cells = len(self.start) * self.segments
             by_basis = [sums(self.cell, weight * values, cells) for weight in self.weights]
-            return np.reshape(by_basis, (len(by_basis), -1, SEGMENTS))
+            return np.reshape(by_basis, (len(by_basis), -1, self.segments))
 
-        # These are by basis, cohort and segment; `traits` holds the means of risk and size.
-        self.weight = by_cell(np.ones(len(risk)))
+        # These are by basis, cohort and segment; `traits` holds the traits' means.
+        self.weight = by_cell(np.ones(len(self.cell)))
         self.squared_weight = by_cell(self.weights[0])[0]
         self.traits = np.nan_to_num(
-            np.stack([ratio(by_cell(v), self.weight) for v in (risk, size)], axis=1)
+            np.stack([ratio(by_cell(v), self.weight) for v in self.loan_traits], axis=1)
         )
 
     def _follow(self, reported: Codes) -> None:
         states, (steps, loans) = self.states, reported.shape
         self.state = np.zeros((steps + 1, loans), dtype=np.int16)
-        shape = (len(self.start), SEGMENTS, states.count, states.reports)
+        shape = (len(self.start), self.segments, states.count, states.reports)
         self.moves = np.zeros((steps, *shape))
         first_move = self.cell * (states.count * states.reports)
         begun = np.full(loans, self.columns)
@@ -125,7 +135,7 @@ class Book:
     def holdings(self, cohort: int, steps: int, basis: int) -> Floats:
         """A cohort's weight, then its squared weight, by segment and state after `steps` steps."""
         rows, states = self._members[cohort], self.states.count
-        cells = (self.cell[rows] - cohort * SEGMENTS) * states + self.state[steps, rows]
+        cells = (self.cell[rows] - cohort * self.segments) * states + self.state[steps, rows]
         weight = self.weights[basis, rows]
-        held = [sums(cells, values, SEGMENTS * states) for values in (weight, weight**2)]
-        return np.reshape(held, (2, SEGMENTS, states))
+        held = [sums(cells, values, self.segments * states) for values in (weight, weight**2)]
+        return np.reshape(held, (2, self.segments, states))

@@ -23,6 +23,7 @@ _LOADING_COVARIANCE = np.outer(_TILT, _TILT) + np.diag([0.01, 0.25, 0.01, 0.25, 
 _MEMORY_MONTHS = 36  # mature vintages older than this have no say
 _BORROWED_LOANS = 20  # how much a state's moves at other ages count in its moves at one age
 _SLOPE_RIDGE = 6
+_SHARED_TERMS = slice(-6, -1)  # those of the design that a loading scales
 _MAX_ROUNDS = 30
 _SETTLED = 0.7  # the fit ends with a step shorter than this many standard errors
 
@@ -32,12 +33,15 @@ class Chain:
 
     A loan slips past each next bucket's edge with a probability whose log-odds are
 
-        base(state, edge) + age(kind, MOB) + slopes(kind)·(risk, size)
-        + loading(kind)·(level(vintage) + economy(month)) + rolls(vintage)
+        base(state, edge) + age(kind, MOB) + slopes(kind)·(risk, size) + mix·mean risk(vintage)
+        + loading(kind)·(level(vintage) + economy(month)) + rolls(vintage) + tilt(vintage)·log age
 
-    `level` is a random walk across vintages plus independent noise, `rolls` a second walk that
-    only loans in arrears feel, and `economy` a fading series over calendar months. A loan that does
-    not slip stays, cures or falls silent, as often as others did from its state at its age.
+    `level` is a random walk across vintages, plus a trend and independent noise. `rolls` is a
+    walk that only loans in arrears feel, and `tilt` lets a vintage's early months differ from its
+    late ones. `economy` is two fading series over calendar months, a brief one and one of years.
+    `mix` allows for a score that ranks a vintage's loans, but drifts from one vintage to the next.
+    A loan that does not slip stays, cures or falls silent, as often as others did from its state at
+    its age.
     """
 
     def __init__(self, book: Book, as_of: int, present: Flags) -> None:
@@ -53,6 +57,7 @@ class Chain:
         self.vintages = np.arange(months[self.cohorts].min(), latest + 1)
         self._months = np.arange(self.vintages[0], max(as_of, latest) + book.mobs[-1] + 1)
         self._list_slips()
+        self.knot, self.clock = _age_knots(len(book.mobs))
 
         # Weights are scaled to carry as much information as loans of equal weight would.
         weight = book.weight[0, self.cohorts]
@@ -61,6 +66,7 @@ class Chain:
         step, place = np.nonzero(reported)
         moves = book.moves[step, self.cohorts[place]] / unit
         self._count_other_moves(step, moves.sum(axis=1))
+        self._trace_slips()
         self._standardise_traits(weight)
         row, slip, trials, events = self._count_slips(moves)
         self._fit(step[row], self.cohorts[place[row]], slip, trials, events)
@@ -77,6 +83,7 @@ class Chain:
             [_FURTHER_SKIP, _SKIP, _DEEP_ROLL, _ROLL, _LATER_MISS],
             _FIRST_MISS,
         )
+        self.is_miss = self.kind <= _LATER_MISS
         self._passage = np.unique(latest * states.top + self.edge, return_inverse=True)[1]
 
     def _count_other_moves(self, step: Codes, moves: Floats) -> None:
@@ -98,11 +105,28 @@ class Chain:
         chances = shares(counts, chances, _BORROWED_LOANS)
         self.otherwise = np.einsum("tsr,srn->tsn", chances, np.eye(states.count)[states.next])
 
+    def _trace_slips(self) -> None:
+        """Each slip takes a loan from where it would have ended otherwise to one bucket further."""
+        states, source, edge = self.book.states, self.source, self.edge
+        in_state = np.eye(states.count)
+        self.leaves = in_state[source]
+        before = np.where(
+            (edge == states.latest[source])[:, None],
+            self.otherwise[:, source],
+            in_state[states.next[source, edge]],
+        )
+        self.shift = in_state[states.next[source, edge + 1]] - before
+        self.leads_to = ((source[:, None] == source) & (edge[:, None] <= edge)).astype(float)
+
     def _standardise_traits(self, weight: Floats) -> None:
         seen = self.book.traits[0][:, self.cohorts]
         centre = (seen * weight).sum(axis=(1, 2), keepdims=True) / weight.sum()
         variance = ((seen - centre) ** 2 * weight).sum(axis=(1, 2), keepdims=True) / weight.sum()
-        self.traits = (self.book.traits - centre) / (np.sqrt(variance) + 1e-6)
+        self.centre, self.spread = centre, np.sqrt(variance) + 1e-6
+        self.traits = (self.book.traits - centre) / self.spread
+        held = self.book.weight[0]
+        risk = (self.traits[0, 0] * held).sum(axis=1)
+        self._mean_risk = np.nan_to_num(ratio(risk, held.sum(axis=1)))
 
     def _count_slips(self, moves: Floats) -> tuple[Codes, Codes, Floats, Floats]:
         """Each row of `moves` and slip that was open to some loan, with its trials and events."""
@@ -124,7 +148,7 @@ class Chain:
             for counts in (events, trials)
         )
         self._base = logit((hits + 0.5 * _USUAL_CHANCES[self.kind]) / (tries + 0.5))
-        self.slopes = np.zeros((2, len(_KINDS)))
+        self.slopes = np.zeros((len(self.centre), len(_KINDS)))
         self.model = MixedLogit(self._effects(passages))
         self.dispersion = 1.0
         traits, peers = self.traits[0][:, cohort], step * len(self.kind) + slip
@@ -142,55 +166,80 @@ class Chain:
                     break
 
     def _effects(self, passages: int) -> dict[str, Effect]:
-        # The first report is often unlike the rest: no payment may have been due yet.
-        steps = np.append(-50, np.arange(1, len(self.book.mobs)))
+        vintages, months = len(self.vintages), len(self._months)
         return {
             "passage": Effect.independent(passages, 2),
             "history": Effect.independent(len(self.kind), 0.5),
-            **{f"age {kind}": Effect.random_walk(steps, 0.3) for kind in _KINDS},
+            **{f"age {kind}": Effect.random_walk(self.clock, 0.3) for kind in _KINDS},
             "level": Effect.random_walk(self.vintages, 0.1),
-            "noise": Effect.independent(len(self.vintages), 0.02, learned=True),
+            "trend": Effect.trend(vintages, 0.01, memory=0.9),
+            "noise": Effect.independent(vintages, 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
-            "economy": Effect.fading(len(self._months), 0.03, memory=0.4),
+            "tilt": Effect.fading(vintages, 0.2, memory=0.9),
+            "mix": Effect.independent(1, 0.3),
+            "economy": Effect.fading(months, 0.03, memory=0.4),
+            "cycle": Effect.fading(months, 0.2, memory=0.95),
             "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }
 
-    def design(self, step: Codes, cohort: Codes, slip: Codes) -> SparseDesign:
-        """The derivatives of these slips' log-odds by the model's coefficients."""
+    def design(
+        self, step: Codes, cohort: Codes, slip: Codes, at_booking: bool = False
+    ) -> SparseDesign:
+        """The derivatives of these slips' log-odds by the model's coefficients.
+
+        `at_booking` gives what was to be expected then: the loans do as those of a year before did,
+        and the economy stays as it was.
+        """
         book, model, kind = self.book, self.model, self.kind[slip]
         vintage = book.loans.months[book.vintage[cohort]] - self.vintages[0]
-        month = (book.start[cohort] + book.mobs[step]).clip(*self._months[[0, -1]]) - self._months[
-            0
-        ]
-        shared = (model["level"] + model["noise"])[vintage] + model["economy"][month]
+        month = book.start[cohort] - self._months[0]
+        if at_booking:
+            vintage = np.maximum(vintage - 12, 0)
+        else:
+            month += book.mobs[step]
+        month = month.clip(0, len(self._months) - 1)
+        shared = (model["level"] + model["trend"] + model["noise"])[vintage]
+        shared += (model["economy"] + model["cycle"])[month]
         loading = (_USUAL_LOADINGS + model["loading"])[kind]
         return model.design(
             [
                 ("passage", self._passage[slip], 1),
                 ("history", slip, 1),
-                ("age 0", kind * len(book.mobs) + step, 1),  # the kinds' curves are adjacent
+                ("age 0", kind * len(self.clock) + self.knot[step], 1),  # the curves are adjacent
                 ("rolls", vintage, kind >= _ROLL),
+                ("tilt", vintage, np.log((book.mobs + 6) / 12)[step] * _USUAL_LOADINGS[kind]),
+                ("mix", 0 * cohort, self._mean_risk[cohort] * _USUAL_LOADINGS[kind]),
+                ("cycle", month, loading),
                 ("economy", month, loading),
                 ("noise", vintage, loading),
+                ("trend", vintage, loading),
                 ("level", vintage, loading),
                 ("loading", kind, shared),
             ]
         )
 
+    def log_odds(self, design: SparseDesign, slip: Codes) -> Floats:
+        """By row of `design`, for a loan of average traits."""
+        # The last term is a derivative only: the product of loading and level is in the others.
+        terms = SparseDesign(design.columns[:-1], design.values[:-1])
+        return self._base[slip] + terms.times(self.model.mean)
+
     def chances(self, design: SparseDesign, slip: Codes, traits: Floats) -> Floats:
         """The slips' probabilities, by row of `design` and segment."""
-        # The last term is a derivative only: the product of loading and level is in the others.
-        shared = SparseDesign(design.columns[:-1], design.values[:-1]).times(self.model.mean)
         own = np.einsum("tr,trs->rs", self.slopes[:, self.kind[slip]], traits)
-        return expit((self._base[slip] + shared)[:, None] + own)
+        return expit(self.log_odds(design, slip)[:, None] + own)
+
+    def reach(self, chance: Floats) -> Floats:
+        """The chance of each slip and of all those before it. Slips lie along the last axis."""
+        return np.exp(np.log(chance.clip(1e-300)) @ self.leads_to)
 
     def _loading_pull(self, design: SparseDesign, information: Floats) -> tuple[Floats, Floats]:
         """The levels are uncertain; left out, that would inflate the loadings of noisy kinds."""
         covariance, size = self.model.covariance, self.model.size
-        scaled, loading = design.columns[-4:-1], design.columns[-1]
+        scaled, loading = design.columns[_SHARED_TERMS], design.columns[-1]
         across = covariance.ravel().take(scaled[:, None] * size + design.columns).sum(axis=0)
         pull = -sums(loading, information * (across * design.values).sum(axis=0), size)
-        return pull, sums(loading, information * across[-4:-1].sum(axis=0), size)
+        return pull, sums(loading, information * across[_SHARED_TERMS].sum(axis=0), size)
 
     def _update_slopes(
         self, kind: Codes, traits: Floats, residual: Floats, information: Floats
@@ -201,8 +250,22 @@ class Chain:
         of_kind = np.eye(len(_KINDS))[kind]
         gradient = np.einsum("trs,rs->tr", within, residual) @ of_kind - _SLOPE_RIDGE * self.slopes
         curvature = np.einsum("trs,urs->tur", within * information, within) @ of_kind
-        change = np.linalg.solve(curvature.T + _SLOPE_RIDGE * np.eye(2), gradient.T[..., None])
+        ridge = _SLOPE_RIDGE * np.eye(len(traits))
+        change = np.linalg.solve(curvature.T + ridge, gradient.T[..., None])
         self.slopes += change[..., 0].T.clip(-0.5, 0.5)
+
+
+def _age_knots(steps: int) -> tuple[Codes, Floats]:
+    """Each step's point on an age curve, and each point's time on the clock of the curve's walk.
+
+    Risk changes fast in a loan's first months and slowly later, so the clock slows down, and the
+    points thin out from months to quarters to years.
+    """
+    first = np.r_[:25, 25:61:3, 61:steps:12]
+    first = first[first < steps]
+    clock = np.minimum(1, (6 / np.arange(1, steps)) ** 2).cumsum()
+    # The first report is often unlike the rest: no payment may have been due yet.
+    return np.searchsorted(first, np.arange(steps), side="right") - 1, np.append(-50, clock)[first]
 
 
 def _pearson(peers: Codes, residual: Floats, information: Floats) -> float:

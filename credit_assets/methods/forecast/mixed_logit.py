@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
 from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.inputs import Floats
@@ -32,7 +33,7 @@ class Effect:
         return cls(np.eye(size), scale, learned)
 
     @classmethod
-    def random_walk(cls, times: Codes, scale: float) -> Self:
+    def random_walk(cls, times: Codes | Floats, scale: float) -> Self:
         """Steps with a standard deviation of `scale` per unit of time; the mean is held at 0."""
         steps = np.diff(np.eye(len(times)), axis=0) / np.sqrt(np.diff(times))[:, None]
         return cls(steps.T @ steps, scale, learned=True, centred=True)
@@ -41,8 +42,15 @@ class Effect:
     def fading(cls, size: int, scale: float, memory: float) -> Self:
         """A stationary series in which each value keeps the share `memory` of the last."""
         shocks = (np.eye(size) - memory * np.eye(size, k=-1)) / np.sqrt(1 - memory**2)
-        shocks[0, 0] = 1
+        shocks[:1, :1] = 1
         return cls(shocks.T @ shocks, scale, learned=True)
+
+    @classmethod
+    def trend(cls, size: int, scale: float, memory: float) -> Self:
+        """A series whose slope is a fading one, so that a rise goes on for a while."""
+        slopes = np.diff(np.eye(size), axis=0)
+        structure = slopes.T @ cls.fading(size - 1, scale, memory).structure @ slopes
+        return cls(structure, scale, learned=True, centred=True)
 
 
 class SparseDesign(NamedTuple):
@@ -59,11 +67,13 @@ class SparseDesign(NamedTuple):
         return sums(self.columns.ravel(), (self.values * by_row).ravel(), size)
 
     def gram(self, by_row: Floats, size: int) -> Floats:
-        left, right = np.triu_indices(len(self.columns))
-        cells = self.columns[left] * size + self.columns[right]
-        products = (self.values * by_row)[left] * self.values[right]
-        half = sums(cells.ravel(), products.ravel(), size * size).reshape(size, size)
-        return half + half.T - np.diag(half.diagonal())
+        terms, rows = self.columns.shape
+        places = self.columns.T.ravel(), np.arange(0, terms * rows + 1, terms)
+        plain, weighted = (
+            csr_array((values.T.ravel(), *places), (rows, size))
+            for values in (self.values, self.values * by_row)
+        )
+        return (plain.T @ weighted).toarray()
 
 
 class MixedLogit:

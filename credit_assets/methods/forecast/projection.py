@@ -65,21 +65,9 @@ class _Future:
         self.final = np.column_stack([states.is_final(rule) for rule in rules]) & self.labelled
         self.in_play = self.labelled | ~states.silent[:, None]
 
-        # Each slip takes a loan from where it would have ended otherwise to one bucket further.
-        source, edge = chain.source, chain.edge
-        in_state = np.eye(states.count)
-        self.leaves = in_state[source]
-        before = np.where(
-            (edge == states.latest[source])[:, None],
-            chain.otherwise[:, source],
-            in_state[states.next[source, edge]],
-        )
-        self.shift = in_state[states.next[source, edge + 1]] - before
-        self.leads_to = ((source[:, None] == source) & (edge[:, None] <= edge)).astype(float)
-
         self.to_come = np.arange(window)[:, None] >= self.taken
         self.step, self.place, self.slip = np.nonzero(
-            self.to_come[..., None].repeat(len(source), axis=2)
+            self.to_come[..., None].repeat(len(chain.source), axis=2)
         )
         self.design = chain.design(self.step, self.cohorts[self.place], self.slip)
 
@@ -89,7 +77,7 @@ class _Future:
         traits = chain.traits[basis][:, self.cohorts[self.place]]
         chance = np.ones((*self.to_come.shape, held.shape[1], len(chain.source)))
         chance[self.step, self.place, :, self.slip] = chain.chances(self.design, self.slip, traits)
-        reach = np.exp(np.log(chance.clip(1e-300)) @ self.leads_to)
+        reach = chain.reach(chance)
 
         ending, flows = self._run_forward(held, reach)
         now, ending = self.members @ held.sum(axis=1), self.members @ ending.sum(axis=1)
@@ -114,11 +102,11 @@ class _Future:
 
     def _run_forward(self, held: Floats, reach: Floats) -> tuple[Floats, Floats]:
         """The weight in each state at the window's end, and the weight making each slip."""
-        held, flows = held.copy(), np.zeros_like(reach)
+        chain, held, flows = self.chain, held.copy(), np.zeros_like(reach)
         for step in range(self.taken.min(), self.window):
             moving = self.to_come[step]
-            flows[step, moving] = flow = held[moving] @ self.leaves.T * reach[step, moving]
-            held[moving] = held[moving] @ self.chain.otherwise[step] + flow @ self.shift[step]
+            flows[step, moving] = flow = held[moving] @ chain.leaves.T * reach[step, moving]
+            held[moving] = held[moving] @ chain.otherwise[step] + flow @ chain.shift[step]
         return held, flows
 
     def _run_backward(
@@ -126,16 +114,16 @@ class _Future:
     ) -> tuple[Floats, Floats, Floats]:
         """The mean and mean square of a final `value` from each present state, and the derivative
         of its total by the log-odds of every slip to come."""
-        labels = value.shape[-1]
+        chain, labels = self.chain, value.shape[-1]
         values = np.concatenate([value, value**2], axis=-1)[:, None].repeat(reach.shape[2], axis=1)
         derivatives = np.zeros((*self.to_come.shape, reach.shape[-1], labels))
         for step in reversed(range(self.taken.min(), self.window)):
             moving = self.to_come[step]
-            gain = self.shift[step] @ values[moving]
-            onward = self.leads_to @ (flows[step, moving, ..., None] * gain[..., :labels])
+            gain = chain.shift[step] @ values[moving]
+            onward = chain.leads_to @ (flows[step, moving, ..., None] * gain[..., :labels])
             derivatives[step, moving] = (onward * (1 - chance[step, moving, ..., None])).sum(axis=1)
-            slipping = self.leaves.T @ (reach[step, moving, ..., None] * gain)
-            values[moving] = self.chain.otherwise[step] @ values[moving] + slipping
+            slipping = chain.leaves.T @ (reach[step, moving, ..., None] * gain)
+            values[moving] = chain.otherwise[step] @ values[moving] + slipping
         by_log_odds = derivatives[self.step, self.place, self.slip]
         return values[..., :labels], values[..., labels:], by_log_odds
 

@@ -16,9 +16,10 @@ class States:
 
     Bucket 0 is up to date, and the `top` bucket is past every threshold or written off. Each month
     brings one report per loan: its bucket, or `silence`. State 0 is a loan that was never late.
+    Without `remembers_worst`, a state keeps of its past only whether the loan was ever late.
     """
 
-    def __init__(self, rules: Sequence[BadRule]) -> None:
+    def __init__(self, rules: Sequence[BadRule], remembers_worst: bool = True) -> None:
         highest = max(rule.dpd for rule in rules)
         limits = np.array([*(d for d in _BILLING_CYCLES if d < highest), *(r.dpd for r in rules)])
         limits = limits.astype(np.float64)
@@ -31,8 +32,8 @@ class States:
         def after(state: tuple[int, int, bool], report: int) -> tuple[int, int, bool]:
             worst, latest, _ = state
             if report == self.silence:
-                return worst, min(latest, 1), True
-            worst = max(worst, report)
+                return (worst, min(latest, 1), True) if remembers_worst else (0, 0, True)
+            worst = max(worst if remembers_worst or worst == top else min(worst, 1), report)
             return worst, top if worst == top else report, False
 
         states, self.reports = [(0, 0, False)], top + 2

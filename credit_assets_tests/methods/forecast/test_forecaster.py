@@ -190,7 +190,29 @@ def test_the_summary_by_hand():
     rows = pd.DataFrame(
         {"forecast": [0.1, 0.2], "expected": 0.2, "actual": [0.12, 0.16], "lower": [0.1, 0.17]}
     ).assign(label="a", upper=0.3)
-    assert backtest_summary(rows).iloc[0, 1:].tolist() == pytest.approx([2, 0.03, 0.06, 2, 0.5])
+    # The widths are 0.2 and 0.13, and the second interval misses by 0.01.
+    figures = [2, 0.03, 0.06, 2, 0.5, (0.2 + 0.13 + 20 * 0.01) / 2]
+    assert backtest_summary(rows).iloc[0, 1:7].tolist() == pytest.approx(figures)
+    rivals = backtest_summary(rows.assign(chain_ladder=0.3, bornhuetter_ferguson=0.05))
+    assert rivals.iloc[0, 7:].tolist() == pytest.approx([0.16, 0.09, 3])
+
+
+def test_the_actuarial_methods_by_hand():
+    def vintage(second_month, third_month):
+        early, late = [0, 0, 40, 70], [0, 0, 0, 40]
+        return (
+            [early] * second_month
+            + [late] * third_month
+            + [GOOD] * (100 - second_month - third_month)
+        )
+
+    paths = [vintage(4, 6), vintage(6, 4), vintage(8, 1), vintage(1, 1)]
+    book = from_paths(dict(zip(months(4), paths, strict=True)))
+    rows = backtest_vintages(*book, "2020-05", mobs=3, dpds=30)
+    # The mature vintages reached 10%, half of it by month 2 and none by month 1.
+    assert rows["age"].tolist() == [2, 1]
+    assert rows["chain_ladder"].tolist() == pytest.approx([0.08 / 0.5, 0.1])
+    assert rows["bornhuetter_ferguson"].tolist() == pytest.approx([0.08 + 0.5 * 0.1, 0.1])
 
 
 @pytest.mark.parametrize(
