@@ -1,5 +1,6 @@
 """The Dagster instance that a project's command line and UI share."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -63,8 +64,12 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
         opened = dg.DagsterInstance.local_temp(str(home), overrides)
     except dg.DagsterInvalidConfigError as error:
         problem = (error.errors[0] if error.errors else error).message.partition(" Expected:")[0]
+        problem = problem.partition("Stack Trace:")[0].strip()
         raise InputError(f"{project.root / 'dagster.yaml'}: {problem}") from None
     with opened as instance:
+        level = (instance.python_log_level or "INFO").upper()
+        if level not in logging.getLevelNamesMapping():
+            raise InputError(f"{project.root / 'dagster.yaml'}: {level} is no python_log_level.")
         yield instance
 
 

@@ -2,19 +2,22 @@
 
 import glob
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 
 import jinja2
+import pyarrow.parquet as pq
 
 from credit_assets.errors import InputError
 from credit_assets.methods.sql_text import identifier, literal
+from credit_assets.project.columns import ID
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project
+from credit_assets.warehouse.keys import matched
 from credit_assets.warehouse.table import Table
 
 FOLDER = "dbt_like_sql"
@@ -25,6 +28,8 @@ class SqlModel:
     path: Path
     sql: str
     refs: tuple[str, ...]
+    required_columns: Sequence[str] = ()
+    one_row_per: str | None = None
 
     @property
     def name(self) -> str:
@@ -55,8 +60,21 @@ class SqlModel:
                     connection.sql(self.sql).write_parquet(str(target), use_tmp_file=False)
                 except (duckdb.ProgrammingError, duckdb.DataError) as error:
                     raise InputError(f"The SQL model {self.path} failed: {error}") from None
+            self._check_contract(target, tables)
 
         return write
+
+    def _check_contract(self, written: Path, tables: dict[str, Table]) -> None:
+        """Before it is stored, so that nothing is built on a table that others can't use."""
+        present = pq.read_schema(written).names
+        if lacking := [name for name in self.required_columns if name not in present]:
+            raise InputError(
+                f"{self.path} takes the place of {self.name}, so it needs these columns too: "
+                f"{', '.join(lacking)}. Add them, or give the file another name."
+            )
+        if self.one_row_per:
+            with pq.ParquetFile(written) as file:
+                matched(file.read([ID]), tables[self.one_row_per].arrow([ID])[ID], self.name)
 
 
 def sql_models(project: Project) -> dict[str, SqlModel]:
@@ -75,8 +93,17 @@ def sql_models(project: Project) -> dict[str, SqlModel]:
     models = {}
     for folder in reversed(folders):
         for path in sorted(folder.glob("**/[!.]*.sql")):
-            models[path.stem] = _render(path, path.relative_to(folder).as_posix(), templates)
+            model = _render(path, path.relative_to(folder).as_posix(), templates)
+            models[path.stem] = _with_contract(model, templates) if folder is folders[0] else model
     return models
+
+
+def _with_contract(model: SqlModel, templates: jinja2.Environment) -> SqlModel:
+    contracts = vars(templates.get_template("contracts.jinja").module)
+    rows = contracts["one_row_per"].get(model.name)
+    refs = tuple(dict.fromkeys([*model.refs, *filter(None, [rows])]))
+    columns = contracts["columns"].get(model.name, ())
+    return replace(model, refs=refs, required_columns=columns, one_row_per=rows)
 
 
 def _render(path: Path, template: str, templates: jinja2.Environment) -> SqlModel:

@@ -26,6 +26,8 @@ def test_a_projects_keys_join_the_defaults(tmp_path):
         ("a: [", "line 1"),
         ("{run_queue: {max_concurrent_runs: 2}, concurrency: {pools: {}}}", "run_queue"),
         ("run_queue: 3", "run_queue"),
+        ("python_logs: {python_log_level: LOUD}", "LOUD"),
+        ("storage: {sqlite: {base_dir: {env: NEVER_SET}}}", "NEVER_SET"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, capsys, text, named):
@@ -34,6 +36,7 @@ def test_a_mistake_is_named(tmp_path, capsys, text, named):
     message = capsys.readouterr().err
     assert "dagster.yaml" in message
     assert named in message
+    assert "Stack Trace" not in message
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,15 @@ def test_a_projects_own_model_may_order_its_rows_as_it_likes(finished, tmp_path)
 def test_a_key_that_does_not_match_stops_the_run(tmp_path, capsys, ending, said):
     assert cli("run", with_own_outcomes(tmp_path, ending)) == 2
     assert f"loan_outcomes {said}" in capsys.readouterr().err
-    assert not (tmp_path / "models").exists()
+    assert not Warehouse(Project.load(tmp_path))["loan_outcomes"].exists()
+
+
+def test_a_replacement_that_lacks_a_column_is_refused_by_name(trained, capsys):
+    (trained / "dbt_like_sql").mkdir()
+    sql = "select vintage, 30 as dpd from {{ ref('loan_outcomes') }}"
+    (trained / "dbt_like_sql" / "vintage_curves.sql").write_text(sql)
+    assert cli("refresh", trained) == 2
+    assert "needs these columns too: mob, loans, bads" in capsys.readouterr().err
 
 
 def test_a_stage_cannot_read_a_section_that_it_does_not_declare(finished):
