@@ -78,7 +78,15 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
     add("file", metavar="FILE", type=Path, help="the applications, in any format the inbox takes")
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv or .parquet file")
+    add("--against", metavar="COLUMN", help="another engine's points; exit 1 if any differ")
     reading_options(add, "encoding", "delimiter", "decimal", "sheet")
+
+    add = command("export", "write a saved model as SQL or PMML", in_project=False)
+    add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
+    kinds = "duckdb, sqlite, postgres, mysql, sqlserver, oracle, snowflake, bigquery, spark or pmml"
+    add("--to", metavar="KIND", required=True, help=kinds)
+    add("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")
+    add("--table", default="applications", help="what the SQL reads (default: %(default)s)")
 
     add = command("init", "copy your files into a new project and draft its credit.yaml")
     add("files", metavar="FILE", type=Path, nargs="+", help="application and performance files")

@@ -99,11 +99,19 @@ def worker(folder: Path) -> None:
     work(project, cluster)
 
 
-def score(model: Path, file: Path, output: Path, **reading: str | None) -> None:
+def score(model: Path, file: Path, output: Path, against: str | None, **reading: str | None) -> int:
     from credit_assets.models.score_file import score_file
 
     given = {key: value for key, value in reading.items() if value is not None}
-    print(score_file(model, file, output, given))
+    said, agrees = score_file(model, file, output, given, against)
+    print(said)
+    return int(not agrees)
+
+
+def export(model: Path, to: str, output: Path, table: str) -> None:
+    from credit_assets.models.export import export_file
+
+    print(export_file(model, to, output, table))
 
 
 def init(folder: Path, files: list[Path], **reading: str | None) -> None:

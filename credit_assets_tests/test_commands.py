@@ -190,7 +190,7 @@ def test_score_gives_the_warehouses_scores_and_keeps_the_files_columns(finished,
 
 
 @pytest.mark.parametrize(
-    ("edit", "said"), [({"format_version": 2}, "version 2"), ({"target": "other"}, "damaged")]
+    ("edit", "said"), [({"format_version": 3}, "version 3"), ({"target": "other"}, "damaged")]
 )
 def test_score_refuses_a_newer_or_edited_model(finished, tmp_path, capsys, edit, said):
     saved = json.loads((finished / "models" / model_id(finished) / "model.json").read_text())

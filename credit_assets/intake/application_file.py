@@ -8,6 +8,7 @@ import numpy as np
 
 from credit_assets.errors import InputError, setting_error
 from credit_assets.intake.columns import Column, Field, Kind, place_of
+from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
 from credit_assets.intake.listing import InboxFile, some_of
 from credit_assets.intake.parsed import KEY, Parsed, Sieve
@@ -63,12 +64,22 @@ def application_fields(settings: Settings) -> dict[str, Field]:
         fields[c.dpd_at(mob)] = Field(column, "count", "labels.mob")
     for column in settings.exclude:
         fields[f"{c.EXCLUDED} {column}"] = Field(column, "category", "exclude")
+    formulas = settings.formulas
     for name, feature in settings.features.items():
-        fields[name] = Field(getattr(feature, "column", name), feature.type, "features")
+        if name not in formulas:
+            fields[name] = Field(getattr(feature, "column", name), feature.type, "features")
+    fields |= input_fields(formulas)
     for name in settings.carried:
         setting = "segments" if name in settings.segment_columns else "carry"
         fields[name] = Field(name, "category", setting)
     return fields
+
+
+def kept_fields(settings: Settings) -> set[str]:
+    """Those that only a saved model reads. They refuse no file and no line."""
+    own = {name: each for name, each in settings.formulas.items() if settings.features[name].sql}
+    inputs = input_fields(settings.formulas).keys() - input_fields(own).keys()
+    return {*settings.kept_features, *inputs}
 
 
 def categories(settings: Settings) -> list[str]:
@@ -89,13 +100,14 @@ def settings_read(settings: Settings) -> object:
     }
     listed = [settings.decisions.model_dump(), *(getattr(labels, name) for name in OUTCOMES)]
     others = [settings.exclude, _last_known_month(settings), *settings.kept_features]
+    others += settings.formulas.items()
     return [application_fields(settings), bounds, listed, *others]
 
 
 def parse(file: InboxFile, settings: Settings) -> Parsed:
     fields = application_fields(settings)
-    optional = [name for name in fields if name not in (*_KEYS, *settings.features)]
-    optional += settings.kept_features
+    needed = [*_KEYS, *settings.features, *input_fields(settings.formulas)]
+    optional = [name for name in fields if name not in needed or name in kept_fields(settings)]
     sieve = Sieve(file, fields, [name for name in _KEYS if name in fields], optional)
     dates = sieve[c.DATE]
     sieve.require(c.DATE, dates.per_row(np.isnat(dates.values)))
@@ -185,12 +197,15 @@ def _roles(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
 
 
 def _features(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
-    values = {}
+    values, formulas, kept = {}, settings.formulas, kept_fields(settings)
+    for name in (*input_fields(formulas), *settings.features):
+        if name not in kept and name not in formulas:
+            sieve.refuse_unreadable(name)
     for name, feature in settings.features.items():
+        if name in formulas:
+            sieve.columns[name] = derived_column(name, feature.type, formulas[name], sieve.columns)
         column = sieve[name]
         values[name] = column.codes if feature.type == "category" else column.values
-        if name not in settings.kept_features:
-            sieve.refuse_unreadable(name)
         for rule, beyond in (("min", np.less), ("max", np.greater)):
             if (bound := getattr(feature, rule)) is not None:
                 special = np.isin(column.values, feature.special)

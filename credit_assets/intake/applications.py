@@ -14,6 +14,7 @@ from credit_assets.intake.application_file import (
     LOANS_ONLY,
     MONTH,
     application_fields,
+    kept_fields,
 )
 from credit_assets.intake.hashes import hash_texts, is_shared
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
@@ -76,20 +77,21 @@ class Applications:
         return np.searchsorted(self.bounds, rows, side="right") - 1
 
     def _check_absent_columns(self) -> None:
+        kept = kept_fields(self.settings)
         for name, field in application_fields(self.settings).items():
             lacking = [
                 account.name
                 for account, file in zip(self._accounts, self.files, strict=True)
                 if name in file.notes["absent"]
             ]
-            if len(lacking) == len(self.files) and name not in self.settings.kept_features:
+            if len(lacking) == len(self.files) and name not in kept:
                 raise setting_error(
                     field.setting,
                     f"there is no column '{field.column}' in "
                     f"{some_of(lacking, 3)}. Correct the name, or remove the key. "
                     + suggestion(field.column, self.files[0].notes["header"]),
                 )
-            if lacking and name in self.settings.kept_features:
+            if lacking and name in kept:
                 self._remarks.messages.append(
                     f"There is no column '{field.column}' in {some_of(lacking, 3)}, so the saved "
                     "models that read it take it as missing there."

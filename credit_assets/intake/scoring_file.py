@@ -10,11 +10,16 @@ import pyarrow as pa
 
 from credit_assets.errors import InputError
 from credit_assets.intake.columns import Column, ColumnReader, Field, header_names, place_of
+from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.formats import open_grid
 from credit_assets.intake.quarantine import RULES
 from credit_assets.intake.spelling import respell
-from credit_assets.intake.values.text import as_text
+from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, as_text
+from credit_assets.project.columns import KNOCK_OUT
+from credit_assets.project.formula import Formula
 from credit_assets.project.settings import Source
+
+AGAINST = "_intake_against"
 
 
 def read_for_scoring(
@@ -22,35 +27,54 @@ def read_for_scoring(
     features: Mapping[str, Literal["number", "category"]],
     source: Source | None = None,
     levels: Mapping[str, Iterable[str]] | None = None,
+    formulas: Mapping[str, Formula] | None = None,
+    knock_out: str | None = None,
+    against: str | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's own columns as text, and the typed features, row for row.
 
     `levels` are those that the model knows, by feature: a level that differs from one of them only
-    in case or spacing is read as that one.
+    in case or spacing is read as that one. The column `knock_out`, if the file has it, comes as
+    `KNOCK_OUT`, and the numbers in `against` as `AGAINST`.
     """
-    name, source = str(path), source or Source(files=[str(path)])
-    fields = {feature: Field(feature, kind, "features") for feature, kind in features.items()}
+    name, source, formulas = str(path), source or Source(files=[str(path)]), formulas or {}
+    fields = {f: Field(f, kind, "features") for f, kind in features.items() if f not in formulas}
+    fields |= input_fields(formulas)
+    if against:
+        fields[AGAINST] = Field(against, "number", "--against")
     with open_grid(Path(path), name, source, header_names(fields.values(), source)) as grid:
         reader = ColumnReader(grid, source)
-        for field in fields.values():
+        for key, field in fields.items():
             if not reader.has(field):
-                raise reader.missing(field, "the model needs")
+                why = "--against names" if key == AGAINST else "the model needs"
+                raise reader.missing(field, why)
+        if knock_out and reader.has(flag := Field(knock_out, "category", "columns.knock_out")):
+            fields[KNOCK_OUT] = flag
         blocks = list(grid.blocks(range(len(grid.header))))
     if grid.misshapen:
         raise InputError(
             f"{name}, line {grid.misshapen[0].line}: the row {'. '.join(RULES['cells'])}"
         )
-    typed = {}
-    for feature, column in reader.read(fields, blocks).items():
-        if len(column.unreadable):
-            line, cell = reader.lines[column.unreadable[0]], column.unreadable_cells[0]
-            raise InputError(
-                f"{place_of(name, line, feature, cell)} is not a number. Correct or empty it."
-            )
-        is_number = features[feature] == "number"
-        typed[feature] = (
-            column.values if is_number else _categorical(column, (levels or {}).get(feature, ()))
-        )
+
+    def refuse(column: Column, rows: np.ndarray, cells: pa.Array, rule: str) -> None:
+        if len(rows):
+            place = place_of(name, reader.lines[rows[0]], column.name, cells[0])
+            raise InputError(f"{place} {RULES[rule][0]}. Correct or empty it.")
+
+    read, typed = reader.read(fields, blocks), {}
+    for key, column in read.items():
+        refuse(column, column.unreadable, column.unreadable_cells, fields[key].kind)
+    for feature, kind in features.items():
+        formula = formulas.get(feature)
+        column = derived_column(feature, kind, formula, read) if formula else read[feature]
+        known = (levels or {}).get(feature, ())
+        typed[feature] = column.values if kind == "number" else _categorical(column, known)
+    if flags := read.get(KNOCK_OUT):
+        odd = np.flatnonzero(~flags.is_one_of([*YES, *NO, *MISSING_MARKS]))
+        refuse(flags, odd, flags.cells_at(odd), "flag")
+        typed[KNOCK_OUT] = flags.is_one_of(YES)
+    if against:
+        typed[AGAINST] = read[AGAINST].values
     own = {
         place: pa.chunked_array(
             [as_text(block.cells[place]) for block in blocks], pa.string()

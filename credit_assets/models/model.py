@@ -2,30 +2,97 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import CategoryBins
+from credit_assets.methods.inputs import as_floats
 from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.card import REASONS, Limits
 from credit_assets.models.overdue import OverdueTable
+from credit_assets.project.columns import KNOCK_OUT
+from credit_assets.project.formula import Formula
 from credit_assets.project.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no formulas and no knock-out
 MODEL_FILE = "model.json"
 
 Kind = Literal["number", "category"]
 
 
+class KnockOut(NamedTuple):
+    """The yes-or-no column of a policy rule, and the reason that such an applicant is given."""
+
+    column: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Model:
+    """`formulas` derive features from raw columns, and `input_limits` bound those columns."""
+
     features: dict[str, Kind]
     target: str
     scorecard: Scorecard
     overdue: OverdueTable
+    formulas: dict[str, Formula] = field(default_factory=dict)
+    input_limits: dict[str, Limits] = field(default_factory=dict)
+    knock_out: KnockOut | None = None
+
+    @classmethod
+    def trained(cls, settings: Settings, scorecard: Scorecard, overdue: OverdueTable) -> Self:
+        """With all that credit.yaml says about scoring, so that the model needs no project."""
+        declared, scorecard = settings.features, copy(scorecard)
+        features = [
+            replace(each, minimum=given.min, maximum=given.max, reason=given.reason)
+            for each in scorecard.card_.features
+            for given in [declared[each.name]]
+        ]
+        scorecard.card_ = replace(scorecard.card_, features=tuple(features))
+        used = [*scorecard.features_, *overdue.features]
+        formulas = {name: each for name, each in settings.formulas.items() if name in used}
+        input_limits = {
+            each.column: Limits(given.min, given.max, given.special)
+            for name in scorecard.features_
+            if name in formulas
+            for each in formulas[name].inputs
+            if each.kind == "number"
+            and (given := declared.get(each.column))
+            and (given.min, given.max) != (None, None)
+        }
+        column = settings.columns.knock_out
+        return cls(
+            {name: feature.type for name, feature in declared.items()},
+            settings.labels.target_label.name,
+            scorecard,
+            overdue,
+            formulas,
+            input_limits,
+            KnockOut(column, settings.knock_out_reason) if column else None,
+        )
+
+    def score_frame(self, rows: pd.DataFrame, feature_points: bool = False) -> pd.DataFrame:
+        """The scorecard's results. Where `rows` marks a knock-out, that is the first reason."""
+        scored = self.scorecard.score_frame(rows, feature_points)
+        for name, limits in self.input_limits.items():
+            if name in rows:
+                scored["unseen"] |= limits.broken_by(as_floats(rows[name], name))
+        if self.knock_out and KNOCK_OUT in rows:
+            knocked = rows[KNOCK_OUT].to_numpy(bool)
+            wordings = [*scored[REASONS[0]].cat.categories, self.knock_out.reason]
+            codes = [len(wordings) - 1, *(scored[name].array.codes for name in REASONS)]
+            for name, before, own in zip(REASONS, codes, codes[1:], strict=False):
+                moved = np.where(knocked, np.int16(before), own)
+                scored[name] = pd.Categorical.from_codes(moved, wordings, validate=False)
+        return scored
 
     @cached_property
     def _content(self) -> dict[str, Any]:
@@ -34,6 +101,9 @@ class Model:
             "target": self.target,
             "scorecard": json.loads(self.scorecard.to_json()),
             "overdue": self.overdue.to_dict(),
+            "formulas": {name: each._asdict() for name, each in self.formulas.items()},
+            "input_limits": {name: each._asdict() for name, each in self.input_limits.items()},
+            "knock_out": self.knock_out and self.knock_out._asdict(),
         }
 
     @cached_property
@@ -48,7 +118,7 @@ class Model:
 
     @cached_property
     def levels(self) -> dict[str, list[str]]:
-        """Each category's levels, as they were spelled in training."""
+        """Each category's levels, as a database may spell them and then as training did."""
         levels: dict[str, list[str]] = {}
         binned = [
             *self.scorecard.bins_.items(),
@@ -56,7 +126,7 @@ class Model:
         ]
         for name, bins in binned:
             if isinstance(bins, CategoryBins):
-                levels.setdefault(name, []).extend(chain.from_iterable(bins.groups))
+                levels.setdefault(name, []).extend(chain(bins.code_of, *bins.groups))
         return levels
 
     def check_fits(self, settings: Settings) -> None:
@@ -100,9 +170,12 @@ class Model:
             saved["target"],
             Scorecard.from_json(json.dumps(saved["scorecard"])),
             OverdueTable.from_dict(saved["overdue"]),
+            {name: Formula.from_dict(each) for name, each in saved.get("formulas", {}).items()},
+            {name: Limits(**each) for name, each in saved.get("input_limits", {}).items()},
+            KnockOut(**saved["knock_out"]) if saved.get("knock_out") else None,
         )
         # A later release may write the same model in other words; its id must not move.
-        vars(model)["id"] = saved_id
+        vars(model).update(id=saved_id, _content=saved)
         return model
 
 

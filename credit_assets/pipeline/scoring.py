@@ -14,9 +14,11 @@ from credit_assets.warehouse.table import Table
 
 
 def score_rows(applications: Sequence[Table], model: Model) -> pd.DataFrame:
-    rows = rows_for(model, applications, [c.VINTAGE, c.DECISION], model.scorecard.features_)
+    rows = rows_for(
+        model, applications, [c.VINTAGE, c.DECISION, c.KNOCK_OUT], model.scorecard.features_
+    )
     keys = rows[[c.ID, c.VINTAGE, c.DECISION]].assign(model_id=_repeated(model.id, len(rows)))
-    return pd.concat([keys, model.scorecard.score_frame(rows)], axis=1)
+    return pd.concat([keys, model.score_frame(rows)], axis=1)
 
 
 def predict_rows(applications: Sequence[Table], scores: Table, model: Model) -> pa.Table:

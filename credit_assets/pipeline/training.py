@@ -162,7 +162,7 @@ def overdue_table(
     return Staged(table.table(), document=json.dumps(table.to_dict()))
 
 
-@stage("training", reads=("features", "labels", "columns"))
+@stage("training", reads=("features", "labels", "columns", "knock_out_reason"))
 def model_metrics(
     approved_applications: Table,
     rejected_applications: Table,
@@ -238,9 +238,8 @@ def _model(scorecard: Table, overdue_table: Table, settings: Settings) -> "Model
     from credit_assets.models.model import Model
     from credit_assets.models.overdue import OverdueTable
 
-    return Model(
-        {name: feature.type for name, feature in settings.features.items()},
-        settings.labels.target_label.name,
+    return Model.trained(
+        settings,
         Scorecard.from_json(scorecard.document()),
         OverdueTable.from_dict(json.loads(overdue_table.document())),
     )

@@ -20,6 +20,7 @@ from pydantic import (
 from credit_assets import __version__
 from credit_assets.errors import setting_error, suggestion
 from credit_assets.project.columns import RESERVED, name_key
+from credit_assets.project.formula import Formula, formulas_of
 from credit_assets.project.months import current_month, month_range, parse_month
 
 
@@ -156,6 +157,7 @@ class Feature(Section):
     keep: bool = False
     vouched: bool = False
     reason: Text | None = Field(default=None, min_length=1)
+    sql: Text | None = None
 
     @model_validator(mode="after")
     def _check_options(self) -> Self:
@@ -174,6 +176,7 @@ class KeptFeature(Feature):
     """One that a saved model reads, and that credit.yaml no longer lists. It refuses no line."""
 
     column: str
+    formula: Formula | None = None
 
 
 class Label(NamedTuple):
@@ -390,6 +393,11 @@ class Settings(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_formulas(self) -> Self:
+        formulas_of(self)
+        return self
+
+    @model_validator(mode="after")
     def _check_reasons(self) -> Self:
         given = {self.knock_out_reason.casefold(): "a knock-out"} if self.columns.knock_out else {}
         for name, feature in sorted(self.features.items(), key=lambda item: bool(item[1].reason)):
@@ -453,6 +461,11 @@ class Settings(Section):
     @property
     def kept_features(self) -> dict[str, KeptFeature]:
         return {name: each for name, each in self.features.items() if isinstance(each, KeptFeature)}
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """Each derived feature's. This reads `features`, `columns` and `labels`."""
+        return formulas_of(self)
 
     @property
     def special_values(self) -> dict[str, list[float]]:
