@@ -14,6 +14,7 @@ from credit_assets.intake import limits
 from credit_assets.intake.formats.grid import Block, Grid, header_key
 from credit_assets.intake.hashes import hash_ids
 from credit_assets.intake.values.dates import read_dates, without_time
+from credit_assets.intake.values.marks import without_marks
 from credit_assets.intake.values.numbers import NumberReader, in_months, past_the_cap
 from credit_assets.intake.values.text import (
     MISSING_MARKS,
@@ -158,7 +159,9 @@ class ColumnReader:
                     f"{self._grid.name}, line {block.lines[row]}: two columns are named '{name}', "
                     f"and they differ ('{one[row]}' and '{two[row]}'). Rename one in the file."
                 )
-        return first
+        explained = self._meanings.get(key, {})
+        marks = [mark for mark in self._source.missing if level_key(mark) not in explained]
+        return without_marks(first, marks, numbers_too=kind not in ("key", "link"))
 
     def _describer(self, column: Column) -> Callable[[int], str]:
         def describe(code: int) -> str:

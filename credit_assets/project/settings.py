@@ -32,6 +32,10 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple | dict) else [value]
 
 
+def _one_or_many(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
 def _short_for(key: str) -> Callable[[object], object]:
     return lambda value: {key: value} if isinstance(value, str) else value
 
@@ -79,10 +83,31 @@ class Vintages(Section):
         return month_range(self.first, self.last or current_month())
 
 
-class Source(Section):
-    """Files that share a layout. `files` are glob patterns, relative to the project folder."""
+class Secret(Section):
+    """Names the environment variable that holds it. No message may quote what was given."""
 
-    files: Texts = Field(min_length=1)
+    env: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_the_secret_itself(cls, given: Any) -> Any:
+        name = given.get("env") if isinstance(given, dict) and len(given) == 1 else None
+        if not (isinstance(name, str) and name.isidentifier()):
+            raise ValueError(
+                "write `{env: NAME}`, and put the URL in the environment variable NAME, so that "
+                "no password is kept in this file"
+            )
+        return given
+
+
+class Source(Section):
+    """Files that share a layout, or a query. `files` are glob patterns, from the project folder."""
+
+    files: Texts = []
+    database: Secret | None = None
+    query: str | None = None
+    header: Texts = []  # for files that have none
+    missing: Texts = []  # the lender's own marks for an empty cell
     rename: dict[Text, Text] = {}
     constants: dict[Text, Text] = Field(default={}, alias="set")
     values: dict[Text, dict[Text, Text]] = {}  # by column, what its words mean
@@ -91,6 +116,19 @@ class Source(Section):
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
     sheet: Text | None = None
+
+    @model_validator(mode="after")
+    def _check_origin(self) -> Self:
+        if not bool(self.database) == bool(self.query) != bool(self.files):
+            raise ValueError("give either `files`, or `database` and `query`")
+        return self
+
+
+class Join(Source):
+    """More columns for the applications, found by `key`: a column of both, or several."""
+
+    key: Texts = Field(min_length=1)
+    dated: Text | None = None  # its column of dates, where a key has a row for each
 
 
 class Columns(Section):
@@ -336,7 +374,7 @@ class Schedules(Section):
 
 Sources = Annotated[
     list[Annotated[Source, BeforeValidator(_short_for("files"))]],
-    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+    BeforeValidator(_one_or_many),
 ]
 
 
@@ -347,6 +385,7 @@ class Settings(Section):
     accept_incomplete: Annotated[list[Month], BeforeValidator(_listed)] = []
     applications: Sources = Field(min_length=1)
     performance: Sources = []
+    joins: Annotated[list[Join], BeforeValidator(_one_or_many)] = []
     columns: Columns
     decisions: Decisions = Decisions()
     exclude: dict[Text, Texts] = {}

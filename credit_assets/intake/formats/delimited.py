@@ -64,10 +64,11 @@ class DelimitedGrid(WrittenGrid):
         self._check(top, 1)
         if b"\0" in top.partition(b"\n")[0]:
             self._refuse_encoding(1)
+        wanted = () if source.header else wanted
         self.delimiter = self._choose_delimiter(top.decode(), source.delimiter, wanted)
         records = list(_records(top.decode(), self.delimiter))
-        super().__init__(name, records, wanted)
-        breaks = sum(cell.count("\n") for cell in records[self.skipped - 1].cells)
+        super().__init__(name, records, wanted, source.header)
+        breaks = "".join(records[self.skipped - 1].cells).count("\n") if self.skipped else 0
         self._line = self.header_line + breaks + 1
         self._start = b"".join(start.split(b"\n", self._line - 1)[self._line - 1 :])
 

@@ -101,11 +101,14 @@ class Grid(ABC):
 class WrittenGrid(Grid):
     """A table laid out for people to read, in a text file or on a sheet."""
 
-    def __init__(self, name: str, top: Sequence[Record], wanted: Collection[str]) -> None:
+    def __init__(
+        self, name: str, top: Sequence[Record], wanted: Collection[str], given: list[str]
+    ) -> None:
+        """`given` is the header of a file that has none."""
         if not any(cell.strip() for record in top for cell in record.cells):
             raise InputError(f"{name} is empty. Export it again, or take it out of the inbox.")
-        position = header_rank(top, wanted)[1]
-        line, header = top[position]
+        position = -1 if given else header_rank(top, wanted)[1]
+        line, header = Record(0, given) if given else top[position]
         super().__init__(name, [cell.replace("\ufeff", "").strip() for cell in header], line)
         self.skipped = position + 1
         self._sample = top[position + 1 :]
@@ -115,6 +118,12 @@ class WrittenGrid(Grid):
         named = max((place + 1 for place, key in enumerate(self._keys) if key), default=0)
         usual = _usual_width(self._sample)
         self._width = usual if usual >= named else len(header)
+        spare = [any(cells[named:]) for _, cells in top if len(cells) == usual]
+        if given and (usual < named or 2 * sum(spare) > len(spare)):
+            raise InputError(
+                f"{name}: its rows have {usual} cells, but its `header` in credit.yaml has "
+                f"{len(given)} names. Name every column, in order, or set `delimiter`."
+            )
 
     def _is_data(self, record: Record) -> bool:
         """Anything else is counted, or kept for the quarantine."""

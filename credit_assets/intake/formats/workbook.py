@@ -53,7 +53,7 @@ class WorkbookGrid(WrittenGrid):
         self._records = [
             Record(line, [_as_text(cell, mark) for cell in row]) for line, row in enumerate(rows, 1)
         ]
-        super().__init__(name, self._records[:SAMPLE_ROWS], wanted)
+        super().__init__(name, self._records[:SAMPLE_ROWS], wanted, source.header)
 
     def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
         yield self._block(self._without_footer(self._records[self.header_line :], keys), columns)

@@ -19,7 +19,7 @@ _MONTHS = (
     *("september", "october", "november", "december"),
 )
 _MONTH_NUMBERS = {n[:size]: i for i, n in enumerate(_MONTHS, 1) for size in (3, 4, len(n))}
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_SPREADSHEET_EPOCH, _SAS_EPOCH = date(1899, 12, 30), date(1960, 1, 1)
 _TIME = (
     r"(?i)(,? +|[T_:])([上下]午 *)?\d{1,2}:\d\d(:\d\d([.,:]\d+)?)? *([ap]\.?m\.?)?"
     r" *(Z|[A-Z]{3,4})? *([-+]\d\d(:?\d\d)?)?$"
@@ -36,6 +36,8 @@ def read_dates(
     cells: Sequence[str], date_format: str | None, describe: Callable[[int], str]
 ) -> list[date | None]:
     """One date, or None if unreadable, for each distinct cell of a file's date columns."""
+    if date_format and date_format.casefold() == "sas":
+        return [_by_sas_number(cell) for cell in cells]
     if date_format:
         pattern = _day_pattern(date_format)
         order = "".join(dict.fromkeys(re.findall(r"%([dmy])", pattern.lower())))
@@ -87,7 +89,7 @@ def _day_pattern(date_format: str) -> str:
     if (sample.year, sample.month) != (2024, 11):
         raise InputError(
             f"credit.yaml: `date_format: {date_format}` is not a pattern with a year and a month, "
-            'such as "%d/%m/%Y".'
+            'such as "%d/%m/%Y", nor `sas`.'
         )
     return pattern
 
@@ -96,6 +98,16 @@ def _by_pattern(cell: str, pattern: str) -> date | None:
     with suppress(ValueError):
         return _plausible(datetime.strptime(cell, pattern).date())
     return None
+
+
+def _by_sas_number(cell: str) -> date | None:
+    """Days since 1960.
+
+    >>> _by_sas_number("23400"), _by_sas_number("25JAN2024")
+    (datetime.date(2024, 1, 25), datetime.date(2024, 1, 25))
+    """
+    days = re.fullmatch(r"(-?[0-9]{1,5})([.,]0*)?", cell)
+    return _plausible(_SAS_EPOCH + timedelta(int(days[1]))) if days else _in_any_order(cell, "")
 
 
 def _in_any_order(cell: str, order: str) -> date | None:
