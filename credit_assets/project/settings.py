@@ -348,6 +348,23 @@ class Overdue(Section):
     coefficients: Literal["auto"] | float | list[float] | dict[Text, float] | None = None
 
 
+class Strategy(Section):
+    cutoff: float | None = None
+    grades: dict[Text, float] = {}  # each grade's lowest points
+    cost_of_funds: float = Field(default=0, ge=0, lt=100)  # per cent a year
+
+    @field_validator("grades")
+    @classmethod
+    def _check_grades(cls, grades: dict[str, float]) -> dict[str, float]:
+        if len(set(grades.values())) < len(grades):
+            raise ValueError("two grades start at the same points. Give each its own lowest score")
+        return grades
+
+
+class Fairness(Section):
+    groups: Texts = []
+
+
 class SeedScan(Section):
     first: Count = 3000
     count: int = Field(default=50, ge=1, le=10_000)
@@ -402,6 +419,8 @@ class Settings(Section):
     adaptation: Annotated[Adaptation, BeforeValidator(_short_for("method"))] = Adaptation()
     scorecard: ScorecardOptions = ScorecardOptions()
     overdue: Overdue = Overdue()
+    strategy: Strategy = Strategy()
+    fairness: Fairness = Fairness()
     seed_scan: SeedScan = SeedScan()
     schedules: Schedules = Schedules()
 
@@ -480,13 +499,18 @@ class Settings(Section):
     @property
     def carried(self) -> list[str]:
         """The application columns that are stored as text beside the features, and not modelled."""
-        named = self._as_stored([*self.carry, *self.segments])
+        named = self._as_stored([*self.carry, *self.segments, *self.fairness.groups])
         return [name for name in named if name not in self.features]
 
     @property
     def segment_columns(self) -> list[str]:
         """`segments`, spelled as the tables spell them. Each is a feature or is carried."""
         return self._as_stored(self.segments)
+
+    @property
+    def group_columns(self) -> list[str]:
+        """`fairness.groups`, spelled as the tables spell them."""
+        return self._as_stored(self.fairness.groups)
 
     def _as_stored(self, names: list[str]) -> list[str]:
         spellings: dict[str, str] = {}
@@ -526,7 +550,7 @@ class Settings(Section):
 
 
 EVERY_SECTION = tuple(Settings.model_fields)
-CARRYING_SECTIONS = ("features", "carry", "segments")  # what `Settings.carried` reads
+CARRYING_SECTIONS = ("features", "carry", "segments", "fairness")  # what `Settings.carried` reads
 TRAINING_SECTIONS = (
     *("columns", "decisions", "exclude", "features", "labels", "split", "overdue"),
     *("reject_inference", "adaptation", "balance", "scorecard", "knock_out_reason"),
