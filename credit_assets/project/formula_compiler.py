@@ -273,7 +273,7 @@ class _Compiler:
         return self._part(unit, of)
 
     def _part(self, unit: str, of: Node) -> str:
-        return _double(f"EXTRACT({unit.upper()} FROM {self._value(of, 'date')})")
+        return _double(f"EXTRACT({unit.upper()} FROM CAST({self._value(of, 'date')} AS DATE))")
 
     def _between(self, unit: str, start: Node, end: Node) -> str:
         """How many days, months or years begin after `start` and by `end`."""

@@ -1,10 +1,12 @@
 """Real processes for the system tests: started on free loopback ports, and always stopped."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,6 +78,26 @@ def started(*command, log, **options):
         raise
     finally:
         kill(process)
+
+
+@contextmanager
+def postgres(logs):
+    """A new server's URL."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    port = free_port()
+    with tempfile.TemporaryDirectory() as data:
+        options = {"cwd": data}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            shutil.chown(data, "nobody")
+            options["user"] = "nobody"
+        succeed(programs / "initdb", data, "-U", "dagster", "-A", "trust", "-E", "UTF8", **options)
+        server = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        with started(*server, log=logs / "postgres.log", **options) as process:
+            ready = (programs / "pg_isready", "-h", "127.0.0.1", "-p", port)
+            wait_for(lambda: finish(*ready).returncode == 0, "PostgreSQL")
+            yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
+            succeed(programs / "pg_ctl", "stop", "-D", data, "-m", "immediate", **options)
+            process.wait(PATIENCE)
 
 
 class Ui:

@@ -1,11 +1,8 @@
 """Two Celery workers, with a Redis and a PostgreSQL of their own, against the embedded run."""
 
-import os
 import shutil
 import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import dagster as dg
@@ -22,6 +19,7 @@ from credit_assets_tests.system.processes import (
     finish,
     free_port,
     kill,
+    postgres,
     project_ui,
     started,
     succeed,
@@ -33,21 +31,8 @@ pytestmark = pytest.mark.system
 
 @pytest.fixture
 def postgres_url(tmp_path):
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    port = free_port()
-    with tempfile.TemporaryDirectory() as data:
-        options = {"cwd": data}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            shutil.chown(data, "nobody")
-            options["user"] = "nobody"
-        succeed(programs / "initdb", data, "-U", "dagster", "-A", "trust", "-E", "UTF8", **options)
-        server = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        with started(*server, log=tmp_path / "postgres.log", **options) as process:
-            ready = (programs / "pg_isready", "-h", "127.0.0.1", "-p", port)
-            wait_for(lambda: finish(*ready).returncode == 0, "PostgreSQL")
-            yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
-            succeed(programs / "pg_ctl", "stop", "-D", data, "-m", "immediate", **options)
-            process.wait(PATIENCE)
+    with postgres(tmp_path) as url:
+        yield url
 
 
 @pytest.fixture
