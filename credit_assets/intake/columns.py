@@ -29,6 +29,7 @@ from credit_assets.project.settings import Source
 # A "count" is a number with few distinct values, and a "link" a key of which only the hash is kept.
 # A "term" is a count of months, which may be written with its unit.
 Kind = Literal["number", "count", "term", "date", "category", "key", "link"]
+_FIRST_LOAN = np.datetime64("1950-01-01")
 
 
 class Field(NamedTuple):
@@ -37,6 +38,7 @@ class Field(NamedTuple):
     column: str
     kind: Kind
     setting: str
+    may_be_old: bool = False  # a date that may be a birth's, and so before any loan's
 
 
 @dataclass
@@ -128,6 +130,8 @@ class ColumnReader:
                 self._read_count(column, in_months if kind == "term" else past_the_cap)
         self._numbers.finish()
         self._read_dates([column for (_, kind), column in columns.items() if kind == "date"])
+        for key in {use[n] for n, f in fields.items() if f.kind == "date" and not f.may_be_old}:
+            _refuse_old_dates(columns[key])
         return {name: columns[key] for name, key in use.items()}
 
     def _as_cell(self, setting: str, kind: Kind) -> str | None:
@@ -186,12 +190,22 @@ class ColumnReader:
         for column in columns:
             own, dates = dates[: len(column.cells)], dates[len(column.cells) :]
             column.values = np.array(own, dtype="datetime64[D]")
-            written = [cell.casefold() not in MISSING_MARKS for cell in column.cells]
-            _mark_unreadable(column, np.flatnonzero(np.isnat(column.values) & written))
+            _mark_undated(column)
 
 
 def place_of(file: str, line: object, column: str, cell: object) -> str:
     return f"{file}, line {line}, column '{column}': '{str(cell)[:80]}'"
+
+
+def _refuse_old_dates(column: Column) -> None:
+    if (old := column.values < _FIRST_LOAN).any():
+        column.values[old] = np.datetime64("NaT")
+        _mark_undated(column)
+
+
+def _mark_undated(column: Column) -> None:
+    written = [cell.casefold() not in MISSING_MARKS for cell in column.cells]
+    _mark_unreadable(column, np.flatnonzero(np.isnat(column.values) & written))
 
 
 def _mark_unreadable(column: Column, codes: np.ndarray) -> None:
@@ -213,7 +227,7 @@ class _Builder:
         self._unreadable: list[tuple[np.ndarray, pa.Array]] = []
 
     def add(self, cells: pa.Array, lines: np.ndarray, numbers: NumberReader) -> None:
-        name, kind, _ = self._field
+        name, kind, *_ = self._field
         unreadable = np.empty(0, dtype=np.intp)
         if kind == "number":
             part, unreadable = numbers.read(
@@ -231,7 +245,7 @@ class _Builder:
         self._rows += len(cells)
 
     def _encode(self, cells: pa.Array) -> np.ndarray:
-        name, kind, setting = self._field
+        name, kind, setting, _ = self._field
         coded = cells.dictionary_encode(null_encoding="encode")
         distinct = as_text(coded.dictionary).fill_null("")
         tidy = (without_time(distinct) if kind == "date" else distinct).dictionary_encode()
@@ -248,7 +262,7 @@ class _Builder:
         return np.array(codes, dtype=np.uint16)[tidy.indices.to_numpy()][coded.indices.to_numpy()]
 
     def finish(self) -> Column:
-        name, kind, _ = self._field
+        name, kind, *_ = self._field
         dtype = {"number": np.float64, "key": np.uint64, "link": np.uint64}.get(kind, np.uint16)
         whole = np.frombuffer(self._values, dtype)
         if kind == "number":

@@ -28,7 +28,9 @@ def input_key(each: Input) -> str:
 def input_fields(formulas: Mapping[str, Formula]) -> dict[str, Field]:
     """The columns that a file needs for these features."""
     return {
-        input_key(each): Field(each.column, _KINDS[each.kind], f"features.{name}.sql")
+        input_key(each): Field(
+            each.column, _KINDS[each.kind], f"features.{name}.sql", may_be_old=True
+        )
         for name, formula in formulas.items()
         for each in formula.inputs
     }

@@ -30,10 +30,15 @@ _OF_ONE_NUMBER = {
     exp.Abs: "ABS({0})",
     exp.Floor: "FLOOR({0})",
     exp.Ceil: "(0 - FLOOR(0 - {0}))",
-    exp.Sqrt: "CASE WHEN {0} >= 0 THEN SQRT({0}) END",
-    exp.Ln: "CASE WHEN {0} > 0 THEN LN({0}) END",
-    exp.Exp: "CASE WHEN {0} < -700 THEN 0 WHEN {0} < 700 THEN EXP({0}) END",
+    exp.Sqrt: "SQRT(CASE WHEN {0} >= 0 THEN {0} END)",
+    exp.Ln: "LN(CASE WHEN {0} > 0 THEN {0} END)",
+    exp.Exp: "EXP(CASE WHEN ABS({0}) < 700 THEN {0} END)",
 }
+# Null where the power is no real number, or is beyond the range of a double.
+_POWER = (
+    "POWER(CASE WHEN ({0} = 0 AND {1} >= 0) OR (({0} > 0 OR {1} = FLOOR({1})) "
+    "AND ABS({1} * LN(NULLIF(ABS({0}), 0))) < 700) THEN {0} END, {1})"
+)
 _TEXTS = (exp.DPipe, exp.Concat, exp.Lower, exp.Upper, exp.Trim, exp.Left, exp.Substring)
 _CHOICES = (exp.Case, exp.If, exp.Coalesce, exp.Nullif, exp.Least, exp.Greatest)
 _CONDITIONS = (exp.Predicate, exp.And, exp.Or, exp.Not, exp.Boolean)
@@ -233,9 +238,7 @@ class _Compiler:
                 number, divisor = operands()
                 return f"({number} - {divisor} * {_towards_zero(_divided(number, divisor))})"
             case exp.Pow():
-                real = "{0} > 0 OR ({1} = FLOOR({1}) AND ({0} < 0 OR {1} >= 0)) OR "
-                real += "({0} = 0 AND {1} > 0)"
-                return ("CASE WHEN " + real + " THEN POWER({0}, {1}) END").format(*operands())
+                return _POWER.format(*operands())
             case exp.Log():
                 logs = [_OF_ONE_NUMBER[exp.Ln].format(each) for each in operands()]
                 return _divided(logs[-1], logs[0] if node.expression else f"LN({_double(10)})")

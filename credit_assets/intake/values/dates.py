@@ -96,7 +96,9 @@ def _day_pattern(date_format: str) -> str:
 
 def _by_pattern(cell: str, pattern: str) -> date | None:
     with suppress(ValueError):
-        return _plausible(datetime.strptime(cell, pattern).date())
+        day = datetime.strptime(cell, pattern).date()
+        # With two digits, a birth in 1965 would be taken for 2065.
+        return None if "%y" in pattern and day.year > date.today().year + 1 else _plausible(day)
     return None
 
 
@@ -161,4 +163,4 @@ def _build(year: str, month: str, day: str) -> date | None:
 
 def _plausible(day: date) -> date | None:
     """1900-01-01 and 9999-12-31 are what systems write for no date."""
-    return day if 1950 <= day.year < 2200 else None
+    return day if 1900 < day.year < 2200 else None

@@ -24,7 +24,9 @@ Case = tuple[str, Mapping[str, Any]]
 
 def boundary_cases(model: Model) -> pd.DataFrame:
     """`case`, the inputs, and the results. One named like an input gets the prefix `expected_`."""
-    cases = list(_cases(model))
+    numbers = [c for each in model.formulas.values() for c, kind in each.inputs if kind == "number"]
+    # A category that a formula reads as a number can't take a made-up level.
+    cases = [case for case in _cases(model) if all(_is_number(case[1][c]) for c in numbers)]
     rows = pd.DataFrame([row for _, row in cases])
     scores = model.score_frame(_features(model, rows), feature_points=True)
     results = pd.concat([pd.Series([name for name, _ in cases], name="case"), scores], axis=1)
@@ -124,6 +126,10 @@ def _derived(formula: Formula, rows: pd.DataFrame) -> pd.Series:
         return pa.array(pd.to_numeric(column, errors="coerce"), pa.float64(), from_pandas=True)
 
     return evaluate(formula, {each: read(each) for each in formula.inputs}).to_pandas()
+
+
+def _is_number(value: Any) -> bool:
+    return pd.isna(value) or pd.notna(pd.to_numeric(value, errors="coerce"))
 
 
 def _texts(column: pd.Series) -> list[str]:

@@ -108,7 +108,9 @@ def results(frame):
 
 
 def assert_same(found, expected):
-    assert results(found) == results(expected)
+    pairs = enumerate(zip(results(found), results(expected), strict=True))
+    differing = [(row, *pair) for row, pair in pairs if pair[0] != pair[1]]
+    assert not differing, (differing[:3], expected.iloc[differing[0][0]].to_dict())
     np.testing.assert_allclose(found["pd"].astype(float), expected["pd"], rtol=1e-12)
 
 
