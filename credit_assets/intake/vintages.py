@@ -165,7 +165,7 @@ class Vintages:
             codes = places(chosen).take(codes)
             self._remarks.messages.append(
                 f"{name}: levels that differ only in case or spacing are one. "
-                f"Read {some_of(merged, 3)}; exported SQL matches the second spelling."
+                f"Read {some_of(merged, 3)}."
             )
         return Category(
             np.array(written, dtype=object), codes, counts.astype(np.uint64) @ hash_texts(chosen)
