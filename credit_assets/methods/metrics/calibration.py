@@ -40,7 +40,7 @@ def calibration_table(
        predicted_rate  observed_rate  p_value
     0            0.04           0.09    0.012
     """
-    from scipy.special import betainc, betaincinv
+    from scipy.special import betainc
 
     bad = as_bad_flags(y)
     weights = as_weights(weight, len(bad), "weight")
@@ -57,7 +57,7 @@ def calibration_table(
     loans = band_weight**2 * np.where(
         one_class, ratio(1, total(weights**2)), ratio(observed * (1 - observed), scatter)
     )
-    shape = observed * loans + 0.5, (1 - observed) * loans + 0.5
+    lower, upper = jeffreys_interval(observed, loans)
     expected = ratio(total(weights * rates), band_weight)
     return pd.DataFrame(
         {
@@ -67,10 +67,21 @@ def calibration_table(
             "bads": bads,
             "predicted_rate": expected,
             "observed_rate": observed,
-            "lower": np.where(observed == 0, 0, betaincinv(*shape, 0.025)),
-            "upper": np.where(observed == 1, 1, betaincinv(*shape, 0.975)),
-            "p_value": betainc(*shape, expected),
+            "lower": lower,
+            "upper": upper,
+            "p_value": betainc(observed * loans + 0.5, (1 - observed) * loans + 0.5, expected),
         }
+    )
+
+
+def jeffreys_interval(rate: Floats, loans: Floats) -> tuple[Floats, Floats]:
+    """The ends of the 95% interval of a rate that was observed among so many equal loans."""
+    from scipy.special import betaincinv
+
+    shape = rate * loans + 0.5, (1 - rate) * loans + 0.5
+    return (
+        np.where(rate == 0, 0, betaincinv(*shape, 0.025)),
+        np.where(rate == 1, 1, betaincinv(*shape, 0.975)),
     )
 
 

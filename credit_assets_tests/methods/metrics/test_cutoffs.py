@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import beta
 
 from credit_assets.errors import InputError
 from credit_assets.methods.metrics import cutoff_table, swap_set
@@ -22,7 +23,7 @@ def applicants(seed):
 
 
 def test_the_band_moves_only_the_inferred_bads():
-    row = cutoff_table(**BOOK, cutoffs=[600], odds_band=(0.5, 4)).iloc[0]
+    row = cutoff_table(**BOOK, cutoffs=[600], odds_band=(0.5, 4), sampling_error=False).iloc[0]
     assert (row["observed_bads"], row["inferred_bads"], row["bad_rate"]) == (0, 2, 0.1)
     # Odds of 1:4 become 1:8 and 1:1 on half of the book.
     assert (row["bad_rate_low"], row["bad_rate_high"]) == pytest.approx((1 / 18, 1 / 4))
@@ -45,7 +46,9 @@ def test_swaps_balance_and_the_gain_vanishes_at_the_break_even_factor(seed):
     swap = swap_set(*applicants(seed))
     weight = swap.table.set_index("group")["weight"]
     assert weight["swapped in"] == pytest.approx(weight["swapped out"])
-    at_break_even = swap_set(*applicants(seed), odds_band=(1, swap.break_even_factor))
+    at_break_even = swap_set(
+        *applicants(seed), odds_band=(1, swap.break_even_factor), sampling_error=False
+    )
     assert at_break_even.bad_rate_after_high == pytest.approx(swap.bad_rate_before)
 
 
@@ -61,3 +64,20 @@ def test_no_rejects():
     assert cutoff_table([], []).empty
     with pytest.raises(InputError, match="rejected ones"):
         swap_set([0, 1], [600, 500])
+
+
+@pytest.mark.parametrize("weight", [1, 7.5])
+def test_the_range_holds_sampling_error_without_any_reject(weight):
+    row = cutoff_table([1] * 9 + [0] * 387, [600] * 396, [weight] * 396).iloc[0]
+    assert (row["bad_rate_low"], row["bad_rate_high"]) == pytest.approx(
+        beta.ppf([0.025, 0.975], 9.5, 387.5)
+    )
+
+
+@given(st.integers(0, 999))
+def test_the_swap_set_at_a_given_cutoff_is_that_row_of_the_table(seed):
+    swap = swap_set(*applicants(seed), cutoff=512)
+    row = cutoff_table(*applicants(seed), cutoffs=[512]).iloc[0]
+    assert [swap.approval_rate, swap.bad_rate_after_low, swap.bad_rate_after_high] == pytest.approx(
+        row[["approval_rate", "bad_rate_low", "bad_rate_high"]].tolist()
+    )

@@ -1,0 +1,212 @@
+"""How a score treats groups that it was never told of. These are measurements, not a verdict."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import chdtrc
+
+from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights, in_range
+from credit_assets.methods.metrics.calibration import calibration_table, jeffreys_interval
+from credit_assets.methods.metrics.discrimination import auc_difference, auc_interval
+from credit_assets.methods.metrics.tally import as_flags, as_scores, distinct
+
+MIN_GROUP = 30
+POOLED, NOT_STATED = "Small groups, pooled", "Not stated"
+_MOST_NUMBERS, _NUMBER_BANDS = 12, 5
+_STANDS_IN, _LUCK = 0.2, 0.001
+_RANGE = ("", "_lower", "_upper")
+_ON_LOANS = [
+    *("loans", "predicted_rate", "observed_rate", "observed_rate_lower", "observed_rate_upper"),
+    *("auc", "auc_lower", "auc_upper", "good_approval_rate", "bad_approval_rate"),
+]
+
+Codes = NDArray[np.intp]
+
+
+def fairness_table(
+    group: ArrayLike,
+    points: ArrayLike,
+    cutoff: float,
+    y: ArrayLike | None = None,
+    predicted: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    *,
+    knock_out: ArrayLike | None = None,
+    min_size: int = MIN_GROUP,
+) -> pd.DataFrame:
+    """A row for each group: approvals at the cut-off, calibration and AUC, with 95% intervals.
+
+    `approval_ratio` is a group's approval rate over the highest. `y` is missing for whoever has no
+    outcome. Groups of under `min_size` rows are pooled, and so few loans show no outcomes.
+
+    >>> table = fairness_table(["a"] * 40 + ["b"] * 40, [600] * 50 + [500] * 30, cutoff=550)
+    >>> table[["group", "approval_rate", "approval_ratio"]]
+      group  approval_rate  approval_ratio
+    0     a           1.00            1.00
+    1     b           0.25            0.25
+    """
+    names, codes = _groups(group, min_size)
+    rows = len(codes)
+    score, weights = as_scores(points, rows, "points"), as_weights(weight, rows, "weight")
+    approved = (score >= cutoff) & ~as_flags(knock_out, rows, "knock_out")
+    total, squares = (np.bincount(codes, each, len(names)) for each in (weights, weights**2))
+    rate, size = _rates(codes, approved, weights), ratio(total**2, squares)
+    columns: dict[str, ArrayLike] = {
+        "group": names,
+        "applications": np.bincount(codes),
+        "share": total / total.sum(),
+    }
+    rates = rate, *jeffreys_interval(rate, size)
+    columns |= zip((f"approval_rate{end}" for end in _RANGE), rates, strict=True)
+    columns |= zip((f"approval_ratio{end}" for end in _RANGE), _ratios(*rates), strict=True)
+    table = pd.DataFrame(columns)
+    if y is None:
+        return table
+
+    bad = _outcomes(y, weights)
+    risk = np.zeros(rows) if predicted is None else as_floats(predicted, "predicted")
+    known = np.flatnonzero(~np.isnan(bad))
+    hidden = _too_small(np.bincount(codes[known], minlength=len(names)), min_size)
+    measured = np.full((len(names), len(_ON_LOANS)), np.nan)
+    for code in np.flatnonzero(~hidden):
+        own = known[codes[known] == code]
+        if len(own):
+            loans = bad[own], risk[own], weights[own]
+            tested = calibration_table(*loans, bands=np.zeros(len(own), int)).iloc[0]
+            measured[code] = [
+                *tested[["rows", "predicted_rate", "observed_rate", "lower", "upper"]],
+                *auc_interval(bad[own], -score[own], weights[own]),
+                *_rates(bad[own].astype(np.intp), approved[own], weights[own], 2),
+            ]
+    table[_ON_LOANS] = measured
+    return table if predicted is not None else table.drop(columns="predicted_rate")
+
+
+def proxy_table(
+    group: ArrayLike,
+    feature_points: pd.DataFrame,
+    cutoff: float,
+    y: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    *,
+    knock_out: ArrayLike | None = None,
+    min_size: int = MIN_GROUP,
+) -> pd.DataFrame:
+    """A row for each feature, the one that tells most about the groups first.
+
+    `feature_points` has a column for each feature, and its rows add up to the scores. `association`
+    is Cramér's V between a feature's points and the group that they tell best, less what chance
+    gives. From 0.2 the feature `stands_in`. To drop one, the others' points are reweighted by least
+    squares to come as near to the old scores as they can, and as many are approved as before.
+    `auc_cost` is what that loses, and `parity_gain` what it adds to the lowest approval ratio.
+    """
+    names, codes = _groups(group, min_size)
+    rows = len(codes)
+    parts = np.array([as_scores(feature_points[name], rows, name) for name in feature_points])
+    weights, allowed = as_weights(weight, rows, "weight"), ~as_flags(knock_out, rows, "knock_out")
+    bad = np.full(rows, np.nan) if y is None else _outcomes(y, weights)
+    loans, score = np.flatnonzero(~np.isnan(bad)), parts.sum(axis=0)
+    covariance = np.atleast_2d(np.cov(parts, aweights=weights, ddof=0))
+    approved = (score >= cutoff) & allowed
+
+    def parity(chances: ArrayLike) -> float:
+        rates = _rates(codes, chances, weights)
+        return float(ratio(np.nanmin(rates), np.nanmax(rates)))
+
+    records, before = [], parity(approved)
+    for place, feature in enumerate(feature_points):
+        others = np.arange(len(parts)) != place
+        slopes = np.zeros(len(parts))
+        shared = covariance[np.ix_(others, others)]
+        slopes[others] = 1 + np.linalg.pinv(shared) @ covariance[others, place]
+        without = np.rint(slopes @ parts)
+        after = parity(_filling(without, weights * allowed, weights @ approved) * allowed)
+        told, strength, luck = _association(parts[place], codes, weights)
+        cost = auc_difference(bad[loans], -score[loans], -without[loans], weights[loans])
+        stands_in = bool(strength >= _STANDS_IN and luck < _LUCK)
+        records.append((feature, names[told], strength, stands_in, *cost, after, after - before))
+    columns = ["feature", "group", "association", "stands_in"]
+    columns += [*(f"auc_cost{end}" for end in _RANGE), "ratio_without", "parity_gain"]
+    table = pd.DataFrame(records, columns=columns)
+    return table.sort_values("association", ascending=False, kind="stable", ignore_index=True)
+
+
+def _groups(group: ArrayLike, min_size: int) -> tuple[list[str], Codes]:
+    """Numbers with many values, such as ages, fall into fifths."""
+    in_range(min_size, "min_size", 1, whole=True)
+    if np.ndim(group) != 1 or not np.size(group):
+        raise InputError("'group' must hold one value for each applicant.")
+    codes, values = pd.factorize(pd.Series(group), sort=True)
+    names = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
+    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
+    if len(names) > _MOST_NUMBERS and not np.isnan(numbers).any():
+        shares = np.arange(1, _NUMBER_BANDS) / _NUMBER_BANDS
+        cuts = np.unique(np.quantile(numbers[codes[codes >= 0]], shares, method="lower"))
+        codes = np.append(np.searchsorted(cuts, numbers), -1)[codes]
+        names = [f"Up to {cuts[0]:g}", *(f"Over {low:g}" for low in cuts)]
+        names[1:-1] = [
+            f"{name} to {high:g}" for name, high in zip(names[1:], cuts[1:], strict=False)
+        ]
+    names, codes = [*names, NOT_STATED], codes % (len(names) + 1)
+    counts = np.bincount(codes, minlength=len(names))
+    pooled = _too_small(counts, min_size)
+    kept = np.flatnonzero(~pooled & (counts > 0))
+    renumbered = np.full(len(names), len(kept))
+    renumbered[kept] = np.arange(len(kept))
+    return [*(names[code] for code in kept), *[POOLED] * bool(pooled.any())], renumbered[codes]
+
+
+def _too_small(counts: np.ndarray, min_size: int) -> NDArray[np.bool_]:
+    """If those are still too few together, the next smallest joins them, or a total would tell."""
+    small = (counts > 0) & (counts < min_size)
+    if 0 < counts[small].sum() < min_size and (large := counts >= min_size).any():
+        small[np.where(large, counts, np.inf).argmin()] = True
+    return small
+
+
+def _outcomes(y: ArrayLike, weights: Floats) -> Floats:
+    bad = as_floats(y, "y")
+    if len(bad) != len(weights):
+        raise InputError(f"'y' must hold a value for each of the {len(weights):,} rows.")
+    as_bad_flags(bad[~np.isnan(bad)])
+    return np.where(weights > 0, bad, np.nan)
+
+
+def _rates(codes: Codes, chances: ArrayLike, weights: Floats, count: int = 0) -> Floats:
+    return ratio(np.bincount(codes, weights * chances, count), np.bincount(codes, weights, count))
+
+
+def _ratios(rate: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each rate over the highest. The two rates' intervals are combined on the log scale (MOVER)."""
+    top = np.nanargmax(rate)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        below, above = np.log(rate / lower), np.log(upper / rate)
+        share = rate / rate[top]
+        low = np.where(rate > 0, share / np.exp(np.hypot(below, above[top])), share)
+        high = np.where(rate > 0, share * np.exp(np.hypot(above, below[top])), upper / lower[top])
+    low[top] = high[top] = share[top]
+    return share, low, np.where(np.isnan(share), np.nan, high)
+
+
+def _filling(score: Floats, weights: Floats, room: float) -> Floats:
+    """Each row's chance of approval when the best fill `room`, and ties share what is left."""
+    _, codes = distinct(score)
+    applying = np.bincount(codes, weights)
+    left = room - (applying[::-1].cumsum()[::-1] - applying)
+    return np.nan_to_num(ratio(left, applying)).clip(0, 1)[codes]
+
+
+def _association(points: Floats, codes: Codes, weights: Floats) -> tuple[int, float, float]:
+    """The group that the points tell best from the rest, its V, and the chance of one so high."""
+    values, levels = distinct(points)
+    groups, size = codes.max() + 1, weights.sum() ** 2 / (weights**2).sum()
+    joint = np.bincount(levels * groups + codes, weights, len(values) * groups) / weights.sum()
+    joint = joint.reshape(len(values), groups)
+    by_level, by_group = joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
+    spread = np.nansum(ratio((joint - by_level * by_group) ** 2, by_level), axis=0)
+    squared = np.nan_to_num(ratio(spread, (by_group * (1 - by_group)).round(12)))
+    best, freedom = int(squared.round(12).argmax()), len(values) - 1
+    luck = float(chdtrc(freedom, squared[best] * size)) * groups if freedom else 1.0
+    return best, float(np.sqrt(max(squared[best] - freedom / size, 0))), luck
