@@ -1,5 +1,7 @@
 """How a score treats groups that it was never told of. These are measurements, not a verdict."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
@@ -145,10 +147,8 @@ def _groups(group: ArrayLike, min_size: int) -> tuple[list[str], Codes]:
         shares = np.arange(1, _NUMBER_BANDS) / _NUMBER_BANDS
         cuts = np.unique(np.quantile(numbers[codes[codes >= 0]], shares, method="lower"))
         codes = np.append(np.searchsorted(cuts, numbers), -1)[codes]
-        names = [f"Up to {cuts[0]:g}", *(f"Over {low:g}" for low in cuts)]
-        names[1:-1] = [
-            f"{name} to {high:g}" for name, high in zip(names[1:], cuts[1:], strict=False)
-        ]
+        inner = (f"Over {low:g} to {high:g}" for low, high in pairwise(cuts))
+        names = [f"Up to {cuts[0]:g}", *inner, f"Over {cuts[-1]:g}"]
     names, codes = [*names, NOT_STATED], codes % (len(names) + 1)
     counts = np.bincount(codes, minlength=len(names))
     pooled = _too_small(counts, min_size)
@@ -179,7 +179,7 @@ def _rates(codes: Codes, chances: ArrayLike, weights: Floats, count: int = 0) ->
 
 
 def _ratios(rate: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each rate over the highest. The two rates' intervals are combined on the log scale (MOVER)."""
+    """Each rate over the highest. Their two intervals are combined on the log scale (MOVER)."""
     top = np.nanargmax(rate)
     with np.errstate(divide="ignore", invalid="ignore"):
         below, above = np.log(rate / lower), np.log(upper / rate)

@@ -77,7 +77,7 @@ class RiskCurve:
 
 
 def normal_draws(random: np.random.Generator, columns: int = 1) -> Floats:
-    """A row of zeros for the estimate, then evenly spread standard normals, each column shuffled."""
+    """A row of zeros for the estimate, then evenly spread normals, each column shuffled."""
     even = ndtri((np.arange(DRAWS) + 0.5) / DRAWS)
     return np.vstack([np.zeros(columns), random.permuted(np.tile(even, (columns, 1)), axis=1).T])
 

@@ -20,11 +20,12 @@ def grade_table(
     """A row for each grade, best first, and a last one for all that score lower.
 
     `grades` gives each one's lowest points. Both frames have `points` and `pd`, and may have
-    `weight`; `loans` also has `bad`. `share` and `pd` are the applicants'. `p_value` is the Jeffreys
-    test of the loans' own mean pd: a small one says that the grade's risk is understated.
+    `weight`; `loans` also has `bad`. `share` and `pd` are the applicants'. `p_value` is the
+    Jeffreys test of the loans' own mean pd: a small one says that risk is understated.
 
     >>> loans = pd.DataFrame({"points": 600, "pd": 0.04, "bad": [1] * 9 + [0] * 91})
-    >>> grade_table({"A": 590}, loans, loans)[["grade", "share", "observed_rate", "p_value"]].round(3)
+    >>> table = grade_table({"A": 590}, loans, loans)
+    >>> table[["grade", "share", "observed_rate", "p_value"]].round(3)
          grade  share  observed_rate  p_value
     0        A    1.0           0.09    0.012
     1  Below A    0.0            NaN      NaN

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
@@ -19,9 +19,11 @@ from credit_assets.methods.inputs import (
     in_range,
     require_columns,
 )
+from credit_assets.methods.metrics.calibration import jeffreys_interval
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
 from credit_assets.methods.metrics.tally import as_flags, as_scores, band_starts
 from credit_assets.methods.strategy.curve import (
+    Z_95,
     RiskCurve,
     between,
     ends,
@@ -221,6 +223,25 @@ class CutoffOutlook:
         low, high = odds_band
         wanted = inferred + between(np.log(low), 0, np.log(high), random)
         return RejectBand(1, low, high, "assumption", tested), shift_to(wanted, as_rejects, weight)
+
+
+def pooled_forecast(rows: pd.DataFrame, confidence: float = 0.9) -> tuple[float, float, float]:
+    """Some vintages' `loans`, `forecast`, `lower` and `upper` as one rate with its 95% range.
+
+    Their errors are taken to move together. The luck of so many loans is added, since even a
+    vintage that has matured only estimates the level of risk.
+    """
+    loans = rows["loans"].sum()
+    rate, lower, upper = (
+        np.average(rows[name], weights=rows["loans"]) for name in ("forecast", "lower", "upper")
+    )
+    rate_low, rate_high = jeffreys_interval(np.array(rate), loans)
+    stretch = Z_95 / ndtri(0.5 + confidence / 2)
+    low = rate - np.hypot(stretch * (rate - lower), rate - rate_low)
+    high = rate + np.hypot(stretch * (upper - rate), rate_high - rate)
+    # With no bad at all, half of one stands in: a rate of nought has no odds to move.
+    rate = np.clip(rate, 0.5 / (loans + 1), 1 - 0.5 / (loans + 1))
+    return float(rate), float(np.clip(low, rate / 20, rate)), float(np.clip(high, rate, 1))
 
 
 def _read(frame: pd.DataFrame, what: str) -> pd.DataFrame:
