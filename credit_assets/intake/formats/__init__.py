@@ -15,6 +15,7 @@ from credit_assets.intake import limits
 from credit_assets.intake.formats.delimited import DelimitedGrid
 from credit_assets.intake.formats.grid import Grid
 from credit_assets.intake.formats.parquet import ParquetGrid
+from credit_assets.intake.formats.sas import SasGrid
 from credit_assets.intake.formats.workbook import WorkbookGrid
 from credit_assets.intake.listing import is_passed_over, some_of
 from credit_assets.project.settings import Source
@@ -38,13 +39,20 @@ def open_grid(
             elif suffix == ".gz":
                 stream = pa.CompressedInputStream(stream, "gzip")
                 suffix = Path(path.stem).suffix.lower()
-            if suffix not in (*_WORKBOOKS, ".parquet", ".pq"):
+            if suffix not in (*_WORKBOOKS, ".parquet", ".pq", ".sas7bdat"):
                 yield DelimitedGrid(stream, name, source, wanted, room)
                 return
             if path.suffix.lower() != suffix:
                 stream = io.BytesIO(stream.read(room))  # these formats are read from their end
             if suffix in _WORKBOOKS:
                 yield WorkbookGrid(stream, name, source, wanted, merges=suffix != ".ods")
+            elif source.header:
+                raise InputError(
+                    f"{name} names its own columns. In credit.yaml, use `rename` in place of "
+                    "`header`."
+                )
+            elif suffix == ".sas7bdat":
+                yield SasGrid(stream, name, source)
             else:
                 yield ParquetGrid(stream, name)
     except _DAMAGE as error:

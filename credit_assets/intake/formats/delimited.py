@@ -24,6 +24,7 @@ from credit_assets.intake.threads import ahead
 from credit_assets.project.settings import Source
 
 STRETCH_BYTES = 8_000_000
+_SAMPLE_BYTES = 65_536
 _DELIMITERS = ",;\t|"
 _DELIMITER_NAMES = {
     "tab": "\t",
@@ -44,6 +45,8 @@ class DelimitedGrid(WrittenGrid):
         self, stream: IO[bytes], name: str, source: Source, wanted: Collection[str], room: int
     ) -> None:
         self.name, self._encoding, self._room = name, source.encoding, room
+        stream = io.BufferedReader(stream, _SAMPLE_BYTES)  # type: ignore[type-var]
+        self._first_bytes = stream.peek()[:_SAMPLE_BYTES]
         try:
             is_utf8 = codecs.lookup(source.encoding).name == "utf-8"
             self._stream = (
@@ -86,6 +89,7 @@ class DelimitedGrid(WrittenGrid):
             yield block
 
     def _choose_delimiter(self, top: str, given: str | None, wanted: Collection[str]) -> str:
+        """By the columns that it brings out. Titles mislead csv.Sniffer and DuckDB's sniffer."""
         if given is not None:
             delimiter = _DELIMITER_NAMES.get(given.lower(), given)
             if len(delimiter.encode()) != 1 or delimiter in '"\r\n\0':
@@ -165,6 +169,11 @@ class DelimitedGrid(WrittenGrid):
             self._refuse_encoding(line + data.count(b"\n", 0, error.start))
 
     def _refuse_encoding(self, line: int | None) -> NoReturn:
+        if _is_binary(self._first_bytes):
+            raise InputError(
+                f"{self.name} is a binary file, and not one that its extension names as Parquet, "
+                "a workbook, .sas7bdat, .gz or .zip. Correct the extension, or export it as CSV."
+            ) from None
         place = f"{self.name}, line {line}" if line else self.name
         raise InputError(
             f"{place}: not {self._encoding.upper()} text. Set `encoding` for this "
@@ -275,6 +284,12 @@ class DelimitedGrid(WrittenGrid):
             f'{self.name}, line {line}: a quote (") opens here and is not closed, so the rows '
             "below would be read as one value. Close it or remove it."
         )
+
+
+def _is_binary(start: bytes) -> bool:
+    """Text has hardly any control codes, read by bytes or else in wider characters."""
+    texts = (start.decode(way, "replace") for way in ("latin-1", "utf-16le", "utf-16be", "utf-32"))
+    return all(len(re.findall("[\0-\b\x0e-\x1f\ufffd]", t)) > 1 + len(t) / 100 for t in texts)
 
 
 def _records(text: str, delimiter: str, first_line: int = 1) -> Iterator[Record]:

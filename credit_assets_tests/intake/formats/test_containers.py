@@ -158,7 +158,7 @@ def test_parquet_types(lender, ids, incomes, expected):
         ("a.xlsx", workbook(One=[]), "a.xlsx is empty"),
         ("a.parquet", CLEAN, "a.parquet can't be read"),
         ("a.parquet", parquet(**{name: [[1]] for name in HEADER.split(",")}), "holds list"),
-        ("a.csv", gzip.compress(CLEAN), "not UTF-8 text"),
+        ("a.csv", gzip.compress(CLEAN), "is a binary file"),
     ],
     ids=range(9),
 )
