@@ -2,12 +2,13 @@
 
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable
+from itertools import pairwise
 
 from credit_assets import __version__
 from credit_assets.methods.scorecard.card import REASONS, Card, Characteristic
 from credit_assets.methods.scorecard.lookups import Branch, Lookup, points_lookup, unseen_lookup
 from credit_assets.models.export.plan import Plan
-from credit_assets.models.export.pmml_fields import Fields, apply, constant, element, field
+from credit_assets.models.export.pmml_fields import Fields, apply, constant, element, field, given
 from credit_assets.models.model import Model
 
 _OPERATORS = {"=": "equal", "<": "lessThan", ">": "greaterThan"}
@@ -81,14 +82,14 @@ def _predicate(lookup: Lookup, branch: Branch, fields: Fields) -> ET.Element:
         return element("SimplePredicate", field=name, operator="isMissing")
     if operator := _OPERATORS.get(branch.operator):
         return element("SimplePredicate", field=name, operator=operator, value=branch.operand)
-    if any("\\" in text for text in branch.operand):  # an Array can't hold one before a quote
+    if {'"', "\\"} & set("".join(branch.operand)):  # evaluators read these differently in an Array
         tests = [
             element("SimplePredicate", field=name, operator="equal", value=text)
             for text in branch.operand
         ]
         return element("CompoundPredicate", *tests, element("False"), booleanOperator="or")
     texts = element("Array", type="string", n=len(branch.operand))
-    texts.text = " ".join('"' + text.replace('"', '\\"') + '"' for text in branch.operand)
+    texts.text = " ".join(f'"{text}"' for text in branch.operand)
     return element("SimpleSetPredicate", texts, field=name, booleanOperator="isIn")
 
 
@@ -108,20 +109,18 @@ def _found(lookup: Lookup, fields: Fields) -> ET.Element:
 
 
 def _reasons(plan: Plan, fields: Fields) -> list[ET.Element]:
-    def ranked(names: Iterable[str], **options: str) -> list[ET.Element]:
-        options |= {"feature": "reasonCode", **_typed("string")}
-        return [element("OutputField", name=n, rank=r, **options) for r, n in enumerate(names, 1)]
-
-    if not plan.knock_out:
-        return ranked(REASONS)
-    lookup, wording = plan.knock_out
-    own = [f"scorecard_{name}" for name in REASONS]
-    earlier = [constant(wording), *map(field, own)]
-    return ranked(own, isFinalResult="false") + [
-        _output(name, "string", apply("if", knocked, before, field(same)))
-        for name, before, same in zip(REASONS, earlier, own, strict=False)
-        for knocked in [apply("equal", _found(lookup, fields), constant(1))]
-    ]
+    ranks = [f"ranked_{name}" for name in REASONS]
+    hidden = {"feature": "reasonCode", "isFinalResult": "false", **_typed("string")}
+    outputs = [element("OutputField", name=n, rank=r, **hidden) for r, n in enumerate(ranks, 1)]
+    # Some evaluators fill the ranks that have no reason with the last one.
+    reasons = [field(ranks[0])]
+    for before, own in pairwise(map(field, ranks)):
+        reasons.append(given([before, own], apply("if", apply("notEqual", before, own), own)))
+    if plan.knock_out:
+        lookup, wording = plan.knock_out
+        knocked = apply("equal", _found(lookup, fields), constant(1))
+        reasons = [apply("if", knocked, *pair) for pair in pairwise([constant(wording), *reasons])]
+    return outputs + [_output(n, "string", each) for n, each in zip(REASONS, reasons, strict=True)]
 
 
 def _risk(card: Card) -> ET.Element:

@@ -103,8 +103,8 @@ class Fields:
         """The name of the field that a branch tests."""
         name = lookup.column
         if branch.operator == "stem in":
-            stem = apply("replace", field(name), constant("0+$"), constant(""))
-            return self._add(f"{name}_stem", "string", _given([field(name)], stem))
+            stem = apply("replace", field(name), constant("([^0])0+$"), constant("$1"))
+            return self._add(f"{name}_stem", "string", given([field(name)], stem))
         if lookup.is_number and self.columns.get(name) == "string":
             return self._add(f"{name}_as_number", "double", field(name))
         return name
@@ -119,8 +119,9 @@ class Fields:
         spaces = "".join(space if space > " " else repr(space)[1:-1] for space in SPACES)
         spaced = apply("replace", text, constant(f"[ {spaces}]+"), constant(" "))
         plain = apply("lowercase", apply("trimBlanks", spaced))
-        filled = apply("if", apply("notEqual", plain, constant("")), plain)
-        self._add(name, "string", _given([text], filled))
+        # Not a comparison with "": some evaluators take an empty constant for a missing one.
+        filled = apply("if", apply("matches", plain, constant(".+")), plain)
+        self._add(name, "string", given([text], filled))
 
     def _value(self, node: exp.Expr) -> ET.Element:
         """A constant, or a reference to a field."""
@@ -147,12 +148,12 @@ class Fields:
         kind, function = "double", _NUMBER_FUNCTIONS.get(type(node))
         if isinstance(node, exp.DateDiff):
             days = [apply("dateDaysSinceYear", v, constant(1960, "integer")) for v in values]
-            return kind, _given(values, apply("-", *days))
+            return kind, given(values, apply("-", *days))
         if function is None:
             kind, function = "string", _TEXT_FUNCTIONS.get(type(node))
         if function is None:
             raise _NotInPmmlError(f"{node.key.upper()} as SQL means it")
-        return kind, _given(values, apply(function, *values))
+        return kind, given(values, apply(function, *values))
 
     def _chosen(self, node: exp.Expr) -> tuple[str, ET.Element]:
         if isinstance(node, exp.Case):
@@ -189,10 +190,10 @@ class Fields:
         function = _COMPARISONS[type(node)][negated]
         if "string" in map(self._type, values) and not isinstance(node, exp.EQ | exp.NEQ):
             raise _NotInPmmlError("the order of texts")
-        return _given(values, apply(function, *values), constant("false", "boolean"))
+        return given(values, apply(function, *values), constant("false", "boolean"))
 
 
-def _given(values: list[ET.Element], result: ET.Element, *otherwise: ET.Element) -> ET.Element:
+def given(values: list[ET.Element], result: ET.Element, *otherwise: ET.Element) -> ET.Element:
     """The result where all the values are present."""
     for value in values:
         if value.get("dataType") is None:
