@@ -130,8 +130,8 @@ class ColumnReader:
                 self._read_count(column, in_months if kind == "term" else past_the_cap)
         self._numbers.finish()
         self._read_dates([column for (_, kind), column in columns.items() if kind == "date"])
-        for key in {use[n] for n, f in fields.items() if f.kind == "date" and not f.may_be_old}:
-            _refuse_old_dates(columns[key])
+        for used in {use[n] for n, f in fields.items() if f.kind == "date" and not f.may_be_old}:
+            _refuse_old_dates(columns[used])
         return {name: columns[key] for name, key in use.items()}
 
     def _as_cell(self, setting: str, kind: Kind) -> str | None:

@@ -22,10 +22,17 @@ _ALLOWED = (
     "ceil, sqrt, ln, log10, exp, power, year, month, day, date_diff, year(age(later, earlier)), "
     "lower, upper, trim, left, substring, length, LIKE and ||"
 )
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*"}
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_DATE_PARTS = {exp.Year: "year", exp.Month: "month", exp.Day: "day"}
-_OF_ONE_NUMBER = {
+_ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*"}
+_COMPARISONS: dict[type, str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+}
+_DATE_PARTS: dict[type, str] = {exp.Year: "year", exp.Month: "month", exp.Day: "day"}
+_OF_ONE_NUMBER: dict[type, str] = {
     exp.Neg: "(0 - {0})",
     exp.Abs: "ABS({0})",
     exp.Floor: "FLOOR({0})",
@@ -341,9 +348,10 @@ def _towards_zero(number: str, plus: str = "") -> str:
 
 def _rounded(number: str, digits: int) -> str:
     """Halves go away from zero."""
-    scale, there, back = _double(10.0 ** min(abs(digits), 15)), *("*/" if digits > 0 else "/*")
     if not digits:
         return _towards_zero(number, " + 0.5")
+    scale = _double(10.0 ** min(abs(digits), 15))
+    there, back = ("*", "/") if digits > 0 else ("/", "*")
     return f"({_rounded(f'({number} {there} {scale})', 0)} {back} {scale})"
 
 

@@ -28,7 +28,8 @@ class Plan(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        inputs, derived, lookups = [], {}, []
+        inputs: list[Input] = []
+        derived, lookups = {}, []
         for feature in model.scorecard.card_.features:
             bins, lookup = feature.bins, bin_lookup(feature)
             value = Input(feature.name, "number" if lookup.is_number else "text")

@@ -11,18 +11,18 @@ from credit_assets.models.export.plan import Plan
 from credit_assets.models.export.sql import SPACES
 
 _TYPES = {"number": "double", "text": "string", "date": "date"}
-_NUMBER_FUNCTIONS = {
+_NUMBER_FUNCTIONS: dict[type, str] = {
     **{exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Pow: "pow", exp.Abs: "abs"},
     **{exp.Floor: "floor", exp.Sqrt: "sqrt", exp.Ln: "ln", exp.Exp: "exp"},
 }
-_TEXT_FUNCTIONS = {
+_TEXT_FUNCTIONS: dict[type, str] = {
     exp.Lower: "lowercase",
     exp.Upper: "uppercase",
     exp.Trim: "trimBlanks",
     exp.DPipe: "concat",
 }
 # Each comparison, and its opposite.
-_COMPARISONS = {
+_COMPARISONS: dict[type, tuple[str, str]] = {
     exp.EQ: ("equal", "notEqual"),
     exp.NEQ: ("notEqual", "equal"),
     exp.LT: ("lessThan", "greaterOrEqual"),

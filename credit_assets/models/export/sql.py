@@ -25,7 +25,7 @@ def portable_sql(model: Model, table: str) -> str:
 def _read(each: Input) -> str:
     column = f"t.{identifier(each.column)}"
     if each.kind == "date":
-        return f"CAST({column} AS DATE)"
+        return f"{column}::DATE"  # which SQLite refuses: its CAST would quietly keep just the year
     if each.kind == "text":
         return _plain(reduce("REPLACE({}, '{}', ' ')".format, SPACES, _text(column)))
     number = f"CAST({column} AS DOUBLE)"
