@@ -55,6 +55,8 @@ def _changed(node: exp.Expr, dialect: Dialect) -> exp.Expr | None:
             return _truth(dialect.has_float32 and dialect.prints_doubles_whole)
         case exp.And(expression=exp.NEQ(this=exp.Typeof())):
             return node.this if dialect.has_float32 else _truth(False)
+        case exp.If() if node.this == _truth(False) and node.index:
+            return None
         case exp.And(expression=exp.GT(this=exp.Neg())) if name == "bigquery":
             return exp.IsNan(this=node.this.this.copy())
         case exp.Cast() if dialect.text and node.to.is_type("text", "varchar"):
