@@ -79,7 +79,10 @@ def parse_settings(text: str) -> Settings:
 def _check_nodes(root: yaml.Node) -> None:
     """Refuse open questions, repeated keys (YAML keeps the last) and aliases that multiply."""
     waiting = [root]
+    asked: dict[int, str] = {}
     for _ in range(MAX_YAML_VALUES):
+        if not waiting and asked:
+            raise InputError("\n".join(asked[line] for line in sorted(asked)))
         if not waiting:
             return
         node = waiting.pop()
@@ -88,15 +91,15 @@ def _check_nodes(root: yaml.Node) -> None:
         elif isinstance(node, yaml.MappingNode):
             seen = set()
             for key, value in node.value:
+                line = key.start_mark.line + 1
                 if str(key.value) in seen:
-                    line = key.start_mark.line + 1
                     raise InputError(f"credit.yaml, line {line}: '{key.value}' is given twice.")
                 seen.add(str(key.value))
                 listed = value.value if isinstance(value, yaml.SequenceNode) else [value]
                 if any(item.value == FILL_IN for item in listed):
-                    raise InputError(
-                        f"credit.yaml, line {key.start_mark.line + 1}, {key.value}: the files did "
-                        f"not settle this. Replace {FILL_IN} as the comment there says."
+                    asked[line] = (
+                        f"credit.yaml, line {line}, {key.value}: the files did not settle this. "
+                        f"Replace {FILL_IN} as the comment there says."
                     )
                 waiting.append(value)
     raise InputError(f"credit.yaml holds more than the limit of {MAX_YAML_VALUES:,} values.")

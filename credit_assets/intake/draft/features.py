@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from credit_assets.intake.draft import vocabulary
+from credit_assets.intake.draft.labels import draft_labels
 from credit_assets.intake.draft.roles import Draft
 from credit_assets.intake.draft.samples import Sampled
 from credit_assets.intake.draft.vocabulary import says
@@ -15,13 +15,14 @@ from credit_assets.intake.formats.grid import header_key
 from credit_assets.methods.metrics import auc
 from credit_assets.project.columns import RESERVED
 
-_MOST_LEVELS = 100
+_MOST_CODES, _MOST_LEVELS = 100, 1000
 _TELLING_AUC = 0.92  # no one thing known on the day of an application ranks loans so well
-_ALSO_FEATURES = ("amount", "old_score")
+_ALSO_FEATURES = ("amount", "old_score", "term")
 _BY_NAME = {
     vocabulary.PROTECTED: "a protected trait, which a credit decision may not rest on",
     vocabulary.LOCALITY: "a postcode can stand in for protected traits",
     vocabulary.IDENTIFIER: "an id",
+    vocabulary.NAMES["link"][0]: "by its name, an id",
     vocabulary.AFTER_THE_DECISION: "known only after the decision, so it gives away the outcome",
 }
 
@@ -31,45 +32,55 @@ class Candidate(NamedTuple):
     kind: str
     special: list[float]
     left_out: str | None  # the reason
+    doubt: str | None = None  # why the user is asked about it
 
 
 def judge_features(draft: Draft) -> list[Candidate]:
-    layouts = draft.applications
+    layouts, bad = draft.applications, draft_labels(draft)
     approved, rejected = (
         np.concatenate([draft.is_decided(layout, decision) for layout in layouts])
         for decision in ("approved", "rejected")
     )
-    bad = np.concatenate([draft.bad(layout) for layout in layouts])
-    roles = {
-        header_key(name): f"it is `columns.{role}`"
-        for role, name in draft.columns.items()
-        if role not in _ALSO_FEATURES
-    }
+    roles = {header_key(join.options["key"]): "it is the key of a join" for join in draft.joins}
+    for role, name in draft.columns.items():
+        if role in draft.asked and role not in _ALSO_FEATURES:
+            roles |= dict.fromkeys(
+                map(header_key, draft.asked[role]), f"it may be `columns.{role}`"
+            )
+        elif role not in _ALSO_FEATURES:
+            roles[header_key(name)] = f"it is `columns.{role}`"
     if isinstance(mobs := draft.labels.get("mob"), dict):
         roles |= dict.fromkeys(map(header_key, mobs), "days past due, from which the labels come")
+    plausible = [] if bad is not None else _plausible_outcomes(draft)
     candidates = []
     for key in dict.fromkeys(key for layout in layouts for key in layout.columns):
-        parts = [x.columns.get(key) or Sampled("", pa.nulls(len(x), pa.string())) for x in layouts]
-        column = Sampled(
-            next(part.name for part in parts if part.name),
-            pa.concat_arrays([part.cells for part in parts]),
-        )
-        column.numbers = np.concatenate(
-            [part.numbers for part in parts]
-        )  # each by its own decimal mark
+        column = draft.column(key)
         kind = _kind(column)
         lacking = [x.paths[0].name for x in layouts if key not in x.columns]
         reason = (
             roles.get(key)
-            or _unfit_by_name(column.name)
+            or _unfit_by_name(column)
             or _only_for_loans(column, approved, rejected)
             or (f"{lacking[0]} lacks it" if lacking else None)
             or _unfit_by_content(column, kind)
-            or _gives_away(column, kind, bad)
+            or (None if bad is None else _gives_away(column, kind, np.where(rejected, np.nan, bad)))
         )
+        doubts = (_gives_away(column, kind, flags, name) for name, flags in plausible if not reason)
         special = _special_codes(column.numbers) if kind == "number" else []
-        candidates.append(Candidate(column.name, kind, special, reason))
+        candidates.append(
+            Candidate(column.name, kind, special, reason, next(filter(None, doubts), None))
+        )
     return candidates
+
+
+def _plausible_outcomes(draft: Draft) -> list[tuple[str, np.ndarray]]:
+    """While the labels are open, any value but the commonest of any candidate may mean bad."""
+    names = draft.asked.get("outcome", [draft.columns.get("outcome", "")])
+    return [
+        (column.name, np.where(column.filled, column.has_one_of([value]), np.nan))
+        for column in map(draft.column, filter(None, names))
+        for value in column.cells.filter(column.filled).to_pandas().value_counts().index[1:]
+    ]
 
 
 def _kind(column: Sampled) -> str:
@@ -77,12 +88,22 @@ def _kind(column: Sampled) -> str:
         return "category"
     distinct = len(np.unique(column.numbers[np.isfinite(column.numbers)]))
     padded = any(re.match(r"0\d+$", cell or "") for cell in column.cells[:1000].to_pylist())
-    coded = distinct <= _MOST_LEVELS and says(vocabulary.CODE, column.name)
+    coded = distinct <= _MOST_CODES and says(vocabulary.CODE, column.name)
     return "category" if distinct <= 2 or padded or coded else "number"
 
 
-def _unfit_by_name(name: str) -> str | None:
+def _unfit_by_name(column: Sampled) -> str | None:
+    name = column.name
     reason = next((why for pattern, why in _BY_NAME.items() if says(pattern, name)), None)
+    levels = (
+        {level.casefold().rstrip(".") for level in column.levels} if column.distinct < 9 else set()
+    )
+    if any(
+        pair <= levels and len(levels) < 3 + len(min(pair)) for pair in vocabulary.PROTECTED_LEVELS
+    ):
+        return _BY_NAME[vocabulary.PROTECTED]
+    if says(vocabulary.NAMES["outcome"][0], name) and column.distinct <= 5:
+        return "by its name, an outcome"
     if not reason and header_key(name) in RESERVED:
         return "the tables use this name; `rename` the column to use it"
     return reason
@@ -97,26 +118,38 @@ def _only_for_loans(column: Sampled, approved: np.ndarray, rejected: np.ndarray)
 
 
 def _unfit_by_content(column: Sampled, kind: str) -> str | None:
-    rows, distinct = column.filled.sum(), len(column.cells.filter(column.filled).unique())
+    rows, distinct = column.filled.sum(), column.distinct
     if distinct + (not column.filled.all()) < 2:
         return "it has the same value, or none, in every row"
-    if column.is_date:
+    if column.is_date or says(vocabulary.CALENDAR, column.name):
         return "a date; an age in months at the time of applying would be a feature"
     if kind == "number":
-        steps = np.diff(np.sort(column.numbers[np.isfinite(column.numbers)]))
-        counts_up = (
-            rows > 50 and distinct == rows and (steps % 1 == 0).all() and np.median(steps) <= 1
-        )
-        return "an id: it numbers the rows" if counts_up else None
-    if distinct > _MOST_LEVELS or distinct > max(20, rows / 2):
-        text = column.cells.filter(column.filled & np.isnan(column.numbers))
-        if 0 < len(text) < rows / 2:
-            return f"numbers mixed with text, such as '{text[0].as_py()[:30]}'"
+        return "an id, or a phone or row number" if rows > 50 and _identifies(column) else None
+    counts = column.cells.filter(column.filled).to_pandas().value_counts()
+    if (
+        distinct > _MOST_LEVELS
+        or (distinct > 20 and counts[counts < 3].sum() > 0.2 * rows)
+        or (distinct > _MOST_CODES and np.isfinite(column.numbers).sum() > rows / 2)
+    ):
+        if 0 < np.isnan(column.numbers[column.filled]).sum() < rows / 2:
+            return "numbers mixed with text; say what the text means under `values` or `missing`"
         return f"an id or free text, with {distinct:,} distinct values in {rows:,} rows"
     return None
 
 
-def _gives_away(column: Sampled, kind: str, bad: np.ndarray) -> str | None:
+def _identifies(column: Sampled) -> bool:
+    """Whole numbers that seldom repeat, and count up, are all as long, or are named as ids."""
+    numbers = column.numbers[np.isfinite(column.numbers)]
+    if (numbers % 1 != 0).any() or column.distinct < len(numbers) / 2:
+        return False
+    counts_up = (np.diff(numbers) > 0).all() or np.median(np.diff(np.unique(numbers))) <= 1
+    long = numbers.min() >= 1e7 and numbers.max() < 10 * numbers.min() and column.is_unique
+    return bool(column.is_unique and counts_up) or long or says(vocabulary.IDENTIFYING, column.name)
+
+
+def _gives_away(
+    column: Sampled, kind: str, bad: np.ndarray, outcome: str = "the outcome"
+) -> str | None:
     known = ~np.isnan(bad)
     flags = pd.Series(bad[known])
     if min(flags.sum(), (1 - flags).sum()) < 20:
@@ -129,9 +162,9 @@ def _gives_away(column: Sampled, kind: str, bad: np.ndarray) -> str | None:
     groups = flags.groupby(bins)
     rate = groups.transform("mean").where(groups.transform("size") >= 10, flags.mean())
     if (strength := auc(flags, rate)) > _TELLING_AUC:
-        return f"it all but gives away the outcome (AUC {strength:.2f} on its own)"
+        return f"it all but gives away {outcome} (AUC {strength:.2f} on its own)"
     if (share := flags[rate > 0.98].sum() / flags.sum()) > 0.25:
-        return f"it all but gives away the outcome (it marks out {share:.0%} of the bad loans)"
+        return f"it all but gives away {outcome} (it marks out {share:.0%} of the bad loans)"
     return None
 
 

@@ -28,18 +28,21 @@ NAMES = {
     "id": [
         rf"(loan )?(app|appl|application|apply) ?({_NUMBER})|申请编号",
         rf"(loan|account|acct|contract|order|case) ?({_NUMBER})|(借据|订单|合同)编?号",
-        "id",
+        rf"id|(?!.*(cust|client|member|prev|parent)).*(loan|app|application|contract) ?({_NUMBER})",
+        r"(sk |unique ?|row ?|record ?)id( curr)?",
     ],
     "customer": [rf"(customer|cust|client|member|borrower|person|user)( ?({_NUMBER}))?|客户编?号"],
     "date": [
         r".*(\bapp\b|appl|request|submit|申请).*",
         r"date|vintage|month|日期|.*(decision|creat).*",
         r".*(issue|open|origin|book|fund|disburs|start|放款).*",
-        r"(?!.*(birth|dob|earliest|last|next|matur|clos|default|pymnt|payment)).*",
+        r"(?!.*(birth|dob|earliest|last|next|matur|clos|default|pymnt|payment"
+        r"|ch\w*g\w* ?off|end)).*",
     ],
     "booked": [r".*(book|fund|disburs|issue|origin|放款).*"],
     "amount": [
-        r"((loan|requested|req|application|credit) ?)?(amount|amt|amnt)( requested)?|amt credit",
+        r"((loan|requested|req|application|credit|funded) ?)?(amount|amt|amnt)( requested)?"
+        r"|amt credit",
         r"principal|loan|.*金额",
     ],
     "weight": [r"((sampl\w*|case|freq) )?(weight|wt|wgt)|权重"],
@@ -51,22 +54,33 @@ NAMES = {
     "knock_out": [r"knock ?out( flag)?|policy (decline|reject)( flag)?|hard (decline|reject)"],
     "decision": [
         r"((final|credit|loan) )?decision",
+        r"((is|loan|app|application|final) )?(approv|accept|reject|declin)\w*( flag| ind| status)?",
         r"(?!.*(random|pre|policy|prior|reason)).*(decision|approv|accept|reject|declin|审批).*",
         r".*(status|result|outcome)",
     ],
     "outcome": [
-        r"(is )?(bad|default|defaulted|charged? ?off|good)( (flag|ind|loan|bad))?|gb( flag)?",
-        r"loan status|outcome|target|label|y|default payment.*|是否(逾期|违约)",
-        r".*(status|outcome|performance)",
+        r"(?!.*(prior|prev|past|hist|on file|bureau|\b(ever|num|count|cnt"
+        r"|within|last|tot)\b))"
+        + _with_word(
+            r"bad|default(ed|er)?|charged? ?off|good|gb|target|label|outcome|是否(逾期|违约)"
+        )
+        + r"|y|class|(loan|account|re)?( ?pay\w*)? ?(status|performance)",
+        r".*(status|state|result|performance)",
     ],
+    "closed": [r".*(clos|ended|end date|terminat|settle).*"],
+    "term": [r"(loan )?(term|tenor|tenure|duration)( (in )?(months|mths))?"],
+    "rate": [r"(int|interest|loan) rate|rate|apr"],
+    "loss": [r"(net |credit )?loss( amount)?|(write ?off|charge ?off) amount"],
+    "balance": [r"((current|outstanding|principal|closing) )?(balance|bal)|outstanding"],
     "dpd": [
         r"dpd|days (past due|in arrears|overdue|late|delinquent)|overdue days|逾期天数",
-        ".*dpd.*",
+        ".*(dpd|arrears|delinquency|bucket).*",
     ],
     "mob": [r"mob|months? on books?|loan age|账龄"],
     "snapshot": [r".*(snapshot|report|as ?of|period|observ|month ?end|statement).*", r"month|date"],
     "status": [r".*(status|state|状态)"],
 }
+NAMES["link"] = ["|".join(NAMES["id"])]  # any id of a loan, in files where it may repeat
 DPD_COLUMN = r"(?:(?:max )?dpd )?mob ?(\d+)(?: dpd)?"
 
 DECISIONS = {
@@ -80,22 +94,53 @@ OUTCOMES = {
     "bad": r"(.* )?(charged? ?off|writ\w* ?off|default(ed)?)|bad|loss|坏|违约|核销",
     "pending": r"current|open|active|issued|pending|indeterminate|in grace period|late.*|正常",
 }
-WRITTEN_OFF = r".*(charged? ?off|writ\w* ?off|核销).*|wo|co"
+ENDINGS = {
+    "written_off": r".*(charged? ?off|writ\w* ?off|核销).*|wo|co",
+    "sold": r"sold|transferred",
+    "repaid": r"repaid|(fully |pre ?)paid|paid (off|in full)|结清",
+}
 
+UP_TO_DATE = r"current|up to date|none|no arrears|not (due|late|overdue)|performing|ok|c|正常"
+NO_VALUE = r"|missing|unknown|none|nil|not (available|known|provided|given)|n ?a|n ?d|x+|xna|blank"
+
+# A column of numbers is taken for dates only under such a name.
+DATED = (
+    r"(?!.*(income|pay|salary|amount|amt|days|months|since))"
+    r".*(date|日期|\b(dt|d|at|on|month|period|vintage)\b).*"
+)
+CALENDAR = (
+    r"(?!.*(days|months|since)).*\bdate\b.*"
+    r"|((app|appl\w*|approval|issue|orig\w*) )?(year|fy|month|quarter|vintage)"
+)
 IDENTIFIER = (
-    r"(.* )?(id|uuid|guid|ssn|iban|url|(first|last|full) name)|name|email|index|unnamed \d+"
+    r"(.* )?(id|uuid|guid|ssn|iban|url|(first|last|full|sur) ?name)|name|email|index|unnamed \d+"
+    r"|level 0|(row|serial|sr|s) ?(no|nr|num|number)"
+)
+# These are ids only where they have many values: `has_phone` and `num_loans` are features.
+IDENTIFYING = _with_word(
+    rf"(tele)?phone|mobile|cell|tel|fax|passport|(loan|acc|app|cust)\w*({_NUMBER})|{_NUMBER}|chk"
 )
 CODE = r".* (code|cd|type|flag|ind)"
+_THINGS = (
+    r"acc\w*|trade\w*|tr|line|credit|loan|oldest|newest|file|car|vehicle|home|property|business"
+)
 PROTECTED = (
     _with_word(
-        r"sex|gender|marital|marriage|married|(family|civil) status|race|ethnic\w*|religio\w*"
-        r"|nationality|citizen\w*|foreign|disab\w*|pregnan\w*|birth\w*|dob"
-        r"|(applicant|customer|borrower|person|client) age|.*(性别|婚姻|民族|年龄).*"
+        r"sex[oe]?|gender|geschlecht|marital|marriage|married|(family|civil) status|estado civil"
+        r"|familienstand|famges|race|ethnic\w*|religio\w*|na[tc]ional\w*|citizen\w*|foreign|disab\w*"
+        r"|pregnan\w*|\w*birth\w*|born|[dy]ob|edad|idade|alter|title|salutation|maiden"
+        r"|.*(性别|婚姻|民族|年龄).*"
     )
-    + r"|age( (years|yrs|band|group|at application|applicant|customer|borrower|policyholder))?"
+    + rf"|(?!(.* )?({_THINGS})( |$))"
+    + _with_word("age")
 )
+PROTECTED_LEVELS = [{"m", "f"}, {"male", "female"}, {"mr", "mrs"}, {"married", "single"}]
 LOCALITY = _with_word(r"zip|zipcode|postcode|postal|post code")
 AFTER_THE_DECISION = _with_word(
-    r"recover\w*|total (pymnt|rec)|(last|next) (pymnt|fico)|out prncp|settlement|hardship"
-    r"|(decline|reject\w*|decision) (reason|code)"
+    r"recover\w*|total (pymnt|rec)|(last|next) (pymnt|payment|fico)|out prncp|settlement|hardship"
+    r"|(decline|reject\w*|decision) (reason|code)|behaviou?r\w*|late (fees?|charges?)|penalt\w*"
+    r"|(current|remaining|outstanding) (loan )?(balance|principal)|(principal|interest) balance"
+    r"|(principal|interest|amount|total|fees?|instal+ments?) (paid|repaid|received|collected)"
+    r"|paid (principal|interest|total|to date)|payments? made|net loss|loss amount"
+    r"|(writ\w* ?off|charged? ?off|chg ?off) (amount|amt|prin\w*|date)|restructur\w*|forbear\w*"
 )

@@ -3,6 +3,7 @@
 import glob
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -11,7 +12,6 @@ from credit_assets.intake.draft.features import Candidate
 from credit_assets.intake.draft.roles import Draft
 from credit_assets.intake.draft.samples import Layout
 from credit_assets.intake.ledger import rows_of
-from credit_assets.intake.listing import some_of
 from credit_assets.project.folder import SETTINGS_FILE
 from credit_assets.project.loading import FILL_IN
 
@@ -24,10 +24,24 @@ _ROLES = {
     "old_score": "what the past decisions were based on",
     "random_approval": "approved at random, although the policy said no",
     "knock_out": "declined by a policy rule",
+    "loan_id": "the key in the performance files",
+    "closed": "when the loan ended",
+    "rate": "per cent a year",
+    "loss": "money lost on a bad loan, after recoveries",
     "booked": "MOB 0 is this month",
     "dpd": "days past due, in the performance files",
     "mob": "months on book",
     "snapshot": "the date that a performance row reports on",
+}
+_OPTIONS = {
+    "missing": "these stand for an empty cell",
+    "values": "the days past due that each band stands for",
+    "key": "each application takes the row with its value of this",
+    "dated": "the latest row on or before the application's date is taken",
+}
+_QUESTIONS = {
+    "date_format": 'such as "%d/%m/%Y" if the day is first, or "%m/%d/%Y" if the month is',
+    "dated": "the column that dates each row; without one, a key may have only one row",
 }
 _LABELS = {
     "mob": "months on book by which a loan is judged",
@@ -39,19 +53,21 @@ _LABELS = {
 
 def draft_text(draft: Draft, features: Sequence[Candidate]) -> str:
     notes = draft.notes
-    layouts = [*draft.applications, *draft.performance]
+    layouts = [*draft.applications, *draft.performance, *draft.joins]
     sections = [
         ["# Drafted from the files in inbox/. Every line is a guess from their names and values."],
         [_line("vintages", draft.vintages, notes.get("vintages"))],
+        [_line("as_of", draft.as_of, "by when the DPD columns were known")] if draft.as_of else [],
         *(
             [f"{kind}:", *(line for layout in own for line in _source(layout, layouts))]
             for kind, own in (
                 ("applications", draft.applications),
                 ("performance", draft.performance),
+                ("joins", draft.joins),
             )
             if own
         ),
-        _section("columns", draft.columns, notes, _ROLES),
+        _section("columns", _roles(draft), notes, _ROLES),
         _section("decisions", draft.decisions, notes, {"other": "neither trained on nor scored"}),
         _section("labels", draft.labels, notes, _LABELS),
         list(_features(features)),
@@ -60,19 +76,30 @@ def draft_text(draft: Draft, features: Sequence[Candidate]) -> str:
 
 
 def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str) -> str:
-    files = sum(len(layout.paths) for layout in [*draft.applications, *draft.performance])
-    kept = [feature.name for feature in features if not feature.left_out]
+    files = sum(
+        len(layout.paths) for layout in [*draft.applications, *draft.performance, *draft.joins]
+    )
+    kept = [feature.name for feature in features if not (feature.left_out or feature.doubt)]
+    left = [feature.name for feature in features if feature.left_out]
     lines = [
         f"Drafted {folder / SETTINGS_FILE} from {rows_of(files, 'file')}, now in its inbox/.",
-        f"Columns: {', '.join(f'{role} = {name}' for role, name in draft.columns.items())}.",
-        f"Features: {some_of(kept, 15) or 'none'}.",
-        f"Left out, each with its reason: {rows_of(len(features) - len(kept), 'column')}.",
+        f"Columns: {', '.join(f'{role} = {name}' for role, name in _roles(draft).items())}.",
+        *textwrap.wrap(f"Features: {', '.join(kept) or 'none'}.", 100, subsequent_indent="  "),
+        *textwrap.wrap(
+            f"Left out, each with its reason: {', '.join(left) or 'none'}.",
+            100,
+            subsequent_indent="  ",
+        ),
         *(f"Check `{key}`: {note}." for key, note in draft.notes.items()),
     ]
     marked = [f"  line {n}: {x.strip()}" for n, x in enumerate(text.split("\n"), 1) if FILL_IN in x]
     if marked:
         lines += [f"The files don't tell everything. Replace {FILL_IN} on:", *marked]
     return "\n".join([*lines, f"Read the draft through, then: credit-assets run {folder}"])
+
+
+def _roles(draft: Draft) -> dict[str, str]:
+    return {role: FILL_IN if role in draft.asked else name for role, name in draft.columns.items()}
 
 
 def _section(
@@ -100,17 +127,27 @@ def _source(layout: Layout, layouts: Sequence[Layout]) -> Iterator[str]:
         hint = ", such as approved, rejected or 2024-01; or `rename` the column that has it" * asked
         yield "    " + _line("set", layout.constants, f"the same for every row{hint}")
     for key, value in layout.options.items():
-        hint = '"%d/%m/%Y" if the day is first, "%m/%d/%Y" if the month is' * (value == FILL_IN)
-        yield "    " + _line(key, value, hint)
+        if key == "header":
+            hint = f"the first line is data: name its {len(value)} columns, or write {_yaml(value)}"
+            yield "    " + _line(key, [FILL_IN], hint)
+        else:
+            yield "    " + _line(
+                key, value, _QUESTIONS[key] if value == FILL_IN else _OPTIONS.get(key)
+            )
 
 
 def _features(features: Sequence[Candidate]) -> Iterator[str]:
     yield _commented("features:", "only these reach a model; each must be known when applying")
     if all(feature.left_out for feature in features):
         yield "  " + _line(FILL_IN, FILL_IN, "a column, and `number` or `category`")
-    for name, kind, special, left_out in sorted(features, key=lambda f: bool(f.left_out)):
+    for name, kind, special, left_out, doubt in sorted(features, key=lambda f: bool(f.left_out)):
         value = {"type": kind, "special": special} if special else kind
         note = left_out or ("these look like codes, so each gets its own bin" if special else None)
+        if doubt:
+            value, note = (
+                FILL_IN,
+                f"{doubt}. Delete this line, or if it is known when applying write {kind}",
+            )
         yield ("  # " if left_out else "  ") + _line(name, value, note)
 
 
