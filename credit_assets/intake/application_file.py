@@ -134,12 +134,27 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
     if c.LOAN_ID in values:
         keys[LOAN_KEY] = values[c.LOAN_ID]
     start = np.maximum(values.get(c.BOOKED, month), month)
-    numbers = settings.features_of("number")
+    specials = {name: settings.features[name].special for name in settings.features_of("number")}
+    specials |= {c.RATE: []} if c.RATE in values else {}
+    lost = approved & sieve.quarantined
+    lost_keys = values.get(c.LOAN_ID, identity)[lost]
     return sieve.finish(
         {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys},
+        lost_keys=lost_keys.tolist(),
+        lost_bads=lost_keys[ended_badly(values, settings)[lost]].tolist(),
         levels={name: sieve[name].cells for name in categories(settings)},
-        bulk={name: _bulk(values[name], settings.features[name].special) for name in numbers},
+        bulk={name: _bulk(values[name], special) for name, special in specials.items()},
     )
+
+
+def ended_badly(values: Mapping[str, np.ndarray] | Parsed, settings: Settings) -> np.ndarray:
+    """By what the application file itself holds, so that with a panel none did."""
+    labels = settings.labels
+    if labels.from_outcome:
+        return values[c.OUTCOME] == BAD
+    _, last, threshold = labels.target_label
+    days = [values[c.dpd_at(mob)] for mob in labels.dpd_columns.values() if mob <= (last or 0)]
+    return np.fmax.reduce([np.zeros(len(values[c.DATE])), *days]) > (threshold or 0)
 
 
 def _bulk(numbers: np.ndarray, special: list[float]) -> list[float] | None:

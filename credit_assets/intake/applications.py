@@ -9,17 +9,20 @@ import pandas as pd
 
 from credit_assets.errors import InputError, setting_error, suggestion
 from credit_assets.intake.application_file import (
+    APPROVED,
     CONTENT,
     DECISIONS,
     LOANS_ONLY,
     MONTH,
     application_fields,
+    ended_badly,
     kept_fields,
 )
 from credit_assets.intake.hashes import hash_texts, is_shared
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
-from credit_assets.intake.parsed import KEY, Parsed
+from credit_assets.intake.lost_outcomes import check_loans
+from credit_assets.intake.parsed import KEY, LINE, Parsed
 from credit_assets.intake.values.text import level_key
 from credit_assets.methods.months import first_days, month_number
 from credit_assets.project import columns as c
@@ -27,6 +30,7 @@ from credit_assets.project.months import current_month
 from credit_assets.project.settings import Settings
 
 _STRAY_SHARE, _STRAY_MONTHS = 0.01, 3
+_LEAST_RATE = 0.5  # per cent a year
 
 
 class Applications:
@@ -42,7 +46,7 @@ class Applications:
         remarks: Remarks,
     ) -> None:
         self.files, self.settings, self.months = files, settings, settings.vintages.months
-        self._accounts, self._remarks = accounts, remarks
+        self.accounts, self._remarks = accounts, remarks
         self.bounds = np.cumsum([0, *map(len, files)])
         for account in accounts:
             account.check_share()
@@ -56,6 +60,7 @@ class Applications:
         if len(files) > 1 and len(shared := np.flatnonzero(is_shared(self.keys))):
             (self._supersede if settings.columns.id else self._refuse_copies)(shared)
         self._count(month)
+        self._check_lost_loans()
 
     def column(self, name: str) -> np.ndarray:
         return np.concatenate([file[name] for file in self.files])
@@ -76,12 +81,27 @@ class Applications:
     def file_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.bounds, rows, side="right") - 1
 
+    def place(self, row: int) -> str:
+        file = int(self.file_of(np.array(row)))
+        return f"{self.accounts[file].name}, line {self.files[file][LINE][row - self.bounds[file]]}"
+
+    def _check_lost_loans(self) -> None:
+        bads, loans = (
+            np.array([key for file in self.files for key in file.notes[note]], np.uint64)
+            for note in ("lost_bads", "lost_keys")
+        )
+        if len(bads):
+            kept = (self.decision == APPROVED) & (self.vintage != self.SUPERSEDED)
+            bad = np.concatenate([ended_badly(file, self.settings) for file in self.files])
+            lost = [len(np.setdiff1d(keys, self.keys)) for keys in (bads, loans)]
+            check_loans((bad[kept].sum(), kept.sum()), (lost[0], lost[1]), self.accounts)
+
     def _check_absent_columns(self) -> None:
         kept = kept_fields(self.settings)
         for name, field in application_fields(self.settings).items():
             lacking = [
                 account.name
-                for account, file in zip(self._accounts, self.files, strict=True)
+                for account, file in zip(self.accounts, self.files, strict=True)
                 if name in file.notes["absent"]
             ]
             if len(lacking) == len(self.files) and name not in kept:
@@ -104,10 +124,17 @@ class Applications:
 
     def _check_percent_scales(self) -> None:
         """One export's 13.5% is another's 0.135, and together they would make nonsense."""
+        for account, file in zip(self.accounts, self.files, strict=True):
+            if (ends := file.notes["bulk"].get(c.RATE)) and ends[1] < _LEAST_RATE:
+                raise setting_error(
+                    "columns.rate",
+                    f"{account.name} holds fractions such as 0.135. Export it as per cent a "
+                    "year: 13.5, or 13.5%.",
+                )
         for name in self.settings.features_of("number"):
             if name in self.settings.kept_features:
                 continue
-            named = zip(self._accounts, self.files, strict=True)
+            named = zip(self.accounts, self.files, strict=True)
             bulk = {account.name: ends for account, f in named if (ends := f.notes["bulk"][name])}
             fractions = [file for file, (low, high) in bulk.items() if low < 0.9 and high < 1.1]
             if not fractions:
@@ -130,8 +157,8 @@ class Applications:
         told: dict[str, Superseding] = defaultdict(Superseding)
         pairs = pd.DataFrame({"new": self.file_of(winners), "old": self.file_of(losers)})
         for (new, old), places in pairs.groupby(["new", "old"]).indices.items():
-            lost = told[self._accounts[new].name]
-            lost.rows[self._accounts[old].name] = len(places)
+            lost = told[self.accounts[new].name]
+            lost.rows[self.accounts[old].name] = len(places)
             now, before = winners[places] - self.bounds[new], losers[places] - self.bounds[old]
             changed = self.files[new][CONTENT][now] != self.files[old][CONTENT][before]
             if changed.any():
@@ -176,7 +203,7 @@ class Applications:
                 exactly = pair["rows"][pair["rows"] == pair["rows_other"]].sum()
                 by_chance = twins.get(large, 0) / len(self.files[large])
                 if repeated / size > max(0.5, 2 * by_chance) or exactly / size > 0.9:
-                    copy, original = self._accounts[small].name, self._accounts[large].name
+                    copy, original = self.accounts[small].name, self.accounts[large].name
                     raise InputError(
                         f"{copy} mostly repeats {original}: "
                         f"{repeated:,} of its {size:,} rows are in both. Without `columns.id` they "
@@ -184,7 +211,7 @@ class Applications:
                     )
 
     def _count(self, month: np.ndarray) -> None:
-        for account, start, end in zip(self._accounts, self.bounds, self.bounds[1:], strict=False):
+        for account, start, end in zip(self.accounts, self.bounds, self.bounds[1:], strict=False):
             vintage = self.vintage[start:end]
             taken = np.bincount(self.decision[start:end][vintage >= 0], minlength=len(DECISIONS))
             account.counts.update(
@@ -199,7 +226,7 @@ class Applications:
             raise InputError(
                 f"credit.yaml: every application is outside {scope}. They are {dated}."
                 if dated
-                else f"There is no application in {some_of([a.name for a in self._accounts])}: "
+                else f"There is no application in {some_of([a.name for a in self.accounts])}: "
                 "only a header. Export the rows too."
             )
         if dated:

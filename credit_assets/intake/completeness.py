@@ -22,11 +22,15 @@ class Month(NamedTuple):
     may_be_latest: bool  # neither incomplete, nor a few stray rows
 
 
-def judge_months(loans: np.ndarray, count: int) -> list[Month]:
-    """`loans[c, k]` report at MOB `k` in month `c + k`. Judges the months 0 to `count - 1`."""
-    loans = np.pad(loans, ((0, max(0, count - len(loans))), (0, max(1, count - loans.shape[1]))))
+def judge_months(loans: np.ndarray, count: int, ended: np.ndarray | int = 0) -> list[Month]:
+    """`loans[c, k]` report at MOB `k` in month `c + k`. Judges the months 0 to `count - 1`.
+
+    `ended` are those of them whose status says that they need not report again.
+    """
+    room = ((0, max(0, count - len(loans))), (0, max(1, count - loans.shape[1])))
+    loans, staying = np.pad(loans, room), np.pad(loans - ended, room)
     reported_on, first_mob = _mobs_reported_on(loans)
-    usual, carry_on = _shares_that_carry_on(loans, reported_on)
+    usual, carry_on = _shares_that_carry_on(loans, staying, reported_on)
     sizes, open_loans = loans.max(axis=1), np.zeros(len(loans))
     months = []
     for month in range(count):
@@ -44,7 +48,8 @@ def judge_months(loans: np.ndarray, count: int) -> list[Month]:
         months.append(
             Month(int(reported), expected, bool(incomplete), bool(substantial and not incomplete))
         )
-        open_loans[cohorts] = now if reported >= _STRAYS * expected else np.maximum(now, due)
+        stay = staying[cohorts, mobs]
+        open_loans[cohorts] = stay if reported >= _STRAYS * expected else np.maximum(stay, due)
     return months
 
 
@@ -57,10 +62,12 @@ def _mobs_reported_on(loans: np.ndarray) -> tuple[np.ndarray, int]:
     return ~skipped, int(np.bincount(seen.argmax(axis=1), loans.max(axis=1)).argmax())
 
 
-def _shares_that_carry_on(loans: np.ndarray, reported_on: np.ndarray) -> tuple[float, np.ndarray]:
+def _shares_that_carry_on(
+    loans: np.ndarray, staying: np.ndarray, reported_on: np.ndarray
+) -> tuple[float, np.ndarray]:
     """The usual share of loans that report again, and the share to expect at each MOB."""
     mobs = np.flatnonzero(reported_on)
-    before = loans[:, mobs[:-1]]
+    before = staying[:, mobs[:-1]]
     again = np.minimum(loans[:, mobs[1:]], before)
     # A missing month spoils one cohort's share at a MOB. The end of a term lowers every cohort's.
     sizeable = before > _NEGLIGIBLE * loans.max(axis=1, keepdims=True)

@@ -16,6 +16,7 @@ from filelock import FileLock
 from credit_assets.intake.listing import SeenFile, check_matches, look_at, matched_files
 from credit_assets.intake.threads import in_threads
 from credit_assets.project.folder import Project, write_text
+from credit_assets.project.months import current_month
 from credit_assets.project.settings import CARRYING_SECTIONS, short_hash
 
 _MANIFEST = "manifest.json"
@@ -56,7 +57,8 @@ class Inbox:
 def inbox_fingerprint(project: Project) -> str:
     """Changes when a matched file comes, goes or is written to, or the settings or the month do."""
     files = [(file.name, file.signature()) for file in matched_files(project)]
-    return short_hash(files, project.settings.vintages.months, project.settings.digest(*SECTIONS))
+    months = [current_month(), project.settings.vintages.months]
+    return short_hash(files, months, project.settings.digest(*SECTIONS))
 
 
 def is_taken_in(project: Project) -> bool:
@@ -77,7 +79,9 @@ def take_inbox(project: Project, progress: Callable[[str], None] | None = None) 
         contents = [(each.file.name, each.sha256) for each in seen]
         new: dict[str, Any] = old | {
             "seen": {each.file.name: each.record for each in seen},
-            "key": short_hash(settings.digest(*SECTIONS), settings.vintages.months, contents),
+            "key": short_hash(
+                settings.digest(*SECTIONS), settings.vintages.months, current_month(), contents
+            ),
         }
         whole = {name for name, size in old["sizes"].items() if _size(folder / name) == size}
         if new["key"] != old["key"] or whole != set(old["sizes"]):

@@ -87,6 +87,7 @@ class Sieve:
             self.columns = reader.read(fields, ahead(blocks))
         self.lines, self.header = reader.lines, grid.header
         self.sound = np.ones(len(self.lines), dtype=bool)
+        self.quarantined = ~self.sound
         self._skipped, self._repeated = grid.skipped, 0
         self._total = len(self.lines) + grid.skipped + len(grid.misshapen)
         lines = np.array([record.line for record in grid.misshapen])
@@ -107,7 +108,7 @@ class Sieve:
         if not broken.any():
             return
         rows = np.flatnonzero(broken & self.sound)
-        self.sound[rows] = False
+        self.sound[rows], self.quarantined[rows] = False, True
         column = self.columns[name]
         cells = (values or column.cells_at)(rows)
         self._aside.append(quarantine.entries(self.lines[rows], column.name, cells, rule))
@@ -134,16 +135,20 @@ class Sieve:
         keyed: np.ndarray,
         content: Callable[[np.ndarray], np.ndarray],
         name: str,
+        unless_usual: bool = False,
     ) -> None:
         """Identical rows with one key count once; differing ones are all quarantined.
 
         A row that is already quarantined differs from a sound one. `keyed` rows have a key.
+        With `unless_usual`, all stay if most keys have three rows or more.
         """
         rows = np.flatnonzero(is_shared(hash_columns(key[1:], key[0])) & keyed)
         if not len(rows):
             return
         hashes = pd.Series(np.where(self.sound[rows], content(rows), 0))
         groups = hashes.groupby([part[rows] for part in key], sort=False)
+        if unless_usual and (groups.transform("size") > 2).sum() > keyed.sum() / 2:
+            return
         differing = np.zeros(len(self.lines), dtype=bool)
         differing[rows] = groups.transform("min") != groups.transform("max")
         self.refuse(differing, name, "conflict")

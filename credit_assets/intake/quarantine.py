@@ -21,7 +21,11 @@ SCHEMA = pa.schema(
 _SHOWN_CHARACTERS = 200
 # By rule: what is wrong with the value, and the mend when a file has too much of it.
 RULES = {
-    "number": ("is not a number", "Correct them, or set `decimal`, or make the column a category."),
+    "number": (
+        "is not a number",
+        "Correct them, or say what the words mean in their source, as in `values: {COLUMN: {WORD: "
+        "91}}`, or set `decimal`, or make the column a category.",
+    ),
     "date": ("is not a date", 'Correct them, or set `date_format`, such as "%d/%m/%Y".'),
     "flag": ("is not yes or no", "Write 1 and 0, true and false, or yes and no."),
     "required": ("must not be empty", "Fill them in, or take them out of the file."),
@@ -59,9 +63,9 @@ RULES = {
 
 def entries(lines: np.ndarray, column: str | None, values: pa.Array, rule: str) -> pa.Table:
     shown = pc.utf8_slice_codeunits(values.cast(pa.string()).fill_null(""), 0, _SHOWN_CHARACTERS)
-    quoted = pc.if_else(pc.equal(shown, ""), "", pc.binary_join_element_wise("'", shown, "' ", ""))
-    reasons = pc.binary_join_element_wise(f"{column or 'The row'} ", quoted, RULES[rule][0], "")
-    columns, rules = (pa.repeat(pa.scalar(t, pa.string()), len(lines)) for t in (column, rule))
+    # Reasons reach messages and logs, so only `value` holds anything of the applicant's.
+    texts = (f"{column or 'The row'} {RULES[rule][0]}", column, rule)
+    reasons, columns, rules = (pa.repeat(pa.scalar(t, pa.string()), len(lines)) for t in texts)
     return pa.table([lines.astype(np.int64), reasons, columns, shown, rules], schema=SCHEMA)
 
 
@@ -73,12 +77,16 @@ def check_share(file: str, quarantined: pa.Table, rows: int) -> None:
     """A few bad rows are life. Many mean that the file is being read wrongly."""
     if len(quarantined) <= limits.MAX_QUARANTINED_SHARE * rows:
         return
-    counts = pc.value_counts(quarantined["rule"]).to_pylist()
-    commonest = max(counts, key=lambda count: count["counts"])["values"]
-    examples = quarantined.filter(pc.equal(quarantined["rule"], commonest))[:3].to_pylist()
     raise InputError(
         f"{file}: {len(quarantined):,} of its {rows:,} rows ({len(quarantined) / rows:.1%}) would "
         f"be quarantined, and the limit is {limits.MAX_QUARANTINED_SHARE:.0%}. For example:\n"
-        + "".join(f"  line {row['line']}: {row['reason']}\n" for row in examples)
-        + RULES[commonest][1]
+        + examples(quarantined)
     )
+
+
+def examples(quarantined: pa.Table) -> str:
+    """The first lines that broke the commonest rule, and its mend."""
+    counts = pc.value_counts(quarantined["rule"]).to_pylist()
+    commonest = max(counts, key=lambda count: count["counts"])["values"]
+    rows = quarantined.filter(pc.equal(quarantined["rule"], commonest))[:3].to_pylist()
+    return "".join(f"  line {row['line']}: {row['reason']}\n" for row in rows) + RULES[commonest][1]

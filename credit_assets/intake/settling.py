@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from credit_assets import __version__
 from credit_assets.intake import application_file, performance_file
 from credit_assets.intake.applications import Applications
+from credit_assets.intake.joining import ApprovedLoans
 from credit_assets.intake.ledger import FATES, Account, Remarks, rows_of
 from credit_assets.intake.listing import APPLICATIONS, PERFORMANCE, SeenFile
 from credit_assets.intake.parsed import Parsed
-from credit_assets.intake.performance import ApprovedLoans, Panel, write_performance
+from credit_assets.intake.performance import Panel, write_performance
 from credit_assets.intake.threads import WORKERS, in_threads
 from credit_assets.intake.vintages import Vintages
 from credit_assets.project.settings import Settings, short_hash

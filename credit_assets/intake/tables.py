@@ -21,6 +21,8 @@ PERFORMANCE_SCHEMA = pa.schema(
         "written_off": pa.bool_(),
         "month": pa.date32(),
         "balance": pa.float64(),
+        "repaid": pa.bool_(),
+        "sold": pa.bool_(),
     }
 )
 

@@ -1,6 +1,6 @@
 """Labels from days past due: 1 for bad, 0 for good, and NaN where the outcome is not known."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,7 @@ OPERATORS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.les
 # A first MOB is usual if more than this many loans start there for each at the commonest one.
 USUAL_START_RATIO = 0.2
 MAX_PENDING_SHARE = 0.1
+MANY_STOP_SHARE, FEW_GO_ON_RATIO = 0.1, 0.05
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class LoanHistories:
 
     `age` is the months on book at that date. The others are NaN for a loan without such a row:
     its first and last MOB with a known state, its latest DPD, and the MOB of its write-off.
+    `censored` marks those that were still open at their last row, and `horizon` is the MOB at which
+    the rows end for everyone.
 
     The first loan below was repaid, the second stops in arrears, and the third is too young:
 
@@ -79,6 +82,8 @@ class LoanHistories:
     last_mob: Floats
     last_dpd: Floats
     written_off_mob: Floats
+    censored: Flags | bool = False
+    horizon: float = np.inf
 
     @cached_property
     def usual_first_mob(self) -> int:
@@ -108,7 +113,10 @@ class LoanHistories:
 
     def take(self, rows: ArrayLike) -> Self:
         """Some of the loans, still judged by what is usual among all."""
-        part = type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        arrays = {
+            name: v for name in self.__dataclass_fields__ if np.ndim(v := getattr(self, name))
+        }
+        part = replace(self, **{name: values[rows] for name, values in arrays.items()})
         vars(part)["usual_first_mob"] = self.usual_first_mob
         return part
 
@@ -121,11 +129,31 @@ class LoanHistories:
     def label(self, worst_dpd: Floats, mob: int, rule: BadRule) -> Floats:
         """The label at `mob`, given each loan's worst DPD up to and including that month."""
         worst_dpd = np.where(self.written_off_mob <= mob, np.inf, worst_dpd)
-        stops_in_arrears = (self.last_mob < mob) & (self.last_dpd > 0)
+        cut_short = (self.last_mob < mob) & ((self.last_dpd > 0) | self.censored)
         labels = rule.label(worst_dpd)
-        lost = stops_in_arrears & ~rule.is_final(worst_dpd)
-        labels[(self.age < mob) | self.starts_late | lost] = np.nan
+        lost = cut_short & ~rule.is_final(worst_dpd)
+        labels[(self.age < mob) | self.starts_late | lost | (mob > self.horizon)] = np.nan
         return labels
+
+
+def end_of_data(age: NDArray[np.integer], last_mob: Floats, ended: Flags) -> float:
+    """The MOB at which many loans' rows stop and hardly any go on; infinity if there is none.
+
+    Loans that are known to have `ended`, or are in arrears, tell nothing of it.
+
+    >>> end_of_data(np.array([20, 20, 20, 5]), np.array([12.0, 12, 7, 5]), np.zeros(4, bool))
+    12.0
+    """
+    reporting = ~np.isnan(last_mob)
+    last, age, ended = last_mob[reporting].astype(np.int64), age[reporting], ended[reporting]
+    size = int(np.maximum(age, last).max(initial=0)) + 1
+    stop = np.bincount(last[~ended & (age > last)], minlength=size)
+
+    def beyond(mobs: NDArray[np.integer]) -> NDArray[np.integer]:
+        return len(mobs) - np.bincount(np.maximum(mobs, 0), minlength=size).cumsum()
+
+    cut = (stop > MANY_STOP_SHARE * beyond(age)) & (beyond(last[~ended]) < FEW_GO_ON_RATIO * stop)
+    return float(cut.argmax()) if cut.any() else np.inf
 
 
 def mature_months(

@@ -24,6 +24,7 @@ from credit_assets.methods.overdue.table import (
     to_json_numbers,
 )
 from credit_assets.models.groups import as_spelled_in
+from credit_assets.project.columns import stand_in
 from credit_assets.project.settings import Feature, Settings
 
 # On a weak score or a small book, mdlp finds no cut, and would give everyone one rate.
@@ -65,6 +66,11 @@ class OverdueTable:
             find_bins=lambda values, outcomes: _fit_bins(values, outcomes, settings),
             missing_separate=settings.overdue.missing_separate,
             keep_missing=as_column(reject_values).hasnans,
+            stand_ins={
+                name: as_floats(labels[column], column)
+                for name in bad
+                if (column := stand_in(name)) in labels
+            },
         )
         with in_setting("overdue.coefficients"):
             table = table.adjusted(settings.overdue.coefficients)

@@ -48,13 +48,18 @@ def with_samples(
     columns: Sequence[str],
     settings: Settings,
 ) -> pd.DataFrame:
-    """The approved and the rejected, with each one's sample and observed label."""
+    """The approved and the rejected, with each one's sample and observed label.
+
+    A loan that stands for sold ones has their weight too.
+    """
     rows = decided_rows(tables, columns, settings.features_of("category"))
     if isinstance(assignment, Table):
-        assignment = assignment.arrow([c.ID, c.SAMPLE, c.BAD], [c.SAMPLE])
+        assignment = assignment.arrow(None, [c.SAMPLE]).drop_columns([c.VINTAGE, c.DECISION])
     assigned = to_frame(matched(assignment, rows[c.ID], "sample_assignment"))
     rows[c.SAMPLE] = assigned[c.SAMPLE].cat.set_categories(SAMPLES.categories)
     rows[c.BAD] = assigned[c.BAD]
+    if c.SAMPLING_WEIGHT in rows and c.STAND_IN in assigned:
+        rows[c.SAMPLING_WEIGHT] *= assigned[c.STAND_IN]
     return rows
 
 

@@ -1,6 +1,6 @@
 """Each vintage's bad rate by month on book, under the same rules as the labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.inputs import Floats, as_floats
-from credit_assets.pipeline.labels import bad_rule, closing_histories, loan_histories, loan_labels
+from credit_assets.pipeline.labels import Labelling, bad_rule
 from credit_assets.project.columns import VINTAGE
 from credit_assets.project.settings import Settings
 
@@ -16,30 +16,30 @@ _CUSTOMARY_DPDS = [30, 90]  # for a project whose label is an outcome column
 _COUNTS = {"dpd": "Int32", "mob": "int32", "loans": "int64", "bads": "int64"}
 _A_LITTLE_LATE = 1e-9
 
-Points = Iterator[tuple[Any, Any, Floats]]  # a threshold, a MOB, and each row's label there
+# A threshold, a MOB, and for each group of loans its label there and its weight.
+Points = Iterator[tuple[Any, Any, Floats, Floats]]
 
 
 def vintage_curves(
     outcomes: pd.DataFrame, mobs: list[int], settings: Settings, as_of: date
 ) -> pd.DataFrame:
     """`outcomes` is the table `loan_outcomes`, and `mobs` those that have performance rows."""
+    labelling = Labelling(outcomes, settings, as_of)
     if settings.labels.dpd_columns:
-        labels, rows = loan_labels(outcomes, settings, as_of), outcomes.assign(loans=1)
+        labels, weight = labelling.labels, outcomes["weight"].to_numpy()
+        rows = outcomes.assign(loans=1)
         points: Points = (
-            (dpd, mob, labels[name].to_numpy()) for name, mob, dpd in settings.labels.all
+            (dpd, mob, labels[name].to_numpy(), weight) for name, mob, dpd in settings.labels.all
         )
     elif settings.labels.from_closings:
-        loans_, rows = closing_histories(outcomes, as_of), outcomes.assign(loans=1)
-        ages = range(int(loans_.age.max(initial=0)) + 1)
-        points = (
-            (None, k, loans_.label(loans_.last_dpd, k, bad_rule(None, settings))) for k in ages
-        )
+        ages = list(range(labelling.histories.age.max(initial=0) + 1))
+        rows, points = _from_histories(labelling, [None], ages)
     else:
-        rows, points = _from_panel(outcomes, mobs, settings, as_of)
+        rows, points = _from_histories(labelling, settings.labels.dpd or _CUSTOMARY_DPDS, mobs)
     vintage, months = pd.factorize(rows[VINTAGE])
-    loans, weight = rows["loans"].to_numpy(), rows["weight"].to_numpy()
+    loans = rows["loans"].to_numpy()
     curves: list[tuple[Any, ...]] = []
-    for dpd, mob, label in points:
+    for dpd, mob, label, weight in points:
         sums = (np.bincount(vintage, n * (label >= low)) for n in (loans, weight) for low in (0, 1))
         curves += zip(months, [dpd] * len(months), [mob] * len(months), *sums, strict=True)
     types = {VINTAGE: "datetime64[ms]", **_COUNTS, "weight": float, "bad_weight": float}
@@ -48,26 +48,32 @@ def vintage_curves(
     return table.sort_values([VINTAGE, "dpd", "mob"])
 
 
-def _from_panel(
-    outcomes: pd.DataFrame, mobs: list[int], settings: Settings, as_of: date
+def _from_histories(
+    labelling: Labelling, thresholds: Iterable[int | None], mobs: list[int]
 ) -> tuple[pd.DataFrame, Points]:
     """Loans with the same history are taken together, which leaves few to label at each MOB."""
-    passes = {dpd: f"first_mob_dpd{dpd}" for dpd in settings.labels.dpd or _CUSTOMARY_DPDS}
-    history = [VINTAGE, "booking_month", "first_mob", "first_late_mob", *passes.values()]
-    in_arrears = outcomes["last_mob"].where(outcomes["last_dpd"] > 0).rename("lost_after")
-    group = outcomes.groupby([*history, in_arrears], dropna=False, sort=False).ngroup().to_numpy()
-    examples = np.flatnonzero(~pd.Series(group).duplicated())
-    rows = outcomes.take(examples).assign(
-        loans=np.bincount(group), weight=np.bincount(group, outcomes["weight"])
+    outcomes, loans, departures = labelling.outcomes, labelling.histories, labelling.departures
+    final = {dpd: labelling.final_mob(dpd) for dpd in thresholds}
+    late = as_floats(outcomes["first_late_mob"], "first_late_mob")
+    lost_after = np.where((loans.last_dpd > 0) | loans.censored, loans.last_mob, np.nan)
+    history = pd.DataFrame(
+        dict(enumerate([departures.cohort, loans.first_mob, late, lost_after, *final.values()]))
     )
-    histories = loan_histories(outcomes, as_of).take(examples)
+    group = history.groupby(list(history), dropna=False, sort=False).ngroup().to_numpy()
+    examples = np.flatnonzero(~pd.Series(group).duplicated())
+    rows = outcomes[[VINTAGE]].take(examples).assign(loans=np.bincount(group))
+    histories = loans.take(examples)
 
     def points() -> Points:
-        late = as_floats(rows["first_late_mob"], "first_late_mob")
-        for dpd, column in passes.items():
-            since = [as_floats(rows[column], column), late, histories.first_mob]
-            for mob in mobs:
+        for dpd, passed in final.items():
+            since = [passed[examples], late[examples], histories.first_mob]
+            rule, summed = bad_rule(dpd, labelling.settings), None
+            for mob, stand_ins in departures.stand_ins(passed, mobs).items():
+                if stand_ins is not summed:
+                    summed = stand_ins
+                    weight = np.bincount(group, departures.weight * stand_ins.factor)
                 worst = np.select([s <= mob for s in since], [np.inf, _A_LITTLE_LATE, 0], np.nan)
-                yield dpd, mob, histories.label(worst, mob, bad_rule(dpd, settings))
+                label = histories.label(worst, mob, rule)
+                yield dpd, mob, np.where(stand_ins.void[examples], np.nan, label), weight
 
     return rows, points()

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from credit_assets.errors import InputError
 from credit_assets.methods.forecast.backtest import backtest_summary
 from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.forecast.loans import BookedLoans
@@ -19,7 +20,8 @@ from credit_assets.methods.labels import LoanHistories
 from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.models.model import Model
 from credit_assets.pipeline.applications import joined
-from credit_assets.pipeline.labels import bad_rule, closing_histories, loan_histories, loan_labels
+from credit_assets.pipeline.coverage import past_the_data
+from credit_assets.pipeline.labels import Labelling, bad_rule
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -77,7 +79,8 @@ def load_portfolio(
     approved = rows_for(model, [approved_applications], dpd_columns, model.overdue.features)
     approved["points"] = joined(approved, scores, ["points"], "approved")["points"]
     outcomes = joined(approved, loan_outcomes)
-    labels = loan_labels(outcomes, settings, as_of)
+    labelling = Labelling(outcomes, settings, as_of)
+    labels = labelling.labels
     booked, month = labels["booked"].to_numpy(), month_number(as_of)
 
     def numbers(column: pd.Series) -> Floats:
@@ -102,23 +105,27 @@ def load_portfolio(
         loan, column = np.nonzero(~np.isnan(days) & (loans.start[:, None] + mobs <= month))
         reports = iter([Reports(loan, np.array(mobs)[column], days[loan, column])])
     elif booked.any() and settings.labels.from_closings:
-        histories = closing_histories(outcomes, as_of).take(booked)
+        histories = labelling.histories.take(booked)
         reports = _reports_from_closings(histories)
     elif not settings.labels.from_outcome and outcomes["has_performance"].any():
-        reports = _reports_in_panel(raw_performance, pa.array(approved[c.ID][booked]))
-        histories = loan_histories(outcomes, as_of).take(booked)
+        histories = labelling.histories.take(booked)
+        reports = _reports_in_panel(raw_performance, pa.array(approved[c.ID][booked]), histories)
+    known = [label for label in settings.labels.all if not labelling.is_past_the_data(label)]
+    if not known:
+        raise InputError(past_the_data(labelling, settings.labels.names))
     through = settings.labels.mature_through
     return Portfolio(
         loans,
         {
             name: (mob, None if mob is None else bad_rule(dpd, settings), numbers(labels[name]))
-            for name, mob, dpd in settings.labels.all
+            for name, mob, dpd in known
         },
         lambda label: np.array([_bin_rates(model, label, basis) for basis in loans.bases]),
         reports,
         histories,
         month,
         month_number(through) if through else None,
+        {name: each.take(booked) for name, each in labelling.stand_ins.items()},
     )
 
 
@@ -141,7 +148,9 @@ def _bin_rates(model: Model, label: str, basis: str) -> Floats:
     return np.where(np.isnan(rates), by_count, rates)
 
 
-def _reports_in_panel(performance: Table, loan_ids: pa.Array) -> Iterator[Reports]:
+def _reports_in_panel(
+    performance: Table, loan_ids: pa.Array, histories: LoanHistories
+) -> Iterator[Reports]:
     rows = performance.arrow([c.ID, "mob", "dpd", "written_off"], categories=[c.ID])
     batches = rows.to_batches()
     # Each id is looked up once per batch, rather than once per row.
@@ -152,6 +161,9 @@ def _reports_in_panel(performance: Table, loan_ids: pa.Array) -> Iterator[Report
         loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
         days = pc.if_else(written_off, np.inf, dpd).to_numpy(zero_copy_only=False)
         yield Reports(loan, mob.to_numpy(), days).where(loan >= 0)
+    # `vanished: bad` writes a loan off in the month after its last row.
+    loan = np.flatnonzero(histories.written_off_mob > histories.last_mob)
+    yield Reports(loan, histories.written_off_mob[loan].astype(int), np.full(len(loan), np.inf))
 
 
 def _reports_from_closings(histories: LoanHistories) -> Iterator[Reports]:

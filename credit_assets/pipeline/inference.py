@@ -185,11 +185,12 @@ def _positions(applications: pd.DataFrame) -> tuple[list[Positions], list[Positi
         for decision in ("approved", "rejected")
     )
     labelled = approved & applications[c.BAD].notna().to_numpy()
+    weighty = applications[c.SAMPLING_WEIGHT].to_numpy() > 0  # a sold loan has passed its own on
     samples = [(applications[c.SAMPLE] == name).to_numpy(bool) for name in _SAMPLES]
     return (
         [np.flatnonzero(sample & labelled) for sample in samples],
         [np.flatnonzero(sample & rejected) for sample in samples],
-        np.flatnonzero(samples[0] & approved & ~labelled),
+        np.flatnonzero(samples[0] & approved & ~labelled & weighty),
     )
 
 

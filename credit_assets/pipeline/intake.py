@@ -9,7 +9,7 @@ import pyarrow as pa
 from credit_assets.engine.stage import stage
 from credit_assets.intake.inbox import Inbox
 from credit_assets.intake.schemas import split_decision
-from credit_assets.project.columns import ID
+from credit_assets.project.columns import ID, VINTAGE
 from credit_assets.project.settings import CARRYING_SECTIONS, Settings
 from credit_assets.warehouse.table import Staged, Table
 
@@ -53,3 +53,11 @@ def rejected_applications(raw_applications: Table, settings: Settings) -> pa.Tab
 def raw_performance(inbox: Inbox) -> Path:
     """Days past due per approved loan and month on book, up to `as_of`."""
     return inbox.performance
+
+
+@stage("intake", reads=("labels", "split"))
+def label_coverage(loan_outcomes: Table, settings: Settings, as_of: date) -> Staged:
+    """How many approved loans have each label, by vintage, and why the others have none."""
+    from credit_assets.pipeline import coverage
+
+    return coverage.label_coverage(loan_outcomes.frame(by=[VINTAGE, ID]), settings, as_of)

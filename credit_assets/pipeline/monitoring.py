@@ -58,6 +58,7 @@ def score_stability(
 def report(
     inbox_files: Table,
     quarantine: Table,
+    label_coverage: Table,
     approval_rates: Table,
     vintage_curves: Table,
     roll_rates: Table,

@@ -53,7 +53,7 @@ def overdue_predictions(
     return predict_rows(applications, scores, model_of(model_in_force, registry))
 
 
-@stage("predicting", reads=("labels", "columns"))
+@stage("predicting", reads=("labels", "columns"), after=("label_coverage",))
 def vintage_forecast(
     approved_applications: Table,
     loan_outcomes: Table,

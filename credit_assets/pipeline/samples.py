@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from credit_assets.errors import InputError, setting_error
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
 from credit_assets.pipeline.applications import SAMPLES, decided_rows, joined
-from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, mature_vintages
+from credit_assets.pipeline.coverage import past_the_data
+from credit_assets.pipeline.labels import Labelling, collapsed_vintages, mature_vintages
 from credit_assets.project import columns as c
 from credit_assets.project.months import month_spans
 from credit_assets.project.settings import Settings
@@ -26,7 +27,8 @@ def assign_samples(
     columns = [c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.SAMPLING_WEIGHT, c.EXCLUDED]
     rows = decided_rows([approved, rejected], columns)
     loans = slice(int((rows[c.DECISION] == "approved").sum()))
-    labels = loan_labels(joined(rows[loans], loan_outcomes), settings, as_of)
+    labelling = Labelling(joined(rows[loans], loan_outcomes), settings, as_of)
+    labels = labelling.labels
     vintage = rows[c.VINTAGE].to_numpy("datetime64[D]")
     excluded = rows[c.EXCLUDED].to_numpy(bool) | (
         vintage < np.datetime64(settings.split.start or date.min)
@@ -38,6 +40,11 @@ def assign_samples(
     target = labels[settings.labels.target_label.name].to_numpy(float, na_value=np.nan)
     labelled = set(np.unique(vintage[loans][~np.isnan(target) & (weights > 0)]).tolist())
     mature = [month for month in mature_vintages(labels, settings, as_of) if month in labelled]
+    if not mature and labelling.is_past_the_data(settings.labels.target_label):
+        raise InputError(
+            past_the_data(labelling, [settings.labels.target_label.name])
+            + " Otherwise choose a shorter `labels.target`."
+        )
     if not mature:
         raise _nothing_mature(settings, as_of, len(labels))
     oot = _oot_vintages(mature, volume_by_month, settings.split.oot_vintages)
@@ -54,8 +61,13 @@ def assign_samples(
     bad = np.full(len(rows), np.nan)
     bad[loans] = target
     bad[sample >= _RECENT] = np.nan
-    assigned = rows[[c.ID, c.VINTAGE, c.DECISION]].assign(
-        **{c.SAMPLE: pd.Categorical.from_codes(sample, dtype=SAMPLES), c.BAD: bad}
+    factor = np.ones(len(rows))
+    factor[loans] = labels[c.stand_in(settings.labels.target_label.name)]
+    factor[sample >= _RECENT] = 1
+    assigned = (
+        rows[[c.ID, c.VINTAGE, c.DECISION]]
+        .assign(**{c.SAMPLE: pd.Categorical.from_codes(sample, dtype=SAMPLES), c.BAD: bad})
+        .assign(**{c.STAND_IN: factor})
     )
     collapsed = collapsed_vintages(labels, settings)
     return Staged(

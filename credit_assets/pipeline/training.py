@@ -37,7 +37,7 @@ def check_methods(settings: Settings, registry: Registry) -> None:
     registry.scorecard_named(settings.scorecard.bins_from)
 
 
-@stage("training", reads=("split", "labels"))
+@stage("training", reads=("split", "labels"), after=("label_coverage",))
 def sample_assignment(
     approved_applications: Table,
     rejected_applications: Table,
@@ -153,7 +153,7 @@ def overdue_table(
     inferred = to_frame(ins.filter(ins[c.INFERRED]))
     table = OverdueTable.fit(
         values(loans)[in_ins],
-        labels[settings.labels.names][in_ins],
+        labels[in_ins],
         loans[c.SAMPLING_WEIGHT][in_ins],
         loans[c.AMOUNT][in_ins] if settings.columns.amount else None,
         (values(inferred), inferred[c.BAD], inferred[c.WEIGHT]),

@@ -30,6 +30,7 @@ SAMPLE = "sample"  # ins, oos, oot, recent or excluded
 BAD = "bad"
 WEIGHT = "weight"
 INFERRED = "inferred"
+STAND_IN = "stand_in"  # a factor on the weight, where loans stand for others that were sold
 
 # Every application table holds all of these, null where the role is not set.
 SQL_TYPES = {
@@ -59,6 +60,11 @@ RESERVED = frozenset({*SQL_TYPES, SAMPLE, BAD, WEIGHT, INFERRED, "points", "pd"}
 def dpd_at(mob: int) -> str:
     """The column for days past due at `mob`, when the application files carry them."""
     return f"_dpd_mob{mob}"
+
+
+def stand_in(label: str) -> str:
+    """The column of `loan_labels` by which a loan's weight is multiplied in this label's rates."""
+    return f"weight_{label}"
 
 
 def name_key(name: object) -> str:

@@ -424,6 +424,13 @@ class Settings(Section):
     seed_scan: SeedScan = SeedScan()
     schedules: Schedules = Schedules()
 
+    @field_validator("as_of")
+    @classmethod
+    def _check_as_of(cls, month: date | None) -> date | None:
+        if month and month > current_month():
+            raise ValueError(f"{month:%Y-%m} is after the current month, so nothing is known of it")
+        return month
+
     @model_validator(mode="after")
     def _check_features(self) -> Self:
         columns = self.columns

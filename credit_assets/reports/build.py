@@ -11,6 +11,7 @@ from credit_assets.reports.document import Blocks, Notice, Report, ReportTable, 
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.page import render_page
 from credit_assets.reports.sections import (
+    coverage,
     cutoffs,
     drift,
     experiments,
@@ -28,6 +29,7 @@ SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Outlook": forecasts.outlook,
     "Forecasts in detail": forecasts.all_forecasts,
     "Where the rows went": rows.where_rows_went,
+    "Loans with a label": coverage.coverage,
     "Vintage curves and roll rates": portfolio.arrears,
     "Reject inference": inference.reject_inference,
     "Drift and adaptation": drift.drift,

@@ -110,7 +110,7 @@ class Facts:
         if self.model_id and not self.has_performance_files:
             marts = {"vintage_curves": "vintage curves", "roll_rates": "roll rates"}
             skipped = [words for name, words in marts.items() if not self._has_rows(name)]
-            skipped += [] if self.settings.labels.dpd_columns else ["forecasts from arrears"]
+            skipped += [] if self.settings.labels.mob else ["forecasts from arrears"]
             if skipped:
                 found.append(f"There are no performance files, so {listed(skipped)} are skipped.")
         return list(dict.fromkeys(found))
@@ -119,7 +119,7 @@ class Facts:
         return name in self.tables and self.tables[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
-        notes = [self.notes("inbox_files")]
+        notes = [self.notes("inbox_files"), self.notes("label_coverage")]
         if self.model_id:
             notes += [*self.training_notes.values(), self.evaluation.notes]
             notes.append(self.notes("vintage_forecast"))

@@ -8,7 +8,7 @@ from credit_assets.models.alerts import observed_metrics
 from credit_assets.reports.document import ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, one_line, text_width
-from credit_assets.reports.sections import experiments, forecasts, rows
+from credit_assets.reports.sections import coverage, experiments, forecasts, rows
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, heading_of
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged
@@ -25,6 +25,7 @@ def summary_text(warehouse: Warehouse) -> str:
     trained = facts.model_id is not None
     model = f"model {facts.model.id} in force" if trained else "no model yet"
     lines = [f"{one_line(project.name)}: data as of {facts.as_of}, {model}", "", *_rows(facts)]
+    lines += (line for text in coverage.coverage_lines(facts) for line in _headed("Labels", text))
     outputs = ["warehouse.duckdb"]
     if trained:
         lines += [*_bad_rates(facts), "", *_ranking(facts), "", *_forecasts(facts)]

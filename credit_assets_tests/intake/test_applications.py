@@ -48,14 +48,14 @@ def test_every_line_is_accounted_for(lender):
     ]
     assert lender.quarantine("file", "reason")[2] == (
         "inbox/a.csv",
-        "income 'lots' is not a number",
+        "income is not a number",
     )
 
 
 def test_over_five_percent_quarantined_stops(lender):
     bad = "B1,2024-01-01,approved,lots,,good"
     assert lender.put(csv(bad, *sound_rows(19))).counts()["quarantined"] == 1
-    with pytest.raises(InputError, match=r"a.csv: 1 of its 19 rows.*\n  line 2: income 'lots'"):
+    with pytest.raises(InputError, match=r"a.csv: 1 of its 19 rows.*\n  line 2: income is not a"):
         lender.put(csv(bad, *sound_rows(18))).take()
 
 

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from credit_assets.errors import InputError
-from credit_assets.intake import performance
+from credit_assets.intake import joining
 from credit_assets_tests.intake.lender import HEADER, csv, sound_rows
 
 COLUMNS = {"id": "id", "date": "date", "decision": "decision", "dpd": "dpd", "status": "state"}
@@ -71,7 +71,7 @@ def test_a_correction_supersedes_and_touches_no_vintage(loans):
 def test_the_digest_ignores_order_and_split(loans, monkeypatch):
     rows = panel(range(3))
     before = put_panel(loans, *rows).take().performance_digest
-    monkeypatch.setattr(performance, "_PIECE_ROWS", 7)
+    monkeypatch.setattr(joining, "_PIECE_ROWS", 7)
     put_panel(put_panel(loans, *rows[:49:-1]), *rows[:50], name="p2.csv")
     assert loans.take().performance_digest == before
 

@@ -58,6 +58,8 @@ def run(name, settings, applications=(), performance=(), as_of=AS_OF):
         "mob": "INTEGER",
         "dpd": "DOUBLE",
         "written_off": "BOOLEAN",
+        "repaid": "BOOLEAN",
+        "sold": "BOOLEAN",
     }
     with connect() as connection:
         connection.execute("SET VARIABLE as_of = ?", [as_of])

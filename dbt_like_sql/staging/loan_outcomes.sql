@@ -18,10 +18,12 @@ performance as (
     select
         application_id,
         mob,
-        dpd,
+        case when repaid then coalesce(dpd, 0) else dpd end as dpd,
         written_off,
-        -- A row with neither a DPD nor a write-off says nothing of the loan's state.
-        case when dpd is not null or written_off then mob end as known_mob
+        repaid,
+        sold,
+        -- A row with no DPD, of a loan that is neither repaid nor written off, says nothing.
+        case when dpd is not null or written_off or repaid then mob end as known_mob
     from {{ ref('raw_performance') }}
 ),
 
@@ -42,49 +44,101 @@ histories as (
         min(known_mob) as first_mob,
         max(known_mob) as last_mob,
         arg_max(dpd, mob) as last_dpd,
-        min(case when written_off then mob end) as written_off_mob
+        min(case when written_off then mob end) as written_off_mob,
+        {% for days in (0, 30, 60) %}
+        bit_or(case when dpd > {{ days }} and mob < 63 then 1::bigint << mob end) as months_over_{{ days }},
+        {% endfor %}
+        min(mob) as first_row_mob,
+        max(case when repaid then mob end) as repaid_mob,
+        bool_or(sold) as sold
     from performance
     group by application_id
 ),
 
+marks as (
+    select count(repaid_mob) > 0 as marks_repayments from histories
+),
+
+-- Why a loan's rows stop. Where the files mark repayments, a loan without the mark is still open.
+endings as (
+    select
+        loans.*,
+        histories.* exclude (application_id),
+        histories.application_id is not null as has_performance,
+        (booking_month + to_months(last_mob + 1))::date as first_silent_month,
+        case
+            {% if labels.from_outcome %}
+            when _outcome = 'sold' and not closes_later then 'sold'
+            {% endif %}
+            {% if settings.columns.booked %}
+            when not has_performance and _booked is null then 'not_booked'
+            {% endif %}
+            when not has_performance or written_off_mob is not null then null
+            when repaid_mob = last_mob then 'repaid'
+            when sold then 'sold'
+            when last_dpd = 0 and not closes_later and _closed <= first_silent_month then 'repaid'
+            when last_dpd = 0 and not marks_repayments and last_mob >= _term then 'repaid'
+            {% for month in settings.accept_incomplete %}
+            when first_silent_month = date '{{ month }}' then 'sold'
+            {% endfor %}
+            when marks_repayments then 'open'
+        end as ending
+    from loans
+    cross join marks
+    left join histories on loans.application_id = histories.application_id
+),
+
 outcomes as (
     select
-        loans.application_id,
-        loans.vintage,
-        loans.booking_month,
-        loans._weight as weight,
-        loans._amount as amount,
-        loans._term as term,
-        loans._rate as rate,
-        case when not closes_later then loans._outcome end as outcome,
-        case when not closes_later then loans._closed end as closed,
-        datediff('month', loans.booking_month, closed)::integer as closed_mob,
-        {% if labels.from_panel and labels.written_off %}
-        case when histories.written_off_mob is not null then loans._loss end as loss,
+        application_id,
+        vintage,
+        booking_month,
+        _weight as weight,
+        _amount as amount,
+        _term as term,
+        _rate as rate,
+        case when not closes_later then _outcome end as outcome,
+        case when not closes_later then _closed end as closed,
+        datediff('month', booking_month, closed)::integer as closed_mob,
+        {% if labels.from_panel and settings.columns.status %}
+        case when written_off_mob is not null then _loss end as loss,
         {% else %}
-        case when not closes_later then loans._loss end as loss,
+        case when not closes_later then _loss end as loss,
         {% endif %}
         {% for mob in labels.mobs if not labels.from_outcome %}
         {% if labels.dpd_columns %}
-        case when loans._dpd_mob{{ mob }} is not null then greatest(
-            {% for earlier in labels.mobs if earlier <= mob %}loans._dpd_mob{{ earlier }}, {% endfor %}0
+        case when _dpd_mob{{ mob }} is not null or {{ labels.blank_dpd == 'current' }} then greatest(
+            {% for earlier in labels.mobs if earlier <= mob %}_dpd_mob{{ earlier }}, {% endfor %}0
         ) end as worst_dpd_mob{{ mob }},
         {% else %}
-        histories.worst_dpd_mob{{ mob }},
+        worst_dpd_mob{{ mob }},
         {% endif %}
         {% endfor %}
         {% for threshold in thresholds %}
-        histories.first_mob_dpd{{ threshold }},
+        first_mob_dpd{{ threshold }},
         {% endfor %}
-        histories.first_late_mob,
-        histories.application_id is not null as has_performance,
-        coalesce(histories.months_reported, 0) as months_reported,
-        histories.first_mob,
-        histories.last_mob,
-        histories.last_dpd,
-        histories.written_off_mob
-    from loans
-    left join histories on loans.application_id = histories.application_id
+        first_late_mob,
+        has_performance,
+        coalesce(months_reported, 0) as months_reported,
+        first_mob,
+        last_mob,
+        last_dpd,
+        {% if labels.vanished == 'bad' %}
+        coalesce(written_off_mob, case
+            when last_dpd > 0 and coalesce(ending, 'open') = 'open'
+                and first_silent_month <= getvariable('as_of')
+            then last_mob + 1
+        end) as written_off_mob,
+        {% else %}
+        written_off_mob,
+        {% endif %}
+        ending,
+        coalesce(first_row_mob < first_mob, false) as starts_blank,
+        {% for days in (0, 30, 60) %}
+        coalesce(months_over_{{ days }}, 0) as months_over_{{ days }},
+        {% endfor %}
+        coalesce(_excluded, false) as excluded
+    from endings
 )
 
 select * from outcomes order by vintage, application_id

@@ -35,6 +35,15 @@ def level_key(cell: str) -> str:
     return " ".join(level(unicodedata.normalize("NFKC", cell)).casefold().split())
 
 
+def id_shape(text: str) -> str:
+    """An id's form, which identifies nobody.
+
+    >>> id_shape("LN-20417")
+    'AA-00000'
+    """
+    return re.sub(r"\d", "0", re.sub(r"[^\W\d_]", "A", text))
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     """A column that came typed, as a text export would show it."""
     if not pa.types.is_floating(cells.type):

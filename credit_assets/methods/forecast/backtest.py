@@ -43,9 +43,7 @@ def backtest_table(
     if book is None or not months:
         return pd.DataFrame(columns=COLUMNS)
     loans = book.loans
-    actual = np.column_stack(
-        [np.where(o.mature, loans.mean(o.labels)[0], np.nan) for o in outcomes]
-    )
+    actual = np.column_stack([np.where(o.mature, loans.observed(o)[0], np.nan) for o in outcomes])
     bin_rates = np.stack([_past_bin_rates(book, o, months) for o in outcomes], axis=-1)
     names, mobs = np.array([o.name for o in outcomes]), np.array([o.mob for o in outcomes])
     parts = []

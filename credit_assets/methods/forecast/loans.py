@@ -24,6 +24,7 @@ class Outcome:
     labels: Floats  # by loan: 1, 0 or NaN
     bin_rates: Floats  # by basis and bin
     mature: Flags  # by vintage
+    stand_in: Floats | float = 1.0  # by loan: a factor on its weight, where others were sold
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ class BookedLoans:
         """Weighted means of the values that are not NaN, by basis and vintage."""
         known = ~np.isnan(values)
         return ratio(self.totals(np.where(known, values, 0)), self.totals(known))
+
+    def observed(self, outcome: Outcome) -> Floats:
+        """The bad rate of the labelled loans, by basis and vintage."""
+        bad, known = (self.totals((outcome.labels >= low) * outcome.stand_in) for low in (1, 0))
+        return ratio(bad, known)
 
     def standardised(self, values: Floats) -> tuple[Floats, Floats]:
         """`values` with their vintage's mean in place of NaN, and as z-scores in their vintage."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods.censoring import StandIns
 from credit_assets.methods.forecast.backtest import backtest_table, replay_months
 from credit_assets.methods.forecast.book import Book, Reports
 from credit_assets.methods.forecast.loans import BookedLoans, Outcome
@@ -17,7 +18,8 @@ class Portfolio:
     """`labels` holds each label's MOB, rule and value for each loan; `bin_rates` takes its name.
 
     `reports` are the arrears, if any are known: from a panel, whose spans `histories` gives, or
-    else from one column for each MOB.
+    else from one column for each MOB. `stand_ins` are by label, where loans were sold; the last
+    label's also weigh the arrears.
     """
 
     def __init__(
@@ -29,15 +31,19 @@ class Portfolio:
         histories: LoanHistories | None,
         as_of: int,
         mature_through: int | None = None,
+        stand_ins: Mapping[str, StandIns] | None = None,
     ) -> None:
         self.loans, self.as_of, self.outcomes, self.book = loans, as_of, [], None
         vintage, age = loans.months[loans.vintage], as_of - loans.start
         for name, (mob, rule, values) in labels.items():
             months = mature_months(vintage, age, values, mob, as_of, mature_through)
             mature = np.isin(loans.months, months)
-            self.outcomes.append(Outcome(name, mob, rule, values, bin_rates(name), mature))
+            factor = stand_ins[name].factor if stand_ins else 1.0
+            self.outcomes.append(Outcome(name, mob, rule, values, bin_rates(name), mature, factor))
         if reports is not None:
             followed = histories.is_whole if histories else np.ones(len(age), dtype=bool)
+            if stand_ins:
+                followed = followed * np.where(stand_ins[name].void, 0, factor)
             self.book = Book(loans, reports, followed, self.outcomes, columns=histories is None)
 
     def forecast(self, confidence: float) -> pd.DataFrame:

@@ -33,7 +33,7 @@ def forecast_table(
     tables = []
     for place, outcome in enumerate(outcomes):
         forecast, lower, upper, so_far = figures[..., place]
-        observed, expected = loans.mean(outcome.labels), loans.expected(outcome)
+        observed, expected = loans.observed(outcome), loans.expected(outcome)
         mature = outcome.mature & ~np.isnan(observed)
         plain = ~mature & np.isnan(forecast)
         if plain.any():

@@ -44,8 +44,16 @@ class RateTable:
         find_bins: Callable[[pd.Series, Outcomes], Bins],
         missing_separate: bool,
         keep_missing: bool = False,
+        stand_ins: Mapping[str, Floats] | None = None,
     ) -> Self:
-        """Bin on one label, and count all. A row without an amount counts in the count only."""
+        """Bin on one label, and count all. A row without an amount counts in the count only.
+
+        `stand_ins` are factors on the weights, by label.
+        """
+
+        def weighted(by: Floats | None, label: str) -> Floats | None:
+            return stand_ins[label] * (1 if by is None else by) if stand_ins else by
+
         known = ~np.isnan(binned_on)
         counted = known.astype(np.float64) if weight is None else weight * known
         outcomes = Outcomes(counted, counted * (binned_on == 1))
@@ -58,7 +66,10 @@ class RateTable:
             weights["amount"] = np.nan_to_num(amount) * (1 if weight is None else weight)
         bins = len(layout.names)
         rates = {
-            metric: {label: BinRates.count(codes, bins, bad, by) for label, bad in labels.items()}
+            metric: {
+                label: BinRates.count(codes, bins, bad, weighted(by, label))
+                for label, bad in labels.items()
+            }
             for metric, by in weights.items()
         }
         return cls.of(layout, rates)
