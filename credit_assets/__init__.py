@@ -13,6 +13,7 @@ _PUBLIC_NAMES = {
     "methods.adaptation": ["DistributionAdaptation"],
     "methods.binning": ["AutoBinner", "AutoGrouper", "bin_table"],
     "methods.dataset": ["DatasetSpec"],
+    "methods.fairness": ["fairness_table", "proxy_table"],
     "methods.forecast": ["VintageForecaster", "backtest_summary", "backtest_vintages"],
     "methods.inference": ["RejectInferrer", "compare_inferrers", "reject_inferrer"],
     "methods.metrics": [
@@ -34,6 +35,7 @@ _PUBLIC_NAMES = {
     "methods.overdue": ["OverduePredictor", "overdue_prediction_report"],
     "methods.sampling": ["SampleBalancer", "SampleSplitter", "scan_seeds", "stratified_sample"],
     "methods.scorecard": ["Scorecard"],
+    "methods.strategy": ["CutoffOutlook", "LoanEconomics", "grade_table", "random_approval_plan"],
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}
 

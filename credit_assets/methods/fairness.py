@@ -36,12 +36,14 @@ def fairness_table(
     weight: ArrayLike | None = None,
     *,
     knock_out: ArrayLike | None = None,
+    loan_weight: ArrayLike | None = None,
     min_size: int = MIN_GROUP,
 ) -> pd.DataFrame:
     """A row for each group: approvals at the cut-off, calibration and AUC, with 95% intervals.
 
     `approval_ratio` is a group's approval rate over the highest. `y` is missing for whoever has no
-    outcome. Groups of under `min_size` rows are pooled, and so few loans show no outcomes.
+    outcome, and `loan_weight` takes the place of `weight` for those who have. Groups of under
+    `min_size` rows are pooled, and so few loans show no outcomes.
 
     >>> table = fairness_table(["a"] * 40 + ["b"] * 40, [600] * 50 + [500] * 30, cutoff=550)
     >>> table[["group", "approval_rate", "approval_ratio"]]
@@ -67,7 +69,7 @@ def fairness_table(
     if y is None:
         return table
 
-    bad = _outcomes(y, weights)
+    bad, weights = _outcomes(y, weights, loan_weight)
     risk = np.zeros(rows) if predicted is None else as_floats(predicted, "predicted")
     known = np.flatnonzero(~np.isnan(bad))
     hidden = _too_small(np.bincount(codes[known], minlength=len(names)), min_size)
@@ -94,6 +96,7 @@ def proxy_table(
     weight: ArrayLike | None = None,
     *,
     knock_out: ArrayLike | None = None,
+    loan_weight: ArrayLike | None = None,
     min_size: int = MIN_GROUP,
 ) -> pd.DataFrame:
     """A row for each feature, the one that tells most about the groups first.
@@ -108,7 +111,7 @@ def proxy_table(
     rows = len(codes)
     parts = np.array([as_scores(feature_points[name], rows, name) for name in feature_points])
     weights, allowed = as_weights(weight, rows, "weight"), ~as_flags(knock_out, rows, "knock_out")
-    bad = np.full(rows, np.nan) if y is None else _outcomes(y, weights)
+    bad, of_loans = _outcomes(np.full(rows, np.nan) if y is None else y, weights, loan_weight)
     loans, score = np.flatnonzero(~np.isnan(bad)), parts.sum(axis=0)
     covariance = np.atleast_2d(np.cov(parts, aweights=weights, ddof=0))
     approved = (score >= cutoff) & allowed
@@ -126,7 +129,7 @@ def proxy_table(
         without = np.rint(slopes @ parts)
         after = parity(_filling(without, weights * allowed, weights @ approved) * allowed)
         told, strength, luck = _association(parts[place], codes, weights)
-        cost = auc_difference(bad[loans], -score[loans], -without[loans], weights[loans])
+        cost = auc_difference(bad[loans], -score[loans], -without[loans], of_loans[loans])
         stands_in = bool(strength >= _STANDS_IN and luck < _LUCK)
         records.append((feature, names[told], strength, stands_in, *cost, after, after - before))
     columns = ["feature", "group", "association", "stands_in"]
@@ -166,12 +169,13 @@ def _too_small(counts: np.ndarray, min_size: int) -> NDArray[np.bool_]:
     return small
 
 
-def _outcomes(y: ArrayLike, weights: Floats) -> Floats:
+def _outcomes(y: ArrayLike, weights: Floats, own: ArrayLike | None) -> tuple[Floats, Floats]:
+    weights = weights if own is None else as_weights(own, len(weights), "loan_weight")
     bad = as_floats(y, "y")
     if len(bad) != len(weights):
         raise InputError(f"'y' must hold a value for each of the {len(weights):,} rows.")
     as_bad_flags(bad[~np.isnan(bad)])
-    return np.where(weights > 0, bad, np.nan)
+    return np.where(weights > 0, bad, np.nan), weights
 
 
 def _rates(codes: Codes, chances: ArrayLike, weights: Floats, count: int = 0) -> Floats:

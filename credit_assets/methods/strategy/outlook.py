@@ -226,19 +226,21 @@ class CutoffOutlook:
 
 
 def pooled_forecast(rows: pd.DataFrame, confidence: float = 0.9) -> tuple[float, float, float]:
-    """Some vintages' `loans`, `forecast`, `lower` and `upper` as one rate with its 95% range.
+    """Some rows of a vintage forecast as one rate, with its 95% range.
 
-    Their errors are taken to move together. The luck of so many loans is added, since even a
-    vintage that has matured only estimates the level of risk.
+    Their errors are taken to move together, apart from the luck of each one's open loans. The luck
+    of all the loans is added, since even matured vintages only estimate the level of risk.
     """
-    loans = rows["loans"].sum()
-    rate, lower, upper = (
-        np.average(rows[name], weights=rows["loans"]) for name in ("forecast", "lower", "upper")
+    loans, each = rows["loans"].sum(), rows["forecast"]
+    rate, z = np.average(each, weights=rows["loans"]), ndtri(0.5 + confidence / 2)
+    luck = (each - rows["observed_so_far"].fillna(0)).clip(0) * (1 - each) / rows["loans"].clip(1)
+    variances = (((rows[end] - each) / z) ** 2 for end in ("lower", "upper"))
+    below, above = (
+        Z_95 * np.average(np.sqrt(np.maximum(whole - luck, whole / 4)), weights=rows["loans"])
+        for whole in variances
     )
-    rate_low, rate_high = jeffreys_interval(np.array(rate), loans)
-    stretch = Z_95 / ndtri(0.5 + confidence / 2)
-    low = rate - np.hypot(stretch * (rate - lower), rate - rate_low)
-    high = rate + np.hypot(stretch * (upper - rate), rate_high - rate)
+    by_luck = jeffreys_interval(np.array(rate), loans)
+    low, high = rate - np.hypot(below, rate - by_luck[0]), rate + np.hypot(above, by_luck[1] - rate)
     # With no bad at all, half of one stands in: a rate of nought has no odds to move.
     rate = np.clip(rate, 0.5 / (loans + 1), 1 - 0.5 / (loans + 1))
     return float(rate), float(np.clip(low, rate / 20, rate)), float(np.clip(high, rate, 1))
