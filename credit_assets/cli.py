@@ -64,8 +64,15 @@ def _parser() -> argparse.ArgumentParser:
         for key in keys:
             add(f"--{key}", help=f"as `{key}` in credit.yaml, for a file that needs it")
 
-    command("run", "take in the files, train a model, predict and report")
-    command("refresh", "take in changed files and predict with the model in force; never trains")
+    def pulling_command(name: str, does: str) -> Callable[..., object]:
+        add = command(name, does)
+        add("--offline", dest="pull", action="store_false", help="use each database's last pull")
+        return add
+
+    pulling_command("run", "take in the files, train a model, predict and report")
+    pulling_command(
+        "refresh", "take in new files and predict with the model in force; never trains"
+    )
     add = command("promote", "put a trained model in force, a challenger or an earlier one")
     add("model", metavar="MODEL", help="a model's id, as its folder in models/ is named")
     command("scan", "refit under many split seeds, to show how much of a result is luck")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from credit_assets.engine.freshness import Freshness
 from credit_assets.engine.run import Run, open_run
 from credit_assets.errors import InputError
+from credit_assets.intake.inbox import pull_databases
 from credit_assets.pipeline import STAGES
 from credit_assets.pipeline.training import check_methods
 from credit_assets.project.folder import Project
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from credit_assets.assets.launcher import Launcher
 
 
-def run(folder: Path) -> None:
-    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+def run(folder: Path, pull: bool = True) -> None:
+    with _opened(folder, pull) as project_run, _launching(project_run, trains=True) as launcher:
         labels, kinds = (
             project_run.project.settings.labels,
             {f["kind"] for f in project_run.inbox.files},
@@ -34,8 +35,8 @@ def run(folder: Path) -> None:
             print("Training was skipped: the labels need performance files, and there are none.")
 
 
-def refresh(folder: Path) -> None:
-    with _opened(folder) as project_run:
+def refresh(folder: Path, pull: bool = True) -> None:
+    with _opened(folder, pull) as project_run:
         if Freshness(project_run).to_refresh():
             _refresh_and_summarise(project_run)
         else:
@@ -129,7 +130,9 @@ def demo(folder: Path, rows: int) -> None:
 
 
 @contextmanager
-def _opened(folder: Path) -> Iterator[Run]:
+def _opened(folder: Path, pull: bool = False) -> Iterator[Run]:
+    project = Project.load(folder)
+    pull_databases(project, _progress, again=pull)
     with ExitStack() as stack:
         with importing_meanwhile() as start_importing:
 
@@ -138,7 +141,7 @@ def _opened(folder: Path) -> Iterator[Run]:
                 _progress(message)
 
             # A fault in the files is found here, before anything is written.
-            opened = stack.enter_context(open_run(Project.load(folder), STAGES, _progress, parsing))
+            opened = stack.enter_context(open_run(project, STAGES, _progress, parsing))
         yield opened
 
 

@@ -10,7 +10,7 @@ import dagster as dg
 import pandas as pd
 from pydantic import PrivateAttr, TypeAdapter
 
-from credit_assets.assets.runs import hold_project
+from credit_assets.assets.runs import hold_project, pulls
 from credit_assets.engine.delegation import as_delegate
 from credit_assets.engine.run import Run
 from credit_assets.intake.inbox import Inbox
@@ -36,7 +36,8 @@ class ProjectResource(dg.ConfigurableResource):
             str(context.run and context.run.run_id),
             context.log or dg.get_dagster_logger(),
         )
-        holding = hold_project(Path(self.folder), run_id, log.info)
+        pull = bool(context.run and pulls(context.run))
+        holding = hold_project(Path(self.folder), run_id, log.info, pull)
         with nullcontext() if ON_WORKER in os.environ else holding as self._run:
             yield self
 

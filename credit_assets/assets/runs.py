@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from credit_assets.engine.lock import Progress
 from credit_assets.engine.run import Run, open_run
 from credit_assets.errors import InputError
+from credit_assets.intake.inbox import pull_databases
 from credit_assets.pipeline import STAGES
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import short_hash
@@ -31,11 +32,21 @@ def project_tag(folder: Path) -> dict[str, str]:
 
 
 @contextmanager
-def hold_project(folder: Path, run_id: str, progress: Progress) -> Iterator[Run]:
+def hold_project(
+    folder: Path, run_id: str, progress: Progress, pull: bool = False
+) -> Iterator[Run]:
     """Open the project for a run, which shows as alive while it waits for its turn and works."""
     project = Project.load(folder)
-    with _sign_of_life(folder, run_id), open_run(project, STAGES, progress) as run:
-        yield run
+    with _sign_of_life(folder, run_id):
+        pull_databases(project, progress, again=pull)
+        with open_run(project, STAGES, progress) as run:
+            yield run
+
+
+def pulls(run: dg.DagsterRun) -> bool:
+    """Whether it asks the databases for their rows again. A command has done so by itself."""
+    launchers = {*FROM_COMMAND_LINE, "dagster/sensor_name", "dagster/backfill"}
+    return run.job_name in ("refresh", "retrain", "run_all") and launchers.isdisjoint(run.tags)
 
 
 def fail_dead_runs(

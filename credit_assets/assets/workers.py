@@ -15,7 +15,7 @@ from dagster._core.execution.retries import RetryMode
 
 from credit_assets.assets.configuration import Cluster
 from credit_assets.assets.resources import ON_WORKER, PROJECT, VIEW
-from credit_assets.assets.runs import hold_project
+from credit_assets.assets.runs import hold_project, pulls
 from credit_assets.assets.tables import keeps_current, selected_keys, step_of
 from credit_assets.engine.build import build
 from credit_assets.engine.delegation import delegate
@@ -58,7 +58,8 @@ class ProjectExecutor(CeleryExecutor):
         self.folder = folder
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        with hold_project(self.folder, plan_context.run_id, plan_context.log.info) as run:
+        pull = pulls(plan_context.dagster_run)
+        with hold_project(self.folder, plan_context.run_id, plan_context.log.info, pull) as run:
             view = VIEW.dump_json((run.project.settings_text, run.inbox)).decode()
             delegate(run.project.state, plan_context.run_id, view)
             for event in super().execute(plan_context, execution_plan):

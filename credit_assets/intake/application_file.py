@@ -10,6 +10,7 @@ from credit_assets.errors import InputError, setting_error
 from credit_assets.intake.columns import Column, Field, Kind, place_of
 from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
+from credit_assets.intake.joins import Joins, all_key_fields
 from credit_assets.intake.listing import InboxFile, some_of
 from credit_assets.intake.parsed import KEY, Parsed, Sieve
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, level_key
@@ -72,7 +73,7 @@ def application_fields(settings: Settings) -> dict[str, Field]:
     for name in settings.carried:
         setting = "segments" if name in settings.segment_columns else "carry"
         fields[name] = Field(name, "category", setting)
-    return fields
+    return fields | all_key_fields(settings.joins)
 
 
 def kept_fields(settings: Settings) -> set[str]:
@@ -100,19 +101,26 @@ def settings_read(settings: Settings) -> object:
     }
     listed = [settings.decisions.model_dump(), *(getattr(labels, name) for name in OUTCOMES)]
     others = [settings.exclude, _last_known_month(settings), *settings.kept_features]
-    others += settings.formulas.items()
-    return [application_fields(settings), bounds, listed, *others]
+    return [application_fields(settings), bounds, listed, *others, *settings.formulas.items()]
 
 
-def parse(file: InboxFile, settings: Settings) -> Parsed:
+def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Parsed:
+    joins = joins or Joins()
     fields = application_fields(settings)
     needed = [*_KEYS, *settings.features, *input_fields(settings.formulas)]
+    needed = [
+        name for name in (*needed, *all_key_fields(settings.joins)) if name not in joins.offered
+    ]
     optional = [name for name in fields if name not in needed or name in kept_fields(settings)]
     sieve = Sieve(file, fields, [name for name in _KEYS if name in fields], optional)
+    lacking = set(sieve.absent)
+    matches = joins.fill(sieve.columns, fields, sieve.absent, sieve.reader.missing)
     dates = sieve[c.DATE]
     sieve.require(c.DATE, dates.per_row(np.isnat(dates.values)))
     if c.ID in fields:
         sieve.require(c.ID, sieve[c.ID].hashes == NO_KEY)
+    for name in all_key_fields(settings.joins):
+        sieve.refuse_unreadable(name)
 
     decision = _listed(sieve, c.DECISION, settings.decisions.model_dump(), sieve.sound, file)
     sieve.require(c.DECISION, decision < 0)
@@ -139,7 +147,8 @@ def parse(file: InboxFile, settings: Settings) -> Parsed:
     lost = approved & sieve.quarantined
     lost_keys = values.get(c.LOAN_ID, identity)[lost]
     return sieve.finish(
-        {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys},
+        {KEY: identity, CONTENT: content, MONTH: month, START: start, **values, **keys, **matches},
+        joined=sorted(lacking.difference(sieve.absent)),
         lost_keys=lost_keys.tolist(),
         lost_bads=lost_keys[ended_badly(values, settings)[lost]].tolist(),
         levels={name: sieve[name].cells for name in categories(settings)},

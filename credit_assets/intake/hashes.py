@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.util import hash_array
@@ -53,30 +52,3 @@ def is_shared(keys: np.ndarray) -> np.ndarray:
     if not len(repeats):
         return np.zeros(len(keys), dtype=bool)
     return pc.is_in(keys, pa.array(repeats)).to_numpy(zero_copy_only=False)
-
-
-class KeyIndex:
-    """The position of a hash among distinct `keys`, or -1.
-
-    A hash's top bits are already a good address, which finds most keys in two array reads, several
-    times faster than a general hash table. Only those that lost their address go to one.
-    """
-
-    def __init__(self, keys: np.ndarray) -> None:
-        bits = len(keys).bit_length() + 2
-        self._keys, self._shift = keys, np.uint64(64 - bits)
-        self._table = np.zeros(2**bits, dtype=np.int32)
-        positions = np.arange(len(keys), dtype=np.int32)
-        self._table[self._address(keys)] = positions
-        displaced = np.flatnonzero(self._table.take(self._address(keys)) != positions)
-        self._displaced, self._positions = pd.Index(keys[displaced]), np.append(displaced, -1)
-        self.find(~keys[:1])  # pandas builds its table on first use, which threads must not share
-
-    def find(self, hashes: np.ndarray) -> np.ndarray:
-        found = self._table.take(self._address(hashes))
-        missed = np.flatnonzero(self._keys.take(found) != hashes)
-        found[missed] = self._positions.take(self._displaced.get_indexer(hashes.take(missed)))
-        return found
-
-    def _address(self, hashes: np.ndarray) -> np.ndarray:
-        return (hashes >> self._shift).view(np.int64)

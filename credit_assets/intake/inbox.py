@@ -23,7 +23,7 @@ _MANIFEST = "manifest.json"
 _TAKEN_IN = "taken_in"
 SECTIONS = (
     *("vintages", "as_of", "accept_incomplete", "applications", "performance", "columns"),
-    *("decisions", "exclude", "labels", *CARRYING_SECTIONS),
+    *("joins", "decisions", "exclude", "labels", *CARRYING_SECTIONS),
 )
 
 
@@ -65,6 +65,16 @@ def is_taken_in(project: Project) -> bool:
     """Whether the inbox has been parsed as it now stands, so that taking it costs nothing."""
     marker = project.state / _TAKEN_IN
     return marker.exists() and marker.read_text() == inbox_fingerprint(project)
+
+
+def pull_databases(project: Project, progress: Callable[[str], None], again: bool) -> None:
+    """Run the queries that have no snapshot yet or, `again`, all."""
+    queries = [file for file in matched_files(project) if file.source.database]
+    if wanted := [query for query in queries if again or not query.path.exists()]:
+        from credit_assets.intake.snapshots import pull  # brings SQLAlchemy and Arrow with it
+
+        with FileLock(project.state / "pull.lock"):
+            pull(project, wanted, progress, reading=FileLock(project.state / "intake" / "lock"))
 
 
 def take_inbox(project: Project, progress: Callable[[str], None] | None = None) -> Inbox:

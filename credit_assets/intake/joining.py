@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from credit_assets.errors import InputError, setting_error
 from credit_assets.intake import limits, quarantine
 from credit_assets.intake.application_file import LOAN_KEY, START
 from credit_assets.intake.applications import Applications
-from credit_assets.intake.hashes import NO_KEY, KeyIndex, is_shared
+from credit_assets.intake.hashes import NO_KEY, is_shared
 from credit_assets.intake.ledger import Account, Remarks, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, LINE, Parsed
@@ -46,7 +47,8 @@ class ApprovedLoans:
         if by_loan_id:
             _refuse_shared_numbers(applications, np.flatnonzero(kept)[is_shared(keys[kept])], keys)
         self._numbers = np.append(numbers[kept], np.int32(_UNKNOWN))
-        self._keys = KeyIndex(keys[kept])
+        self._keys = pd.Index(keys[kept])
+        self._keys.get_indexer(~keys[:1])  # builds the table, which threads must not do at once
         ids = [file.rows[c.LOAN_ID if by_loan_id else c.ID] for file in applications.files]
         self._all_ids = pa.chunked_array(ids).filter(kept)
         self.id_shape = id_shape(self._all_ids[0].as_py())
@@ -56,10 +58,10 @@ class ApprovedLoans:
 
     def numbers(self, keys: np.ndarray) -> np.ndarray:
         """Each key's loan, or why it has none."""
-        return self._numbers.take(self._keys.find(keys))
+        return self._numbers.take(self._keys.get_indexer(keys))
 
     def ids_of(self, keys: np.ndarray) -> pa.Array:
-        return self._all_ids.take(self._keys.find(keys)).combine_chunks()
+        return self._all_ids.take(self._keys.get_indexer(keys)).combine_chunks()
 
     def mobs(self, loan: np.ndarray, period: np.ndarray, columns: Columns) -> np.ndarray:
         if columns.mob or not len(self.start):

@@ -11,7 +11,7 @@ from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import Parsed
 
 FATES = (
-    *("approved", "rejected", "other", "performance", "repeated", "superseded"),
+    *("approved", "rejected", "other", "performance", "for_joins", "repeated", "superseded"),
     *("out_of_scope", "quarantined", "title_footer"),
 )
 

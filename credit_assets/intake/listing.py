@@ -13,9 +13,10 @@ from typing import Any
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.project.folder import CTIME_SHOWS_WRITES, Project
-from credit_assets.project.settings import Source
+from credit_assets.project.settings import Source, short_hash
 
-APPLICATIONS, PERFORMANCE = KINDS = ("applications", "performance")
+JOINS, APPLICATIONS, PERFORMANCE = KINDS = ("joins", "applications", "performance")
+SNAPSHOTS = "inbox/.snapshots"  # hidden, so that no pattern matches them
 _CLOCK_TICK_NS = 2_000_000_000  # the coarsest that file systems keep
 _EXTENSIONS = re.compile(r"(\.[a-z]+)?(\.gz|\.zip)?$")
 
@@ -94,7 +95,7 @@ def natural_order(name: str) -> tuple[list[str | int], ...]:
 
 
 def matched_files(project: Project) -> list[InboxFile]:
-    """Applications, then performance, each with the file that wins a shared key last."""
+    """In the order of `KINDS`, each with the file that wins a shared key last."""
     files = []
     for kind in KINDS:
         found = [
@@ -104,9 +105,21 @@ def matched_files(project: Project) -> list[InboxFile]:
         ]
         uses = Counter(file.name for file in found)
         for file in sorted(found, key=lambda file: natural_order(file.name)):
-            by_sheet = uses[file.name] > 1 and file.source.sheet
-            files.append(replace(file, name=f"{file.name} [{by_sheet}]") if by_sheet else file)
+            part = file.source.sheet or ", ".join(getattr(file.source, "key", []))
+            by_part = uses[file.name] > 1 and part
+            files.append(replace(file, name=f"{file.name} [{part}]") if by_part else file)
+        files += _snapshots(project, kind)
     return files
+
+
+def _snapshots(project: Project, kind: str) -> Iterator[InboxFile]:
+    """Each is named after its query, so that an edited query never passes for pulled."""
+    queries = [source for source in getattr(project.settings, kind) if source.database]
+    for number, source in enumerate(queries, 1):
+        variable = source.database.env
+        stem = f"{kind}-{short_hash(variable, source.query, source.decimal)}"
+        name = f"{variable} [{kind}{f' {number}' * (len(queries) > 1)}]"
+        yield InboxFile(project.root / SNAPSHOTS / f"{stem}.parquet", name, kind, source)
 
 
 def check_matches(project: Project, files: list[InboxFile]) -> list[str]:
@@ -124,7 +137,7 @@ def check_matches(project: Project, files: list[InboxFile]) -> list[str]:
     for kind, pattern in _empty_patterns(project):
         problem = f"credit.yaml, {kind}.files: no file matches '{pattern}'."
         # A new lender has a pattern for performance files before the first one arrives.
-        if kind == APPLICATIONS or not glob.has_magic(pattern):
+        if kind != PERFORMANCE or not glob.has_magic(pattern):
             nearest = f" {suggestion(pattern, strays)}" if strays else ""
             raise InputError(f"{problem} Put the file there, or correct the pattern.{nearest}")
         warnings.append(problem)

@@ -9,17 +9,22 @@ import pandas as pd
 import pyarrow as pa
 
 from credit_assets.errors import InputError
+from credit_assets.intake import join_file
 from credit_assets.intake.columns import Column, ColumnReader, Field, header_names, place_of
 from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.formats import open_grid
+from credit_assets.intake.joins import NOT_FOUND, Joins, all_key_fields
+from credit_assets.intake.ledger import Account
+from credit_assets.intake.listing import JOINS, matched_files
 from credit_assets.intake.quarantine import RULES
 from credit_assets.intake.spelling import respell
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, as_text
-from credit_assets.project.columns import KNOCK_OUT
+from credit_assets.project.columns import DATE, KNOCK_OUT
+from credit_assets.project.folder import Project
 from credit_assets.project.formula import Formula
 from credit_assets.project.settings import Source
 
-AGAINST = "_intake_against"
+AGAINST, UNMATCHED = "_intake_against", "_intake_unmatched"
 
 
 def read_for_scoring(
@@ -30,12 +35,14 @@ def read_for_scoring(
     formulas: Mapping[str, Formula] | None = None,
     knock_out: str | None = None,
     against: str | None = None,
+    project: Project | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The file's own columns as text, and the typed features, row for row.
 
     `levels` are those that the model knows, by feature: a level that differs from one of them only
     in case or spacing is read as that one. The column `knock_out`, if the file has it, comes as
-    `KNOCK_OUT`, and the numbers in `against` as `AGAINST`.
+    `KNOCK_OUT`, and the numbers in `against` as `AGAINST`. What the file lacks may come from
+    `project`'s joins, and then `UNMATCHED` marks the rows that one of them has nothing for.
     """
     name, source, formulas = str(path), source or Source(files=[str(path)]), formulas or {}
     fields = {f: Field(f, kind, "features") for f, kind in features.items() if f not in formulas}
@@ -44,12 +51,19 @@ def read_for_scoring(
         fields[AGAINST] = Field(against, "number", "--against")
     with open_grid(Path(path), name, source, header_names(fields.values(), source)) as grid:
         reader = ColumnReader(grid, source)
-        for key, field in fields.items():
-            if not reader.has(field):
+        needed = [key for key, field in fields.items() if not reader.has(field)]
+        if knock_out:
+            fields[KNOCK_OUT] = Field(knock_out, "category", "columns.knock_out")
+        joins = Joins()
+        if needed and project and project.settings.joins:
+            fields |= all_key_fields(project.settings.joins)
+            fields[DATE] = Field(project.settings.columns.date, "date", "columns.date")
+            joins = _joins(project, {k: f for k, f in fields.items() if not reader.has(f)})
+        absent = [key for key, field in fields.items() if not reader.has(field)]
+        for key in needed:
+            if key not in joins.offered:
                 why = "--against names" if key == AGAINST else "the model needs"
-                raise reader.missing(field, why)
-        if knock_out and reader.has(flag := Field(knock_out, "category", "columns.knock_out")):
-            fields[KNOCK_OUT] = flag
+                raise reader.missing(fields[key], why)
         blocks = list(grid.blocks(range(len(grid.header))))
     if grid.misshapen:
         raise InputError(
@@ -62,14 +76,17 @@ def read_for_scoring(
             raise InputError(f"{place} {RULES[rule][0]}. Correct or empty it.")
 
     read, typed = reader.read(fields, blocks), {}
+    if matches := joins.fill(read, fields, absent, lambda f: reader.missing(f, "a join needs")):
+        typed[UNMATCHED] = np.any([match == NOT_FOUND for match in matches.values()], axis=0)
     for key, column in read.items():
-        refuse(column, column.unreadable, column.unreadable_cells, fields[key].kind)
+        rule = fields[key].kind.replace("link", "key")
+        refuse(column, column.unreadable, column.unreadable_cells, rule)
     for feature, kind in features.items():
         formula = formulas.get(feature)
         column = derived_column(feature, kind, formula, read) if formula else read[feature]
         known = (levels or {}).get(feature, ())
         typed[feature] = column.values if kind == "number" else _categorical(column, known)
-    if flags := read.get(KNOCK_OUT):
+    if KNOCK_OUT not in absent and (flags := read.get(KNOCK_OUT)):
         odd = np.flatnonzero(~flags.is_one_of([*YES, *NO, *MISSING_MARKS]))
         refuse(flags, odd, flags.cells_at(odd), "flag")
         typed[KNOCK_OUT] = flags.is_one_of(YES)
@@ -84,6 +101,13 @@ def read_for_scoring(
     }
     text = pd.DataFrame(own, copy=False).set_axis([grid.header[place] for place in own], axis=1)
     return text, pd.DataFrame(typed, index=text.index, copy=False)
+
+
+def _joins(project: Project, wanted: Mapping[str, Field]) -> Joins:
+    files = [f for f in matched_files(project) if f.kind == JOINS and f.path.exists()]
+    parsed = [join_file.parse(file, wanted) for file in files]
+    accounts = [Account.open(file.name, rows) for file, rows in zip(files, parsed, strict=True)]
+    return Joins(project.settings.joins, files, parsed, accounts)
 
 
 def _categorical(column: Column, known: Iterable[str]) -> pd.Categorical:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from credit_assets import __version__
-from credit_assets.intake import application_file, performance_file
+from credit_assets.intake import application_file, join_file, performance_file
 from credit_assets.intake.applications import Applications
 from credit_assets.intake.joining import ApprovedLoans
+from credit_assets.intake.joins import Joins
 from credit_assets.intake.ledger import FATES, Account, Remarks, rows_of
-from credit_assets.intake.listing import APPLICATIONS, PERFORMANCE, SeenFile
+from credit_assets.intake.listing import APPLICATIONS, JOINS, PERFORMANCE, InboxFile, SeenFile
 from credit_assets.intake.parsed import Parsed
 from credit_assets.intake.performance import Panel, write_performance
 from credit_assets.intake.threads import WORKERS, in_threads
 from credit_assets.intake.vintages import Vintages
 from credit_assets.project.settings import Settings, short_hash
 
-_RULES = {APPLICATIONS: application_file, PERFORMANCE: performance_file}
 _LARGE_FILE_BYTES = 50_000_000  # such files are parsed one at a time, to spare memory
 
 
@@ -61,8 +62,25 @@ class Settling:
             "warnings": self._remarks.warnings,
         }
 
+    def _read_applications(self) -> Applications:
+        settings, fields = self._settings, application_file.application_fields(self._settings)
+        joined = [seen for seen in self._seen if seen.file.kind == JOINS]
+        parse = partial(join_file.parse, wanted=fields)
+        joins = Joins(
+            settings.joins, [seen.file for seen in joined], *self._parse(JOINS, parse, fields)
+        )
+        # An application file's rows depend on the files that are joined to it.
+        contents = [(seen.file.name, seen.sha256) for seen in joined]
+        read = [application_file.settings_read(settings), settings.sections("joins"), contents]
+        parse = partial(application_file.parse, settings=settings, joins=joins)
+        applications = Applications(
+            *self._parse(APPLICATIONS, parse, read), settings, self._remarks
+        )
+        joins.tell(applications, fields, self._remarks)
+        return applications
+
     def _settle_applications(self) -> tuple[dict[str, str], date, ApprovedLoans | None]:
-        applications = Applications(*self._parse(APPLICATIONS), self._settings, self._remarks)
+        applications = self._read_applications()
         vintages = Vintages(applications, self._remarks)
         names = [f"applications-{digest}.parquet" for digest in vintages.digests]
         self.used.update(names)
@@ -81,13 +99,17 @@ class Settling:
         if loans is None:
             empty = self._keep("performance", lambda path: write_performance(path, iter(())))
             return self._settings.as_of or latest, empty
-        panel = Panel(*self._parse(PERFORMANCE), loans, self._settings, self._remarks)
+        parse = partial(performance_file.parse, settings=self._settings)
+        read = performance_file.settings_read(self._settings)
+        panel = Panel(*self._parse(PERFORMANCE, parse, read), loans, self._settings, self._remarks)
         as_of = self._settings.as_of or panel.as_of or latest
         return as_of, self._keep("performance", lambda path: panel.write(path, as_of))
 
-    def _parse(self, kind: str) -> tuple[list[Parsed], list[Account]]:
+    def _parse(
+        self, kind: str, parse: Callable[[InboxFile], Parsed], read: object
+    ) -> tuple[list[Parsed], list[Account]]:
+        """`read` is all that `parse` depends on, apart from the file and its source."""
         files = [seen for seen in self._seen if seen.file.kind == kind]
-        read = _RULES[kind].settings_read(self._settings)
 
         def parse_once(seen: SeenFile) -> Parsed:
             file = seen.file
@@ -98,7 +120,7 @@ class Settling:
             if (parsed := Parsed.load(stem)) is None:
                 self._progress(f"Reading {file.name}")
                 try:
-                    parsed = _RULES[kind].parse(file, self._settings)
+                    parsed = parse(file)
                 finally:
                     seen.check_unchanged()  # which explains any other error
                 parsed.save(stem)

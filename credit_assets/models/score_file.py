@@ -10,7 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from credit_assets.errors import InputError
-from credit_assets.intake.scoring_file import AGAINST, read_for_scoring
+from credit_assets.intake.scoring_file import AGAINST, UNMATCHED, read_for_scoring
 from credit_assets.methods.inputs import one_of
 from credit_assets.models.model import Model
 from credit_assets.project.columns import KNOCK_OUT
@@ -45,6 +45,7 @@ def score_file(
         model.formulas,
         model.knock_out and model.knock_out.column,
         against,
+        _project_around(model_path),
     )
     scored = model.score_frame(features)
     values = (
@@ -59,6 +60,11 @@ def score_file(
     with replacing(output) as temporary:
         write(pa.table(columns, [*_own_names(own, scored), *scored.columns]), temporary)
     said = [f"Scored {len(scored):,} rows with model {model.id}, into {output}."]
+    if UNMATCHED in features:
+        lost = int(features[UNMATCHED].sum())
+        said.append(
+            f"What the file lacks came from the project's joins; {lost:,} have no row there."
+        )
     if unseen := int(np.sum(scored["unseen"])):
         said.append(f"{unseen:,} hold values that it never saw: see `unseen`.")
     if model.knock_out and KNOCK_OUT not in features:
@@ -115,6 +121,14 @@ def _source_for(file: Path, model_path: Path) -> Source:
             return source
     renames = {old: new for source in sources for old, new in source.rename.items()}
     return Source(files=[str(file)], rename=renames)
+
+
+def _project_around(model_path: Path) -> Project | None:
+    """The project that the model still lies in, if it was trained with joins."""
+    folder = (model_path if model_path.is_dir() else model_path.parent).resolve()
+    root = folder.parent.parent
+    has_settings = all((each / SETTINGS_FILE).exists() for each in (folder, root))
+    return Project.load(root) if has_settings and Project.load(folder).settings.joins else None
 
 
 def _own_names(own: pd.DataFrame, scored: pd.DataFrame) -> list[str]:

@@ -1,9 +1,8 @@
-import numpy as np
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from credit_assets.intake.hashes import KeyIndex, hash_ids
+from credit_assets.intake.hashes import hash_ids
 
 
 @given(st.lists(st.text("01Aé", min_size=1, max_size=30), min_size=1, unique=True))
@@ -11,8 +10,3 @@ def test_an_id_hashes_alike_whatever_its_neighbours(ids):
     together = hash_ids(pa.array(ids)).tolist()
     assert together == [hash_ids(pa.array(ids)[n : n + 1])[0] for n in range(len(ids))]
     assert len(set(together)) == len(ids)
-
-
-def test_the_index_finds_every_key_and_no_other():
-    hashes = hash_ids(pa.array([f"L{number}" for number in range(20_000)]))
-    assert KeyIndex(hashes[:10_000]).find(hashes).tolist() == [*range(10_000), *np.full(10_000, -1)]

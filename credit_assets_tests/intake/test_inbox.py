@@ -115,9 +115,9 @@ def test_a_copied_project_is_not_parsed_again(taken, tmp_path):
 def test_a_file_that_grows_while_it_is_read_is_not_kept(lender, monkeypatch):
     parse = application_file.parse
 
-    def grow_and_parse(*arguments):
+    def grow_and_parse(file, **others):
         lender.put(csv(*sound_rows(3)))
-        return parse(*arguments)
+        return parse(file, **others)
 
     with monkeypatch.context() as patched, pytest.raises(InputError, match="changed while"):
         patched.setattr(application_file, "parse", grow_and_parse)
