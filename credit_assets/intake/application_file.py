@@ -25,6 +25,7 @@ LOAN_KEY = "_intake_loan_key"
 DECISIONS = ("approved", "rejected", "other")
 OUTCOMES = ("bad", "good", "sold", "pending")
 APPROVED, BAD, PENDING = 0, 0, 3
+_COMMON_ROWS = 10
 _BULK_SAMPLE, _BULK_LEAST = 2000, 20  # values that a column's scale is judged on
 
 _ROLES: dict[str, tuple[str, Kind]] = {
@@ -181,17 +182,23 @@ def _listed(
     known = dict.fromkeys(MISSING_MARKS, -1) | {
         level_key(value): place for place, values in enumerate(lists.values()) for value in values
     }
+    for digit, word in (("1", "true"), ("0", "false")):  # as a boolean column spells them
+        known.setdefault(word, known.get(digit, unlisted))
     places = column.per_row(
         np.array([known.get(level_key(cell), unlisted) for cell in column.cells], np.int8)
     )
     rows = np.flatnonzero((places == unlisted) & among)
     if len(rows):
-        first, *others = column.cells_at(rows).unique().to_pylist()
+        first, *others = (
+            f"'{each['values'][:80]}'" if _is_a_term(each["values"], each["counts"]) else ""
+            for each in column.cells_at(rows).value_counts().to_pylist()
+        )
         section = "decisions" if name == c.DECISION else "labels"
-        quoted = [f"'{other[:80]}'" for other in others]
+        named = [other for other in others if other]
+        named += [f"{others.count(''):,} more"] * ("" in others)
         raise InputError(
             f"{place_of(file.name, sieve.lines[rows[0]], column.name, first)} is not listed"
-            + (f", and neither is {some_of(quoted, 10)}" if others else "")
+            + (f", and neither is {some_of(named, 10)}" if others else "")
             + f". In credit.yaml, add {'each' if others else 'it'} to one of "
             + ", ".join(
                 f"`{section}.{key}` (now [{some_of(values)}])"
@@ -201,6 +208,15 @@ def _listed(
             + "."
         )
     return places
+
+
+def _is_a_term(value: str, rows: int) -> bool:
+    """A code, a usual word or a common value. Any other may be an applicant's, and is not shown."""
+    from credit_assets.intake.draft import vocabulary
+
+    usual = [*vocabulary.DECISIONS.values(), *vocabulary.OUTCOMES.values()]
+    is_usual = len(value.split()) == 1 and any(vocabulary.says(each, value) for each in usual)
+    return len(value) <= 2 or rows >= _COMMON_ROWS or is_usual
 
 
 def _roles(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:

@@ -18,12 +18,12 @@ from credit_assets.intake.application_file import (
     ended_badly,
     kept_fields,
 )
-from credit_assets.intake.hashes import hash_texts, is_shared
+from credit_assets.intake.corrections import Rows, changes
+from credit_assets.intake.hashes import is_shared
 from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
 from credit_assets.intake.listing import some_of
 from credit_assets.intake.lost_outcomes import check_loans
 from credit_assets.intake.parsed import KEY, LINE, Parsed
-from credit_assets.intake.values.text import level_key
 from credit_assets.methods.months import first_days, month_number
 from credit_assets.project import columns as c
 from credit_assets.project.months import current_month
@@ -163,31 +163,10 @@ class Applications:
             changed = self.files[new][CONTENT][now] != self.files[old][CONTENT][before]
             if changed.any():
                 lost.changed += int(changed.sum())
-                lost.columns.update(
-                    self._changes(self.files[new], now[changed], self.files[old], before[changed])
-                )
+                later = Rows(self.accounts[new].name, self.files[new], now[changed])
+                earlier = Rows(self.accounts[old].name, self.files[old], before[changed])
+                lost.columns.update(changes(later, earlier, self.settings))
         self._remarks.tell_superseded(told)
-
-    def _changes(
-        self, new: Parsed, now: np.ndarray, old: Parsed, before: np.ndarray
-    ) -> dict[str, int]:
-        """By the user's column, in how many of the rows it changed."""
-
-        def values(file: Parsed, name: str, rows: np.ndarray) -> pd.Series:
-            cells = file.rows[name].take(rows).to_pandas()
-            if name in file.notes["levels"]:
-                return pd.Series(
-                    hash_texts(list(map(level_key, file.notes["levels"][name])))[cells]
-                )
-            return cells
-
-        changes = {}
-        columns = {name: f.column for name, f in application_fields(self.settings).items()}
-        for name, column in (columns | {c.EXCLUDED: "exclude"}).items():
-            if name in new.rows.schema.names:
-                one, other = values(new, name, now), values(old, name, before)
-                changes[column] = int(((one != other) & (one.notna() | other.notna())).sum())
-        return changes
 
     def _refuse_copies(self, shared: np.ndarray) -> None:
         """Without ids, a file sent twice would count twice. But rows also match by chance."""

@@ -19,6 +19,7 @@ from credit_assets.intake.values.numbers import NumberReader, in_months, past_th
 from credit_assets.intake.values.text import (
     MISSING_MARKS,
     as_text,
+    is_plain,
     level,
     level_key,
     read_keys,
@@ -86,7 +87,7 @@ class ColumnReader:
             renames.get(key := header_key(name), key): {level_key(w): v for w, v in words.items()}
             for name, words in source.values.items()
         }
-        self._places = {k: v for k, v in (own | renamed).items() if k not in self._constants}
+        self._places = own | renamed
         self.lines = np.empty(0, dtype=np.uint32)
 
     def has(self, wanted: Field) -> bool:
@@ -101,11 +102,15 @@ class ColumnReader:
             mend = "Add the column, or rename it."
         else:
             mend = (
-                f"If the file calls it otherwise, add `rename: {{ITS NAME: {name}}}` to the "
-                f'file\'s source. If it has none, add `set: {{{name}: VALUE}}`; "" leaves it empty.'
+                "Export the file again with that column. If the file calls it otherwise, add "
+                f"`rename: {{ITS NAME: {name}}}` to its source. If it can't have one, "
+                f'`set: {{{name}: VALUE}}` fills it in the files that lack it; "" leaves it empty.'
             )
         why = why or f"credit.yaml names under `{wanted.setting}`"
-        nearest = suggestion(name, (title[:60] for title in grid.header if title))
+        titles = [title[:60] for title in grid.header if title]
+        nearest = suggestion(name, titles)
+        if not grid.has_known_header and not nearest.endswith("?"):
+            nearest = "It has none of the columns asked for; if it has no header, set `header`."
         return InputError(f"{where}: there is no column '{name}', which {why}. {nearest} {mend}")
 
     def places(self, fields: Iterable[Field]) -> list[int]:
@@ -155,13 +160,18 @@ class ColumnReader:
             constant = self._as_cell(self._constants.get(key, ""), kind)
             return pa.repeat(pa.scalar(constant, pa.string()), len(block.lines))
         first, *others = (block.cells[place] for place in self._places[key])
+        if not is_plain(first.type):
+            raise InputError(
+                f"{self._grid.name}: column '{self._grid.header[self._places[key][0]]}' holds "
+                f"{first.type}, not text, numbers or dates. Export it as one of those."
+            )
         for other in others:
             one, two = (trimmed(as_text(cells)).fill_null("") for cells in (first, other))
             if (row := pc.index(pc.equal(one, two), False).as_py()) >= 0:
                 name = self._grid.header[self._places[key][0]]
                 raise InputError(
                     f"{self._grid.name}, line {block.lines[row]}: two columns are named '{name}', "
-                    f"and they differ ('{one[row]}' and '{two[row]}'). Rename one in the file."
+                    "and they differ. Rename one in the file."
                 )
         explained = self._meanings.get(key, {})
         marks = [mark for mark in self._source.missing if level_key(mark) not in explained]
@@ -170,7 +180,7 @@ class ColumnReader:
     def _describer(self, column: Column) -> Callable[[int], str]:
         def describe(code: int) -> str:
             line = self.lines[np.argmax(column.codes == code)]
-            return place_of(self._grid.name, line, column.name, column.cells[code])
+            return place_of(self._grid.name, line, column.name)
 
         return describe
 
@@ -193,8 +203,9 @@ class ColumnReader:
             _mark_undated(column)
 
 
-def place_of(file: str, line: object, column: str, cell: object) -> str:
-    return f"{file}, line {line}, column '{column}': '{str(cell)[:80]}'"
+def place_of(file: str, line: object, column: str, term: str = "") -> str:
+    """A cell, without its value: that may be an applicant's, and messages reach logs."""
+    return f"{file}, line {line}, column '{column}': {term or 'the value'}"
 
 
 def _refuse_old_dates(column: Column) -> None:
@@ -231,7 +242,7 @@ class _Builder:
         unreadable = np.empty(0, dtype=np.intp)
         if kind == "number":
             part, unreadable = numbers.read(
-                cells, name, lambda row: place_of(self._file, lines[row], name, cells[row])
+                cells, name, lambda row: place_of(self._file, lines[row], name)
             )
         elif kind in ("key", "link"):
             keys, unreadable = read_keys(cells)

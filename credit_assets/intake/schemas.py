@@ -71,7 +71,10 @@ def split_decision(rows: pa.Table, decision: Decision, settings: Settings) -> pa
     try:
         _schema(_rules(settings, decision)).validate(frame, inplace=True)
     except (SchemaError, SchemaErrors) as error:
-        problem = " ".join(str(error).split())[:500]
+        # pandera's own message quotes the values that failed.
+        first = error.schema_errors[0] if isinstance(error, SchemaErrors) else error
+        rule = getattr(first.check, "error", None) or first.check
+        problem = f"column '{first.column_name or first.schema.name}' fails the check `{rule}`"
         raise InputError(
             f"The {decision} applications don't fit credit.yaml: {problem}. "
             "Rebuild raw_applications with `credit-assets refresh`."

@@ -70,9 +70,9 @@ def read_for_scoring(
             f"{name}, line {grid.misshapen[0].line}: the row {'. '.join(RULES['cells'])}"
         )
 
-    def refuse(column: Column, rows: np.ndarray, cells: pa.Array, rule: str) -> None:
+    def refuse(column: Column, rows: np.ndarray, rule: str) -> None:
         if len(rows):
-            place = place_of(name, reader.lines[rows[0]], column.name, cells[0])
+            place = place_of(name, reader.lines[rows[0]], column.name)
             raise InputError(f"{place} {RULES[rule][0]}. Correct or empty it.")
 
     read, typed = reader.read(fields, blocks), {}
@@ -80,7 +80,7 @@ def read_for_scoring(
         typed[UNMATCHED] = np.any([match == NOT_FOUND for match in matches.values()], axis=0)
     for key, column in read.items():
         rule = fields[key].kind.replace("link", "key")
-        refuse(column, column.unreadable, column.unreadable_cells, rule)
+        refuse(column, column.unreadable, rule)
     for feature, kind in features.items():
         formula = formulas.get(feature)
         column = derived_column(feature, kind, formula, read) if formula else read[feature]
@@ -88,7 +88,7 @@ def read_for_scoring(
         typed[feature] = column.values if kind == "number" else _categorical(column, known)
     if KNOCK_OUT not in absent and (flags := read.get(KNOCK_OUT)):
         odd = np.flatnonzero(~flags.is_one_of([*YES, *NO, *MISSING_MARKS]))
-        refuse(flags, odd, flags.cells_at(odd), "flag")
+        refuse(flags, odd, "flag")
         typed[KNOCK_OUT] = flags.is_one_of(YES)
     if against:
         typed[AGAINST] = read[AGAINST].values

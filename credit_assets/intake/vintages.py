@@ -163,6 +163,7 @@ class Vintages:
         ]
         if merged:
             codes = places(chosen).take(codes)
+        if merged and name in self._all.settings.features:  # a carried column may hold names
             self._remarks.messages.append(
                 f"{name}: levels that differ only in case or spacing are one. "
                 f"Read {some_of(merged, 3)}."

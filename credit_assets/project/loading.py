@@ -34,6 +34,24 @@ for _kind, _pattern in {
     _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 
 
+class _TypedNumber(float):
+    """A number where one is wanted, and as it was typed where text is: `1.10` is not `1.1`."""
+
+    typed: str
+
+    def __str__(self) -> str:
+        return self.typed
+
+
+def _construct_number(loader: _Loader, node: yaml.ScalarNode) -> float:
+    number = _TypedNumber(loader.construct_yaml_float(node))
+    number.typed = node.value
+    return number
+
+
+_Loader.add_constructor(_TAG + "float", _construct_number)
+
+
 def read_settings_text(path: Path) -> str:
     if not path.is_file():
         raise InputError(
@@ -95,6 +113,8 @@ def _check_nodes(root: yaml.Node) -> None:
                 if str(key.value) in seen:
                     raise InputError(f"credit.yaml, line {line}: '{key.value}' is given twice.")
                 seen.add(str(key.value))
+                if key.tag == _TAG + "float":
+                    key.tag = _TAG + "str"  # or `1.10` and `1.1` would be one key
                 listed = value.value if isinstance(value, yaml.SequenceNode) else [value]
                 if any(item.value == FILL_IN for item in listed):
                     asked[line] = (

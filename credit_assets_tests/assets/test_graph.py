@@ -69,7 +69,7 @@ def test_a_setting_moves_the_code_version_of_the_assets_that_read_it(tmp_path):
     write_settings(tmp_path, split={"seed": 1})
     assert {name for name, _ in versions().items() - before.items()} == {
         *("sample_assignment", "scorecard", "saved_model", "score_stability", "report"),
-        *("seed_scan", "seed_summary", "inference_comparison"),
+        *("seed_scan", "seed_summary", "inference_comparison", "label_coverage"),
     }
 
 

@@ -34,7 +34,7 @@ def test_no_sparse_last_row_is_taken_for_a_note(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("income,home\n1,OWN\nlots,OWN\n", "line 3, column 'income': 'lots' is not a number"),
+        ("income,home\n1,OWN\nlots,OWN\n", "line 3, column 'income': the value is not a number"),
         ("income,home\n1,OWN,x\n2,OWN\n3,OWN\n", "line 2: the row has more or fewer cells"),
         ("income,house\n1,OWN\n", "no column 'home', which the model needs"),
     ],

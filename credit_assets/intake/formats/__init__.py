@@ -56,8 +56,10 @@ def open_grid(
             else:
                 yield ParquetGrid(stream, name)
     except _DAMAGE as error:
+        # Arrow's messages quote the line that they stopped at.
+        cause = "it is malformed" if isinstance(error, pa.ArrowInvalid) else error
         raise InputError(
-            f"{name} can't be read ({getattr(error, 'strerror', None) or error}). Check that it "
+            f"{name} can't be read ({getattr(error, 'strerror', None) or cause}). Check that it "
             "is there, whole, and what its extension says; else copy or export it again."
         ) from None
 

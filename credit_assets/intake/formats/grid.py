@@ -80,6 +80,7 @@ class Grid(ABC):
     """An open file. `skipped` and `misshapen` are complete once `blocks` is exhausted."""
 
     delimiter: str | None = None
+    has_known_header = True  # if not, what was taken for it may be an applicant's line
 
     def __init__(self, name: str, header: list[str], header_line: int = 0) -> None:
         if len(header) > limits.MAX_COLUMNS:
@@ -111,6 +112,9 @@ class WrittenGrid(Grid):
         line, header = Record(0, given) if given else top[position]
         super().__init__(name, [cell.replace("\ufeff", "").strip() for cell in header], line)
         self.skipped = position + 1
+        self.has_known_header = bool(
+            given or {*map(header_key, wanted)} & {*map(header_key, header)}
+        )
         self._sample = top[position + 1 :]
         self._keys = [header_key(cell) for cell in header]
         self._names = set(self._keys) - {""}

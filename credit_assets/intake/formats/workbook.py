@@ -2,7 +2,9 @@
 
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import IO
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import (
     CalamineError,
@@ -11,11 +13,12 @@ from python_calamine import (
     SheetTypeEnum,
     SheetVisibleEnum,
 )
+from xlrd import XLRDError
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.intake import limits
 from credit_assets.intake.formats.grid import SAMPLE_ROWS, Block, Record, WrittenGrid, header_key
-from credit_assets.intake.formats.percents import scale_percent_cells
+from credit_assets.intake.formats.hidden import hidden_in
 from credit_assets.project.settings import Source
 
 _EXACT_DIGITS = 1e15  # a spreadsheet keeps 15 digits
@@ -39,16 +42,21 @@ class WorkbookGrid(WrittenGrid):
                 CalamineWorkbook.from_filelike(stream), name, source.sheet, merges
             )
             rows = sheet.to_python(skip_empty_area=False)
-        except CalamineError as error:
+            hidden = hidden_in(stream, name, sheet.name, (len(rows), len(rows[0])))
+        except (CalamineError, ParseError, XLRDError) as error:
             raise InputError(
                 f"{name} can't be read as a workbook ({error}). Save it again as .xlsx or CSV, "
                 "without a password."
             ) from None
-        scale_percent_cells(stream, sheet.name, rows)
+        self._uncalculated = hidden.uncalculated
+        for row, column in hidden.percents:
+            value = rows[row][column] if row < len(rows) and column < len(rows[row]) else None
+            if type(value) in (int, float):
+                rows[row][column] = float(Decimal(repr(value)) * 100)  # 0.07 * 100 is not 7
         # A cell merged down several rows shows its value in each, but holds it only in the first.
         for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
-            for row in rows[top + 1 : bottom + 1]:
-                row[column : column + 1] = rows[top][column : column + 1]
+            for cells in rows[top + 1 : bottom + 1]:
+                cells[column : column + 1] = rows[top][column : column + 1]
         mark = source.decimal or "."
         self._records = [
             Record(line, [_as_text(cell, mark) for cell in row]) for line, row in enumerate(rows, 1)
@@ -56,7 +64,16 @@ class WorkbookGrid(WrittenGrid):
         super().__init__(name, self._records[:SAMPLE_ROWS], wanted, source.header)
 
     def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
-        yield self._block(self._without_footer(self._records[self.header_line :], keys), columns)
+        block = self._block(self._without_footer(self._records[self.header_line :], keys), columns)
+        lines = set(block.lines.tolist()) if self._uncalculated else set()
+        for row, column in self._uncalculated:
+            if column in block.cells and row + 1 in lines:
+                raise InputError(
+                    f"{self.name}, line {row + 1}, column '{self.header[column]}': its formulas "
+                    "were never calculated, so they have no values. Open the workbook in a "
+                    "spreadsheet, recalculate it and save it again, or export the values."
+                )
+        yield block
 
 
 def _choose_sheet(

@@ -44,8 +44,15 @@ def id_shape(text: str) -> str:
     return re.sub(r"\d", "0", re.sub(r"[^\W\d_]", "A", text))
 
 
+def is_plain(kind: pa.DataType) -> bool:
+    """Text, numbers or flags, unlike lists and bytes."""
+    return pa.types.is_string(kind) or pa.types.is_primitive(kind)
+
+
 def as_text(cells: pa.Array) -> pa.Array:
     """A column that came typed, as a text export would show it."""
+    if not is_plain(cells.type):
+        return pa.array([v if v is None else str(v) for v in cells.to_pylist()], pa.string())
     if not pa.types.is_floating(cells.type):
         return cells.cast(pa.string())
     whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), 1e15))
