@@ -1,7 +1,7 @@
 """What an instalment loan earns over its life, given its risk."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,24 +16,44 @@ LEAST_WRITE_OFFS = 20
 LONGEST_TERM = 480
 _BLOCK = 3  # months that share a hazard
 _CARRIED_EVENTS = 5  # how many events the block before counts for
-_OWN_SHARE_OF_RISK = 0.3  # the prior standard deviation of the slope about 1
+_SLOPE_PRIOR = 0.3  # a standard deviation
 _YEARS_TO_COME = 0.15  # assumed standard deviation of the log hazard over a loan's life
 _RISKS = np.linspace(-8, 5, 53)
+
+
+class Hazard(NamedTuple):
+    """By month on book, at average risk. Any other multiplies it by exp(`slope` × the risk)."""
+
+    by_month: Floats
+    slope: float
+
+    @classmethod
+    def fit(
+        cls, months: np.ndarray, happened: np.ndarray, risk: Floats, weight: Floats, slope: float
+    ) -> Self:
+        """`months` is how long each loan was at risk. The slope leans towards the one given."""
+        events, usual = weight * happened, slope
+        for _ in range(3 * bool(events.any())):
+            by_month = _hazards(months, events, weight * np.exp(slope * risk))
+            exposure = weight * np.append(0, by_month.cumsum())[months] * np.exp(usual * risk)
+            slope = usual + _further_slope(risk, events, exposure)
+        return cls(_hazards(months, events, weight * np.exp(slope * risk)), slope)
+
+    def at(self, risk: Floats, term: int) -> Floats:
+        return np.exp(self.slope * risk[:, None]) * self.by_month[:term]
 
 
 @dataclass(frozen=True)
 class LoanEconomics:
     """A life table: each month an annuity loan stops paying for good, is repaid early, or goes on.
 
-    `stops` is the hazard, by month on book, of a loan whose log-odds of bad are `reference`. It is
-    multiplied by exp(`slope` × the difference) for any other. A loan that stops loses `lgd` of its
-    balance. `doubt` is the standard deviation of the log hazard.
+    A loan's risk is its log-odds of bad less `reference`. One that stops loses `lgd` of its
+    balance. `doubt` is the standard deviation of the log hazard of stopping.
     """
 
-    stops: Floats
-    repays: Floats
+    stops: Hazard
+    repays: Hazard
     reference: float
-    slope: float
     lgd: float
     doubt: float
 
@@ -66,26 +86,21 @@ class LoanEconomics:
         months = months.clip(0, LONGEST_TERM)
         early = np.nan_to_num(np.fmin(months, term - _BLOCK)).clip(0).astype(np.intp)
 
-        reference, slope = float(np.average(risk, weights=weight)), 1.0
-        for _ in range(3):
-            stops = _hazards(months, weight * bad, weight * np.exp(slope * (risk - reference)))
-            slope = _slope(
-                risk - reference, weight * bad, weight * np.append(0, stops.cumsum())[months]
-            )
-        stops = _hazards(months, weight * bad, weight * np.exp(slope * (risk - reference)))
-        repays = _hazards(early, weight * (repaid & ~bad & (left <= early)), weight)
+        reference = float(np.average(risk, weights=weight))
+        stops = Hazard.fit(months, bad, risk - reference, weight, slope=1)
+        repays = Hazard.fit(early, repaid & ~bad & (left <= early), risk - reference, weight, 0)
         if lgd is None:
             lgd = _measured_lgd(loans[bad], months[bad] - 1, weight[bad])
         in_range(lgd, "lgd", 0)
         doubt = float(np.sqrt(_YEARS_TO_COME**2 + 1.2 / bad.sum()))
-        return cls(stops, repays, reference, slope, lgd, doubt)
+        return cls(stops, repays, reference, lgd, doubt)
 
     def per_unit(self, log_odds: Floats, term: int, rate: float) -> tuple[Floats, ...]:
         """For each unit lent: the years of balance that bear interest, those that must be funded,
         the loss, and the loss's mean square."""
-        hazard = np.exp(self.slope * (log_odds[:, None] - self.reference)) * self.stops[:term]
-        stop, owed = -np.expm1(-hazard), balance(np.arange(term), term, rate)
-        stays = (1 - stop) * (1 - self.repays[:term].clip(max=1))
+        risk, owed = log_odds - self.reference, balance(np.arange(term), term, rate)
+        stop = -np.expm1(-self.stops.at(risk, term))
+        stays = (1 - stop) * (1 - self.repays.at(risk, term).clip(max=1))
         is_open = np.cumprod(np.column_stack([np.ones(len(stays)), stays[:, :-1]]), axis=1)
         stopping, loss = is_open * stop, self.lgd * owed
         return (
@@ -111,7 +126,7 @@ class LoanEconomics:
             )
             mean += interest * earning - amounts * (funded * cost_of_funds / 100 + loss)
             variance += squares * 1.5 * (square - loss**2)  # a loss also ends the interest
-        risk = log_odds + noise[:, :1] * self.doubt / max(self.slope, 0.2)
+        risk = log_odds + noise[:, :1] * self.doubt / max(self.stops.slope, 0.2)
         expected, spread = (
             np.column_stack([np.interp(risk[:, cell], _RISKS, each[cell]) for cell in range(cells)])
             for each in (mean, variance)
@@ -163,10 +178,10 @@ def _hazards(months: np.ndarray, events: Floats, weight: Floats) -> Floats:
     return np.repeat(rates[1:], _BLOCK)
 
 
-def _slope(risk: Floats, events: Floats, exposure: Floats) -> float:
-    """A Poisson regression of the write-offs on the log-odds, which leans towards a slope of 1."""
+def _further_slope(risk: Floats, events: Floats, exposure: Floats) -> float:
+    """A Poisson regression of the events on the risk, with a ridge."""
     steps, codes = np.unique(risk.round(1), return_inverse=True)
-    counts, expected = np.bincount(codes, events), np.bincount(codes, exposure * np.exp(risk))
+    counts, expected = np.bincount(codes, events), np.bincount(codes, exposure)
 
     def poisson(index: Floats, outcome: Floats) -> tuple[Floats, Floats, Floats]:
         mean = expected * np.exp(index)
@@ -174,11 +189,9 @@ def _slope(risk: Floats, events: Floats, exposure: Floats) -> float:
 
     design, penalty = (
         np.array([np.ones(len(steps)), steps]),
-        np.array([1e-6, _OWN_SHARE_OF_RISK**-2]),
+        np.array([1e-6, _SLOPE_PRIOR**-2]),
     )
-    return 1 + float(
-        fit_ridge(design, counts, np.ones(len(steps)), penalty, poisson).coefficients[1]
-    )
+    return float(fit_ridge(design, counts, np.ones(len(steps)), penalty, poisson).coefficients[1])
 
 
 def _measured_lgd(bads: pd.DataFrame, paid: np.ndarray, weight: Floats) -> float:

@@ -32,8 +32,12 @@ def drift(facts: Facts) -> Blocks:
         bars=["psi"],
         shown="folded",
     )
-    notes = facts.training_notes["adaptation_weights"]
     yield Heading("Adaptation")
+    yield from adaptation(facts)
+
+
+def adaptation(facts: Facts) -> Blocks:
+    notes = facts.training_notes["adaptation_weights"]
     yield adaptation_text(notes)
     if notes["shift"]:
         yield Charts([shift_chart(notes)])

@@ -16,6 +16,18 @@ from credit_assets.warehouse.table import Table
 
 
 def where_rows_went(facts: Facts) -> Blocks:
+    yield from lines_and_files(facts)
+    yield samples_table(facts.training_notes["sample_assignment"])
+    yield ReportTable(
+        "Approval rates",
+        facts.frame("approval_rates").drop(columns=["approved_weight", "rejected_weight"]),
+        "The rate is the approved share of the approved and rejected.",
+        bars=["approval_rate"],
+        shown="folded",
+    )
+
+
+def lines_and_files(facts: Facts) -> Blocks:
     files, approvals = facts.frame("inbox_files"), facts.frame("approval_rates")
     lines = line_totals(files)
     yield f"All {lines_read(files)} are accounted for."
@@ -25,14 +37,6 @@ def where_rows_went(facts: Facts) -> Blocks:
     yield files_table(files)
     if len((quarantined := quarantine_table(facts.tables["quarantine"])).rows):
         yield quarantined
-    yield samples_table(facts.training_notes["sample_assignment"])
-    yield ReportTable(
-        "Approval rates",
-        approvals.drop(columns=["approved_weight", "rejected_weight"]),
-        "The rate is the approved share of the approved and rejected.",
-        bars=["approval_rate"],
-        shown="folded",
-    )
 
 
 def lines_read(files: pd.DataFrame) -> str:
