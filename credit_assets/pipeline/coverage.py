@@ -9,7 +9,7 @@ import pandas as pd
 from credit_assets.errors import InputError
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.labels import Flags
-from credit_assets.methods.months import month_numbers
+from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.pipeline.labels import Labelling, bad_rule, mature_vintages
 from credit_assets.project.columns import VINTAGE, stand_in
 from credit_assets.project.label_reasons import REASONS
@@ -136,10 +136,12 @@ def _all_left(labelling: Labelling) -> Flags:
 def _judge(labelling: Labelling, target: Label, codes: np.ndarray) -> dict[str, Any]:
     outcomes, settings, labels = labelling.outcomes, labelling.settings, labelling.labels
     vintage = month_numbers(outcomes[VINTAGE])
-    judged = np.isin(vintage, month_numbers(mature_vintages(labels, settings, labelling.as_of)))
+    judged = np.isin(
+        vintage, list(map(month_number, mature_vintages(labels, settings, labelling.as_of)))
+    )
     judged &= ~labelling.optional("excluded", False).to_numpy(bool) & (codes != _CODE["too_young"])
     if settings.split.start:
-        judged &= vintage >= month_numbers([settings.split.start])[0]
+        judged &= vintage >= month_number(settings.split.start)
     loans = int(judged.sum())
     lost = {r: judged & (codes == _CODE[r]) for r in _MENDS if r not in _declared(settings)}
     if "not_booked" in lost:
@@ -166,9 +168,13 @@ def _judge(labelling: Labelling, target: Label, codes: np.ndarray) -> dict[str, 
 
 def _declared(settings: Settings) -> set[str]:
     labels = settings.labels
-    said = {"vanished": labels.vanished, "sold_in_arrears": labels.vanished}
-    said_too = {"blank_dpd": labels.blank_dpd, "not_booked": labels.no_rows}
-    return {reason for reason, meaning in [*said.items(), *said_too.items()] if meaning}
+    said = {
+        "vanished": labels.vanished,
+        "sold_in_arrears": labels.vanished,
+        "blank_dpd": labels.blank_dpd,
+        "not_booked": labels.no_rows,
+    }
+    return {reason for reason, meaning in said.items() if meaning}
 
 
 def _refuse_a_moved_rate(
@@ -198,7 +204,7 @@ def _refuse_a_moved_rate(
         raise InputError(
             f"{lost[reason].sum():,} loans of mature vintages {REASONS[reason]}, and have no "
             f"`{target.name}` label. Without them the bad rate is {rate:.1%}; with them it would "
-            f"be about {rate + change:.1%}. {_MENDS[reason]}"
+            f"be about {rate + change:.1%}{' or more' * (change > 0)}. {_MENDS[reason]}"
         )
 
 

@@ -71,7 +71,7 @@ def _from_histories(
             for mob, stand_ins in departures.stand_ins(passed, mobs).items():
                 if stand_ins is not summed:
                     summed = stand_ins
-                    weight = np.bincount(group, departures.weight * stand_ins.factor)
+                    weight = np.bincount(group, departures.weight * stand_ins.factor).astype(float)
                 worst = np.select([s <= mob for s in since], [np.inf, _A_LITTLE_LATE, 0], np.nan)
                 label = histories.label(worst, mob, rule)
                 yield dpd, mob, np.where(stand_ins.void[examples], np.nan, label), weight

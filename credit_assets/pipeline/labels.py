@@ -92,7 +92,8 @@ class Labelling:
 
     @cached_property
     def stand_ins(self) -> dict[str, StandIns]:
-        labels, found = self.settings.labels, {}
+        labels = self.settings.labels
+        found: dict[str, StandIns] = {}
         for dpd in {label.dpd for label in labels.all}:
             by_mob = self.departures.stand_ins(self.final_mob(dpd), labels.mobs or [0])
             found |= {x.name: by_mob[x.mob or 0] for x in labels.all if x.dpd == dpd}

@@ -58,7 +58,8 @@ def _local(name: str) -> str:
 
 
 def _attributes(element: ElementTree.Element) -> dict[str, str]:
-    return {_local(name): value for name, value in reversed(element.items())}
+    """Of two with one local name, the first counts."""
+    return {_local(name): value for name, value in reversed([*element.items()])}
 
 
 def _in_xlsx(archive: zipfile.ZipFile, sheet: str) -> Hidden:

@@ -84,7 +84,9 @@ class BookedLoans:
 
     def observed(self, outcome: Outcome) -> Floats:
         """The bad rate of the labelled loans, by basis and vintage."""
-        bad, known = (self.totals((outcome.labels >= low) * outcome.stand_in) for low in (1, 0))
+        bad, known = (
+            self.totals(np.where(outcome.labels >= low, outcome.stand_in, 0.0)) for low in (1, 0)
+        )
         return ratio(bad, known)
 
     def standardised(self, values: Floats) -> tuple[Floats, Floats]:
