@@ -16,18 +16,18 @@ MISSING_MARKS = (
 )
 YES, NO = ("1", "true", "t", "yes", "y", "是"), ("0", "false", "f", "no", "n", "否")
 _PADDING = " \t\n\r\v\f\0\xa0\u2007\u202f\u200b\u3000\ufeff"
-_WHOLE = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+_WHOLE = re.compile(r"(-?\d+)?(?:\.0+|,00?)")
 
 
 def level(cell: str) -> str:
     """A level as the user spells it, less its padding and a whole number's `.0`.
 
-    >>> [level(cell) for cell in (" Own home ", "1.0", "007", "NA")]
-    ['Own home', '1', '007', 'NA']
+    >>> [level(cell) for cell in (" Own home ", "1.0", ".00", "007", "NA")]
+    ['Own home', '1', '0', '007', 'NA']
     """
     text = unicodedata.normalize("NFC", cell.strip(_PADDING))
     whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
+    return (whole[1] or "0") if whole else text
 
 
 def level_key(cell: str) -> str:

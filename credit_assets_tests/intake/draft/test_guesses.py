@@ -94,6 +94,7 @@ def test_a_target_that_is_mostly_one_is_asked_about(draft):
         ({"applied_on": (DAYS - pd.Timestamp("1960")).dt.days}, {"date_format": "sas"}),
         ({"applied_on": DAYS.dt.strftime("%y%m%d")}, {"date_format": "%y%m%d"}),
         ({"salary": LOANS.salary.astype(str).mask(LOANS.index % 7 == 0, "?")}, {"missing": ["?"]}),
+        ({"bad": np.where(BAD, "1.00", ".00")}, {}),
     ],
 )
 def test_a_lenders_own_notation_is_drafted_and_read(draft, change, options):
