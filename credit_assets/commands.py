@@ -1,20 +1,26 @@
 """What each command does. Dagster and scikit-learn load only when they are sure to be needed."""
 
+import shlex
 import socket
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from credit_assets.engine.freshness import Freshness
-from credit_assets.engine.run import Run, open_run
+from credit_assets.engine.lock import locked
+from credit_assets.engine.run import Run, adopt_tables, open_run
 from credit_assets.errors import InputError
 from credit_assets.intake.inbox import pull_databases
+from credit_assets.models.registry import checked_name
 from credit_assets.pipeline import STAGES
 from credit_assets.pipeline.training import check_methods
 from credit_assets.project.folder import Project
+from credit_assets.project.months import parse_month
 from credit_assets.startup import importing_meanwhile
+from credit_assets.warehouse.store import Warehouse
 
 if TYPE_CHECKING:
     from credit_assets.assets.launcher import Launcher
@@ -29,6 +35,7 @@ def run(folder: Path, pull: bool = True) -> None:
         if labels.from_outcome or labels.dpd_columns or "performance" in kinds:
             launcher.run_all()
             _print_summary(project_run)
+            _print_verdict(project_run, folder)
         else:
             launcher.refresh()
             _print_summary(project_run)
@@ -48,12 +55,56 @@ def refresh(folder: Path, pull: bool = True) -> None:
             )
 
 
-def promote(folder: Path, model: str) -> None:
+def train(folder: Path, name: str | None) -> None:
+    checked_name(name)
+    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+        launcher.train(name)
+        _print_models(project_run)
+        _print_verdict(project_run, folder)
+
+
+def recalibrate(folder: Path, start: str | None, name: str | None) -> None:
+    from credit_assets.pipeline import recalibrating
+    from credit_assets.reports.summary import WIDTH
+
+    try:
+        first = parse_month(start) if start else None
+    except ValueError as error:
+        raise InputError(f"--from: {error}.") from None
+    checked_name(name)
+    with _opened(folder) as opened:
+        _catch_up(opened)
+        arguments = (opened.warehouse, opened.registry, opened.inbox.as_of, first, name)
+        model_id, said = recalibrating.recalibrate(*arguments)
+        _catch_up(opened)
+        _progress("")
+        print(*(textwrap.fill(text, WIDTH) for text in said), sep="\n")
+        if model_id:
+            print(f"Challenger {opened.registry.title(model_id)} is not in force. To put it there:")
+            print(f"  credit-assets promote {shlex.quote(str(folder))} {model_id} --reason TEXT")
+
+
+def models(folder: Path) -> None:
+    with _opened(folder) as project_run:
+        _catch_up(project_run)
+        _print_models(project_run)
+
+
+def explain(folder: Path, application_id: str) -> None:
+    from credit_assets.pipeline.explaining import explanation
+
+    project = Project.load(folder)
+    with locked(project, _progress):
+        adopt_tables(project, STAGES)
+        print(explanation(Warehouse(project), application_id.strip()))
+
+
+def promote(folder: Path, model: str, reason: str | None) -> None:
     with _opened(folder) as project_run:
         model_id = project_run.registry.resolve(model)
-        project_run.registry.promote(model_id, "promote")
+        project_run.registry.promote(model_id, reason or "promote")
         _refresh_and_summarise(project_run)
-        print(f"Model {model_id} is in force.")
+        print(f"Model {project_run.registry.title(model_id)} is in force.")
 
 
 def scan(folder: Path) -> None:
@@ -147,13 +198,13 @@ def _opened(folder: Path, pull: bool = False) -> Iterator[Run]:
 
 @contextmanager
 def _launching(project_run: Run, trains: bool = False) -> Iterator["Launcher"]:
-    """A wrong method, or a model that no longer fits, is refused before anything is written."""
+    """A wrong method, or a damaged model, is refused before anything is written."""
     from credit_assets.assets.launcher import launcher
 
     if trains:
         check_methods(project_run.project.settings, project_run.registry)
-    elif model := project_run.registry.in_force():
-        model.check_fits(project_run.project.settings)
+    else:
+        project_run.registry.in_force()
     with launcher(project_run) as opened:
         yield opened
 
@@ -164,16 +215,50 @@ def _refresh_and_summarise(project_run: Run) -> None:
     _print_summary(project_run)
 
 
+def _catch_up(project_run: Run) -> None:
+    if project_run.registry.id_in_force() is None:
+        raise InputError("There is no model yet. `credit-assets run` trains the first.")
+    if Freshness(project_run).to_refresh():
+        with _launching(project_run) as launcher:
+            launcher.refresh()
+
+
+def _print_models(run: Run) -> None:
+    from credit_assets.pipeline.judging import compare_models
+    from credit_assets.reports.model_text import models_text
+
+    compared = run.warehouse["model_comparison"].staged()
+    if len(compared.rows) == 1:
+        approved, rejected = (run.warehouse[f"{d}_applications"] for d in ("approved", "rejected"))
+        tables = (approved, rejected, run.warehouse["loan_outcomes"])
+        context = (run.project.settings, run.inbox.as_of, run.registry)
+        compared = compare_models(*tables, str(run.registry.id_in_force()), *context, True)
+    _progress("")
+    print(models_text(compared))
+
+
+def _print_verdict(project_run: Run, folder: Path) -> None:
+    from credit_assets.reports.model_text import verdict_text
+
+    if text := verdict_text(project_run.registry, shlex.quote(str(folder))):
+        print(f"\n{text}")
+
+
 def _print_summary(project_run: Run) -> None:
+    from credit_assets.reports.build import SPARE_WORKBOOK
     from credit_assets.reports.summary import summary_text
 
     _progress("")
     print(summary_text(project_run.warehouse))
+    if (project_run.project.reports / SPARE_WORKBOOK).exists():
+        print(f"report.xlsx was open in another program, so the latest is {SPARE_WORKBOOK}.")
 
 
 def _progress(message: str) -> None:
     """On a terminal each message replaces the last, so that the summary has the screen."""
-    if sys.stderr.isatty():
+    if message.endswith("\n"):  # it is to stay
+        print("\033[2K" * sys.stderr.isatty() + message, end="", file=sys.stderr, flush=True)
+    elif sys.stderr.isatty():
         print(f"\033[2K{message[:78]}\r", end="", file=sys.stderr, flush=True)
     elif message:
         print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write: threads call this

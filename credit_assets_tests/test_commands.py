@@ -106,17 +106,12 @@ def test_refresh_follows_the_settings_but_leaves_training_to_run(trained, finish
     assert model_id(trained) == model_id(finished)
 
 
-def test_promote_rolls_back_and_refuses_a_model_whose_feature_is_gone(trained, finished, capsys):
+def test_promote_rolls_back_to_a_model_whose_feature_is_no_longer_listed(trained, finished):
     first = model_id(finished)
     write_settings(trained, features={"bureau": "number", "amount": "number"})
-    assert cli("refresh", trained) == 2
-    assert cli("run", trained) == 0
+    assert cli("refresh", trained) == 0
+    assert cli("train", trained, "--name", "lean") == cli("promote", trained, "lean") == 0
     second = model_id(trained)
-    capsys.readouterr()
-    assert cli("promote", trained, first) == 2
-    assert "needs the feature 'housing'" in capsys.readouterr().err
-
-    write_settings(trained)
     assert cli("promote", trained, first[:6]) == 0
     assert_same_tables(trained, finished, ["scores", "overdue_predictions", "vintage_forecast"])
     log = model_log(trained, "promotions")
@@ -207,7 +202,7 @@ def test_score_refuses_a_newer_or_edited_model(finished, tmp_path, capsys, edit,
 def test_bins_from_reuses_an_earlier_models_bins(trained, finished):
     run_lender(trained, applications(seed=5), scorecard={"bins_from": model_id(finished)})
     bins = "SELECT bin FROM scorecard WHERE feature = 'bureau'"
-    assert model_id(trained) != model_id(finished)
+    assert table(trained, "saved_model").model_id[0] != model_id(finished)
     assert query(trained, bins).equals(query(finished, bins))
 
 

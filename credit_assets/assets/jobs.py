@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
 from credit_assets.assets.partitions import (
     EVERY_VINTAGE,
@@ -12,6 +13,7 @@ from credit_assets.assets.partitions import (
     covering_ranges,
     range_tags,
 )
+from credit_assets.assets.resources import PROJECT
 from credit_assets.assets.runs import project_tag
 from credit_assets.engine.freshness import Key
 from credit_assets.engine.stage import Stage
@@ -23,7 +25,7 @@ JOBS = {
     "read_inbox": "Parses new and changed files, which shows the sensor what they touch.",
     "refresh": "Takes in vintages and predicts with the model in force. It never trains.",
     "retrain": "Takes in new files, and trains a challenger. That scores nothing until promoted.",
-    "run_all": "Intake, training, predictions and reports. Its model goes into force.",
+    "run_all": "Intake, training, predictions and reports. Its model must pass the gate.",
     "scan": "Refits under other split seeds, to show how much of a result is luck.",
     "compare": "Compares the reject-inference methods on this project's loans.",
 }
@@ -46,7 +48,7 @@ def define_jobs(
         "retrain": _catching_up(project.settings) | {EVERY_VINTAGE: "true"},
         "compare": {ONLY_OUTDATED: "true"},
     }
-    return [
+    jobs = [
         dg.define_asset_job(
             name,
             dg.AssetSelection.assets(*assets),
@@ -56,6 +58,26 @@ def define_jobs(
         )
         for name, assets in selections.items()
     ]
+    return [*jobs, _promotion_job(project)]
+
+
+class Promotion(dg.Config):
+    model: str = Field(description="A model's name or id, as `model_comparison` lists them.")
+    reason: str = Field(min_length=1, description="Why. It is kept in models/promotions.json.")
+
+
+def _promotion_job(project: Project) -> dg.JobDefinition:
+    @dg.op(required_resource_keys={PROJECT})
+    def put_in_force(context: dg.OpExecutionContext, config: Promotion) -> None:
+        with getattr(context.resources, PROJECT).working(context, "put_in_force") as run:
+            run.registry.promote(run.registry.resolve(config.model), config.reason)
+
+    @dg.job(tags=project_tag(project.root), executor_def=dg.in_process_executor)
+    def promote() -> None:
+        """Puts a model in force, whatever the gate said. The sensor then scores with it."""
+        put_in_force()
+
+    return promote
 
 
 def refresh_requests(work: Mapping[str, Sequence[Key]], settings: Settings) -> list[dg.RunRequest]:

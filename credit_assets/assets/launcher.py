@@ -10,7 +10,7 @@ import dagster as dg
 from credit_assets.assets.configuration import cluster_of
 from credit_assets.assets.instance import command_line_instance
 from credit_assets.assets.jobs import refresh_requests
-from credit_assets.assets.partitions import range_tags
+from credit_assets.assets.partitions import MODEL_NAME, range_tags
 from credit_assets.assets.project import project_definitions
 from credit_assets.assets.runs import FROM_COMMAND_LINE, fail_dead_runs, failure_of
 from credit_assets.engine.freshness import Freshness
@@ -30,6 +30,9 @@ class Launcher:
     def run_all(self) -> None:
         months = self.run.project.settings.vintages.months
         self._execute("run_all", range_tags(months[0], months[-1]))
+
+    def train(self, name: str | None) -> None:
+        self._execute("retrain", {MODEL_NAME: name} if name else {})
 
     def refresh(self) -> None:
         work = Freshness(self.run).to_refresh()

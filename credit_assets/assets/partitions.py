@@ -12,8 +12,10 @@ from credit_assets.project.settings import Settings
 ONLY_OUTDATED = "credit_assets/only_outdated"
 # Cover every vintage, whichever the run was launched for.
 EVERY_VINTAGE = "credit_assets/every_vintage"
-# Put the model just trained in force, rather than keep it as a challenger.
+# Put the model just trained in force if it passes the gate, rather than keep it as a challenger.
 PROMOTE = "credit_assets/promote"
+# What to call the model that the run trains.
+MODEL_NAME = "credit_assets/model_name"
 
 _MOST_RANGES = 3
 

@@ -16,6 +16,7 @@ from credit_assets.engine.lock import locked
 from credit_assets.engine.run import Run, start_run
 from credit_assets.errors import InputError
 from credit_assets.intake.inbox import inbox_fingerprint, is_taken_in
+from credit_assets.models.registry import Registry
 from credit_assets.pipeline import STAGES
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import short_hash
@@ -52,7 +53,8 @@ def _next_step(
     project: Project, instance: dg.DagsterInstance, memory: dict[str, Any]
 ) -> list[dg.RunRequest] | str:
     """The runs to launch, or why there are none."""
-    files = inbox_fingerprint(project)
+    taken_in = Registry(project).as_taken_in()
+    files = inbox_fingerprint(taken_in)
     if memory.get("files") != files:
         memory.clear()
         memory.update(files=files, since=time.time())
@@ -68,7 +70,7 @@ def _next_step(
 
     failed: dict[str, list[Key]] = {}
     with locked(project, _silent, wait=False):
-        if is_taken_in(project):
+        if is_taken_in(taken_in):
             run = start_run(project, STAGES, _silent)
             freshness, failed = Freshness(run), _shown_as_failed(instance, run)
             work = freshness.to_refresh()
@@ -78,7 +80,8 @@ def _next_step(
                     work[name] = [*work.get(name, []), *keys]
             requests = refresh_requests(work, project.settings)
             # A mended model or setting may change no stamp, and yet let the same work succeed.
-            models = [(path, path.stat().st_ctime_ns) for path in sorted(project.models.rglob("*"))]
+            stats = {path: path.stat() for path in sorted(project.models.rglob("*"))}
+            models = [(path, each.st_mtime_ns, each.st_ctime_ns) for path, each in stats.items()]
             stamps = [freshness.wanted(name, key) for name in work for key in work[name]]
             goal = short_hash(sorted(set(map(str, stamps))), models, project.settings_text)
         else:  # parsing can outlast a sensor's tick, so a run does it first

@@ -7,13 +7,20 @@ import dagster as dg
 
 from credit_assets.assets.checks import CHECKS
 from credit_assets.assets.metadata import partition_metadata, table_metadata
-from credit_assets.assets.partitions import EVERY_VINTAGE, ONLY_OUTDATED, PROMOTE, partitions_of
+from credit_assets.assets.partitions import (
+    EVERY_VINTAGE,
+    MODEL_NAME,
+    ONLY_OUTDATED,
+    PROMOTE,
+    partitions_of,
+)
 from credit_assets.assets.resources import IO_MANAGER, PROJECT, Built
 from credit_assets.engine.build import build
 from credit_assets.engine.freshness import Freshness, Key
 from credit_assets.engine.run import Run
 from credit_assets.engine.stage import Stage
 from credit_assets.errors import InputError
+from credit_assets.models.registry import checked_name
 from credit_assets.project.settings import Settings, short_hash
 from credit_assets.warehouse.table import Table
 
@@ -90,9 +97,9 @@ def _materialize(
     if forgotten := bool(obsolete.intersection(run.keys(name))):
         context.instance.wipe_assets([asset])
     keep_current = prebuilt or keeps_current(context, stage)
-    drafts = build(
-        stage, tables, selected, freshness, keep_current, promote=PROMOTE in context.run.tags
-    )
+    tags = context.run.tags
+    options = {"promote": PROMOTE in tags, "model_name": checked_name(tags.get(MODEL_NAME))}
+    drafts = build(stage, tables, selected, freshness, keep_current, **options)
 
     def describe() -> None:
         context.add_asset_metadata(table_metadata(table, stage, run), asset_key=name)

@@ -25,6 +25,7 @@ def build(
     if not keys:
         return []
     run.progress(f"Building {stage.name}")
+    settings = run.intake_settings if stage.group == "intake" else run.project.settings
 
     def call(key: Key) -> Iterator[tuple[Key, Content]]:
         inputs = freshness.inputs(stage.name, key)
@@ -32,7 +33,7 @@ def build(
         arguments = {
             **dict.fromkeys(stage.optional),
             **({"tables": given} if stage.sql else given),
-            "settings": run.project.settings.only(*stage.reads),
+            "settings": settings.only(*stage.reads),
             "partition": key,
             "partitions": keys,
             "previous": table.only(key),

@@ -10,6 +10,7 @@ from functools import cache
 
 from credit_assets.engine.run import Run
 from credit_assets.project.settings import short_hash
+from credit_assets.warehouse.table import RECORDS
 
 Key = str | None  # a partition; a table without partitions has the one key None
 
@@ -35,7 +36,7 @@ class Freshness:
     def obsolete(self, name: str) -> set[str]:
         """Stored partitions that are no longer asked for, or that a resumed build would mix in."""
         stage = self.stages[name]
-        if not stage.partitioned_by:
+        if not stage.partitioned_by or name in RECORDS:
             return set()
         kept = [k for k in self.run.keys(name) if not stage.resumable or self.is_current(name, k)]
         return set(self.warehouse[name].partitions()).difference(kept)

@@ -32,7 +32,7 @@ def locked(project: Project, progress: Progress, wait: bool = True) -> Iterator[
         try:
             yield
         finally:
-            warehouse.publish_catalog()
+            warehouse.publish_catalog(progress)
     finally:
         lock.release()
 

@@ -23,6 +23,7 @@ class Run:
     ) -> None:
         self.project, self.inbox, self.progress = project, inbox, progress
         self.warehouse, self.registry = Warehouse(project), Registry(project)
+        self.intake_settings = self.registry.as_taken_in().settings
         self.stages = graph_of(declared, sql_models(project))
         self.versions = {name: each.version(project.settings) for name, each in self.stages.items()}
         self._keys: dict[str | None, Sequence[str | None]] = {
@@ -42,11 +43,20 @@ class Run:
         return function(**{name: offered[name] for name in signature(function).parameters})
 
 
+def adopt_tables(project: Project, declared: Iterable[Stage]) -> None:
+    """Let stages take over what an earlier release stored, before anything rewrites it."""
+    for each in declared:
+        if each.adopt:
+            each.adopt(Warehouse(project))
+
+
 def start_run(
     project: Project, declared: Iterable[Stage], progress: Progress, parsing: Progress | None = None
 ) -> Run:
     """For whoever holds the lock. A file that lands after this waits for the next run."""
-    run = Run(project, declared, take_inbox(project, parsing or progress), progress)
+    adopt_tables(project, declared)
+    inbox = take_inbox(Registry(project).as_taken_in(), parsing or progress)
+    run = Run(project, declared, inbox, progress)
     run.warehouse.drop_tables_other_than(run.stages)
     return run
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from credit_assets.errors import InputError, suggestion
 from credit_assets.project.settings import Settings, short_hash
 from credit_assets.warehouse.sql_models import SqlModel
+from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Table
 
 Group = Literal["intake", "training", "predicting", "on_demand"]
@@ -32,6 +33,7 @@ class Stage:
     after: tuple[str, ...] = ()
     source: Callable[..., object] | None = None
     intact: Callable[..., bool] | None = None
+    adopt: Callable[[Warehouse], None] | None = None
     sql: SqlModel | None = None
 
     @property

@@ -111,9 +111,8 @@ def evaluate(
     applications: pd.DataFrame,
     training_set: pd.DataFrame,
     settings: Settings,
-    incumbent: Model | None = None,
 ) -> Evaluation:
-    """Measure `model` on each sample; with `incumbent`, measure that on the same loans too."""
+    """Measure `model` on each sample."""
     points = as_floats(model.scorecard.points(applications), "points")
     risk, scores = -points, _Distinct.of(pd.Series(points))
     sample = applications[c.SAMPLE]
@@ -127,8 +126,6 @@ def evaluate(
     rival_risks = {}
     if settings.columns.old_score:
         rival_risks[OLD_SCORE] = _old_risk(applications, outcomes, settings)
-    if incumbent is not None:
-        rival_risks[incumbent.id] = -as_floats(incumbent.scorecard.points(applications), "points")
     rivals = _rivals(observed, risk, rival_risks)
 
     table = _metrics(model, applications, scores, observed, labelled)

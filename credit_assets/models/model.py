@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Container
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,7 +19,7 @@ from credit_assets.methods.inputs import as_floats
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.methods.scorecard.card import REASONS, Limits
 from credit_assets.models.overdue import OverdueTable
-from credit_assets.project.columns import KNOCK_OUT
+from credit_assets.project.columns import KNOCK_OUT, column_of
 from credit_assets.project.formula import Formula
 from credit_assets.project.settings import Settings
 
@@ -129,15 +130,10 @@ class Model:
                 levels.setdefault(name, []).extend(chain(bins.code_of, *bins.groups))
         return levels
 
-    def check_fits(self, settings: Settings) -> None:
-        """Refuse to predict for a project whose tables no longer hold what the model reads."""
-        for name, kind in self.needed_features.items():
-            if name not in settings.features or settings.features[name].type != kind:
-                raise InputError(
-                    f"Model {self.id} needs the feature '{name}' as a {kind}, which credit.yaml no "
-                    "longer lists. Put it back under `features`, or train a new model with "
-                    "`credit-assets run`."
-                )
+    def column_of(self, feature: str, columns: Container[str]) -> str:
+        """Where the tables keep a feature as this model knows it, whatever credit.yaml says now."""
+        formula = self.formulas.get(feature)
+        return column_of(feature, self.features[feature], formula.sql if formula else None, columns)
 
     def to_json(self) -> str:
         saved = {"format_version": FORMAT_VERSION, "id": self.id, **self._content}

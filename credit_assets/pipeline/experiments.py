@@ -67,7 +67,10 @@ def _sampled(
     approved: Table, rejected: Table, loan_outcomes: Table, settings: Settings, as_of: date
 ) -> pd.DataFrame:
     """Today's applications, in the samples that a training today would give them."""
+    from credit_assets.models.leaks import refuse_leaks
     from credit_assets.pipeline.samples import assign_samples
 
     assignment = assign_samples(approved, rejected, loan_outcomes, settings, as_of).rows
-    return with_samples([approved, rejected], assignment, [*ROLES, *settings.features], settings)
+    rows = with_samples([approved, rejected], assignment, [*ROLES, *settings.features], settings)
+    refuse_leaks(rows, settings)
+    return rows

@@ -54,17 +54,6 @@ def backtest_forecasts(warehouse: Warehouse, model: Model, as_of: date) -> Stage
     return _backtest(portfolio, **_FULL_REPLAYS)
 
 
-def extend_history(previous: pd.DataFrame | None, forecast: pd.DataFrame) -> pd.DataFrame:
-    """The table `forecast_history`. A repeated `as_of` and model replaces its earlier rows."""
-    previous = forecast if previous is None else previous
-    keys = ["as_of", "model_id"]
-    repeated = pd.MultiIndex.from_frame(previous[keys]).isin(
-        pd.MultiIndex.from_frame(forecast[keys])
-    )
-    order = ["as_of", "model_id", c.VINTAGE, "label", "basis"]
-    return pd.concat([previous[~repeated], forecast]).sort_values(order, ignore_index=True)
-
-
 def load_portfolio(
     approved_applications: Table,
     loan_outcomes: Table,

@@ -66,6 +66,7 @@ def report(
     score_stability: Table,
     vintage_forecast: Table,
     forecast_history: Table,
+    model_comparison: Table,
     seed_summary: Table | None,
     inference_comparison: Table | None,
     project: Project,

@@ -1,14 +1,17 @@
 """Applies the model in force to every vintage."""
 
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
 
 from credit_assets.engine.stage import stage
+from credit_assets.intake.inbox import Inbox
 from credit_assets.models.registry import Registry
 from credit_assets.project.settings import Settings
+from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
 
 if TYPE_CHECKING:
@@ -22,20 +25,45 @@ def model_in_force(registry: Registry) -> pd.DataFrame:
     return pd.DataFrame({"model_id": [model.id], "target": [model.target]})
 
 
-@stage("predicting", reads=("features",), partitioned_by="month")
+@stage("predicting", partitioned_by="month")
 def scores(
     approved_applications: Table,
     rejected_applications: Table,
     model_in_force: Table,
-    settings: Settings,
     registry: Registry,
 ) -> pd.DataFrame:
     """Points, probability of bad through the door, and reasons, for approved and rejected."""
     from credit_assets.pipeline.scoring import score_rows
 
     model = model_of(model_in_force, registry)
-    model.check_fits(settings)
     return score_rows([approved_applications, rejected_applications], model)
+
+
+def _seed_scores(warehouse: Warehouse) -> None:
+    from credit_assets.pipeline.history import seed_scores
+
+    seed_scores(warehouse)
+
+
+@stage("predicting", reads=("columns",), partitioned_by="month", adopt=_seed_scores)
+def score_history(
+    approved_applications: Table,
+    rejected_applications: Table,
+    scores: Table,
+    previous: Table,
+    partition: str,
+    settings: Settings,
+    inbox: Inbox,
+    registry: Registry,
+) -> Staged | Path:
+    """Each score as it was first given, and after each correction. It can't be rebuilt."""
+    from credit_assets.pipeline.history import extend_scores
+
+    applications, has_ids = (
+        [approved_applications, rejected_applications],
+        bool(settings.columns.id),
+    )
+    return extend_scores(previous, scores, applications, partition, has_ids, inbox, registry)
 
 
 @stage("predicting", partitioned_by="month")
@@ -74,10 +102,31 @@ def vintage_forecast(
 
 @stage("predicting")
 def forecast_history(vintage_forecast: Table, previous: Table) -> pd.DataFrame:
-    """Every `as_of`'s forecasts with their model id. This table alone can't be rebuilt."""
-    from credit_assets.pipeline.forecast import extend_history
+    """Every `as_of`'s forecasts as first made, with their model id. It can't be rebuilt."""
+    from credit_assets.pipeline.history import extend_history
 
     return extend_history(previous.frame() if previous.exists() else None, vintage_forecast.frame())
+
+
+@stage(
+    "predicting",
+    reads=("columns", "features", "labels", "split"),
+    source=lambda registry: registry.digest(),
+)
+def model_comparison(
+    approved_applications: Table,
+    rejected_applications: Table,
+    loan_outcomes: Table,
+    model_in_force: Table,
+    settings: Settings,
+    as_of: date,
+    registry: Registry,
+) -> Staged:
+    """Every saved model beside the one in force, on the loans that all of them held out."""
+    from credit_assets.pipeline.judging import compare_models
+
+    tables = (approved_applications, rejected_applications, loan_outcomes)
+    return compare_models(*tables, model_of(model_in_force, registry).id, settings, as_of, registry)
 
 
 def model_of(model_in_force: Table, registry: Registry) -> "Model":

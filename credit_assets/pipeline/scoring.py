@@ -39,7 +39,10 @@ def rows_for(
 ) -> pd.DataFrame:
     """Files that came after training may spell a level otherwise, as `Rent` for `RENT`."""
     categories = [name for name in features if name in model.levels]
-    rows = decided_rows(applications, [*roles, *features], categories)
+    stored = applications[0].schema().names
+    columns = {name: model.column_of(name, stored) for name in features}
+    rows = decided_rows(applications, [*roles, *columns.values()], [columns[n] for n in categories])
+    rows = rows.assign(**{name: rows[kept] for name, kept in columns.items() if kept != name})
     for name in categories:
         levels = list(rows[name].cat.categories)
         if (spelled := respell(levels, model.levels[name])) != levels:

@@ -1,7 +1,6 @@
 """From the validated applications to a model in models/. No refresh or backfill needs these."""
 
 import json
-from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from credit_assets.engine.stage import stage
-from credit_assets.errors import InputError
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.applications import (
     ROLES,
@@ -64,6 +62,7 @@ def training_set(
 
     A reject may be two weighted rows, one bad and one good, so always count by `weight`.
     """
+    from credit_assets.models.leaks import refuse_leaks
     from credit_assets.pipeline.inference import infer_training_set
 
     tables = [approved_applications, rejected_applications]
@@ -71,7 +70,9 @@ def training_set(
         *(role for role in ROLES if role not in (c.SPLIT_KEY, c.CUSTOMER)),
         *settings.features,
     ]
-    return infer_training_set(with_samples(tables, sample_assignment, columns, settings), settings)
+    applications = with_samples(tables, sample_assignment, columns, settings)
+    refuse_leaks(applications, settings)
+    return infer_training_set(applications, settings)
 
 
 @stage("training", reads=("features",))
@@ -171,25 +172,19 @@ def model_metrics(
     scorecard: Table,
     overdue_table: Table,
     settings: Settings,
-    registry: Registry,
 ) -> Staged:
-    """AUC and KS of the latest trained model, which is also measured against the one in force.
+    """AUC and KS of the latest trained model.
 
     Trust the `observed` population; `with_inferred` partly measures the inference against itself.
     """
     from credit_assets.models.evaluation import evaluate
 
-    model, rival = _model(scorecard, overdue_table, settings), None
-    with suppress(InputError):  # the model in force is damaged, or can't score these applications
-        if (in_force := registry.in_force()) and in_force.id != model.id:
-            in_force.check_fits(settings)
-            rival = in_force
+    model = _model(scorecard, overdue_table, settings)
     tables = [approved_applications, rejected_applications]
     columns = [*(role for role in ROLES if role != c.SPLIT_KEY), *model.needed_features]
-    columns += rival.needed_features if rival else []
     applications = with_samples(tables, sample_assignment, columns, settings)
     labelled = to_frame(training_rows(training_set, settings, []))
-    evaluation = evaluate(model, applications, labelled, settings, rival)
+    evaluation = evaluate(model, applications, labelled, settings)
     return Staged(evaluation.metrics, evaluation.notes, evaluation.to_json())
 
 
@@ -205,6 +200,7 @@ def saved_model(
     settings: Settings,
     as_of: date,
     registry: Registry,
+    model_name: str | None,
 ) -> pd.DataFrame:
     """The latest trained model, kept in models/ with all that it takes to deploy and explain it."""
     model, files = _model(scorecard, overdue_table, settings), inbox_files.frame(by=["file"])
@@ -215,17 +211,42 @@ def saved_model(
         "settings": settings.sections(*TRAINING_SECTIONS),
         "notes": {table.name: table.notes() for table in noted},
     }
-    registry.add(model, model_metrics.document(), provenance)
+    registry.add(model, model_metrics.document(), provenance, model_name)
     return pd.DataFrame({"model_id": [model.id]})
 
 
+@stage("training", reads=TRAINING_SECTIONS)
+def gate(
+    approved_applications: Table,
+    rejected_applications: Table,
+    sample_assignment: Table,
+    training_set: Table,
+    model_metrics: Table,
+    saved_model: Table,
+    settings: Settings,
+    registry: Registry,
+) -> Staged:
+    """Whether the latest model may replace the one in force, on loans that both held out."""
+    from credit_assets.pipeline.judging import gate_table, gate_verdict
+
+    (model_id,), tables = (
+        saved_model.frame()["model_id"],
+        [approved_applications, rejected_applications],
+    )
+    samples = (sample_assignment, training_set)
+    verdict = gate_verdict(model_id, model_metrics.frame(), tables, *samples, settings, registry)
+    registry.add_verdict(verdict)
+    return gate_table(verdict)
+
+
 @stage("training")
-def promotion(saved_model: Table, registry: Registry, promote: bool) -> pd.DataFrame:
-    """Puts a full run's model in force, and a project's first. Any other stays a challenger."""
-    (model_id,) = saved_model.frame()["model_id"]
-    if promoted := promote or registry.id_in_force() is None:
-        registry.promote(model_id, "run" if promote else "first training")
-    return pd.DataFrame({"model_id": [model_id], "promoted": [promoted]})
+def promotion(gate: Table, registry: Registry, promote: bool) -> pd.DataFrame:
+    """Puts in force a project's first model, and a full run's if it has passed the gate."""
+    verdict, in_force = gate.arrow().to_pylist()[0], registry.id_in_force()
+    passed = verdict["passes"] and verdict["against"] == in_force
+    if promoted := in_force is None or (promote and passed):
+        registry.promote(verdict["model_id"], "run" if promote else "first training")
+    return pd.DataFrame({"model_id": [verdict["model_id"]], "promoted": [promoted]})
 
 
 def _one_sample(training_set: Table, sample: str, settings: Settings) -> pa.Table:

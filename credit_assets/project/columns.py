@@ -4,6 +4,9 @@ Features keep the user's spelling and share those tables. So the columns that ca
 with an underscore, which leaves names such as `amount` free for features.
 """
 
+import zlib
+from collections.abc import Container
+
 ID = "application_id"
 VINTAGE = "vintage"
 DECISION = "decision"  # approved, rejected or other
@@ -65,6 +68,15 @@ def dpd_at(mob: int) -> str:
 def stand_in(label: str) -> str:
     """The column of `loan_labels` by which a loan's weight is multiplied in this label's rates."""
     return f"weight_{label}"
+
+
+def kept_name(name: str, kind: str, sql: str | None = None) -> str:
+    """The column of a model's feature, where its own name now stands for something else."""
+    return f"{name} ({kind}{f' {zlib.crc32(sql.encode()):08x}' if sql else ''})"
+
+
+def column_of(name: str, kind: str, sql: str | None, columns: Container[str]) -> str:
+    return kept if (kept := kept_name(name, kind, sql)) in columns else name
 
 
 def name_key(name: object) -> str:

@@ -16,6 +16,7 @@ def connect(database: Path | str = ":memory:", spill: Path | None = None) -> "Du
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            "storage_compatibility_version": "v1.0.0",  # so that any DuckDB 1.x opens the catalog
             "temp_directory": str(spill or ""),
         },
     )

@@ -1,12 +1,13 @@
 """report.html and report.xlsx, from one set of sections."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from credit_assets.methods.workbook import write_workbook
-from credit_assets.project.folder import replacing, write_text
+from credit_assets.project.folder import temporary_path, write_text
 from credit_assets.reports.document import Blocks, Notice, Report, ReportTable, Section
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.page import render_page
@@ -25,6 +26,7 @@ from credit_assets.reports.sections import (
     validation,
 )
 
+SPARE_WORKBOOK = "report-new.xlsx"
 SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Outlook": forecasts.outlook,
     "Forecasts in detail": forecasts.all_forecasts,
@@ -45,9 +47,20 @@ SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
 
 def write_reports(facts: Facts, page: Path, workbook: Path) -> None:
     report = compose(facts)
-    with replacing(workbook) as temporary:
+    temporary = temporary_path(workbook)
+    try:
         write_workbook(temporary, [table.sheet() for table in _tables(report)])
         write_text(page, render_page(report))
+        spare = workbook.with_name(SPARE_WORKBOOK)
+        try:
+            temporary.replace(workbook)
+        except PermissionError:  # on Windows, while it is open in Excel
+            temporary.replace(spare)
+        else:
+            with suppress(PermissionError):
+                spare.unlink(missing_ok=True)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def compose(facts: Facts) -> Report:

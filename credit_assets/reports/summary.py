@@ -59,7 +59,7 @@ def comparison_text(comparison: Staged) -> str:
 
 def _experiment(sentence: str, table: ReportTable, staged: Staged) -> str:
     said = [table.note, *staged.notes.get("warnings", []), *staged.notes.get("messages", [])]
-    lines = [*textwrap.wrap(sentence, WIDTH), "", *_aligned(table), ""]
+    lines = [*textwrap.wrap(sentence, WIDTH), "", *aligned(table), ""]
     return "\n".join([*lines, *(line for text in said for line in textwrap.wrap(text, WIDTH))])
 
 
@@ -106,7 +106,7 @@ def _ranking(facts: Facts) -> list[str]:
     table = ReportTable(
         "", measured[columns], headings={"sample": "Observed loans", "rows": "Loans"}
     )
-    return _beside("Ranking", _aligned(table))
+    return _beside("Ranking", aligned(table))
 
 
 def _forecasts(facts: Facts) -> list[str]:
@@ -117,7 +117,7 @@ def _forecasts(facts: Facts) -> list[str]:
         latest, rows=latest.rows.head(_LATEST).drop(columns=["age", "mature"], errors="ignore")
     )
     title = f"Predicted rates of the latest vintages' booked loans{at_label(facts.label)}"
-    return _beside("Forecast", [title, *_aligned(table)])
+    return _beside("Forecast", [title, *aligned(table)])
 
 
 def _fitted(notices: list[list[str]], room: int | None) -> Iterator[str]:
@@ -144,7 +144,7 @@ def _beside(heading: str, lines: Sequence[str]) -> list[str]:
     return [f"{'' if place else heading:<{_MARGIN}}{line}" for place, line in enumerate(lines)]
 
 
-def _aligned(table: ReportTable) -> list[str]:
+def aligned(table: ReportTable) -> list[str]:
     columns = []
     for name in table.rows:
         cells = [table.heading(name), *table.texts(name, len(table.rows))]

@@ -1,23 +1,16 @@
-"""A project's tables, and the DuckDB catalog that shows them."""
+"""A project's tables."""
 
-import glob
 import json
 import shutil
-from collections.abc import Container, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from credit_assets.errors import InputError
-from credit_assets.methods.sql_text import identifier, literal
-from credit_assets.project.database import connect
-from credit_assets.project.folder import Project, replacing, write_text
+from credit_assets.project.folder import Project, write_text
 from credit_assets.project.settings import short_hash
-from credit_assets.warehouse.table import Table, checksum
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from credit_assets.warehouse import catalog
+from credit_assets.warehouse.table import PARQUET_FILES, Table, checksum, damaged
 
 FORMAT_VERSION = 1
 
@@ -39,16 +32,15 @@ class Warehouse:
 
     def check_format(self) -> None:
         """Refuse a warehouse that this release can't be trusted to read or change."""
-        if not self._format_file.exists() and not self.names():
+        if not self._format_file.exists():  # a new project, or a restored one
             return
         try:
             version = json.loads(self._format_file.read_text())["format_version"]
             newer = version > FORMAT_VERSION
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
-                f"{self._format_file} is missing or damaged. Restore it from a backup, or move "
-                "warehouse/ aside and rebuild it with `credit-assets run`, which keeps the models "
-                "but not the forecast history."
+                f"{self._format_file} is damaged. Unless a newer release has used this project, "
+                "delete it: it is written again, and no table is lost."
             ) from None
         if newer:
             raise InputError(
@@ -63,12 +55,7 @@ class Warehouse:
         for path in self._files():
             written = path.with_suffix(".crc32")
             if written.exists() and written.read_text(errors="replace") != checksum(path):
-                mend = (
-                    "Restore it from a backup; if you delete it, the earlier forecasts are lost"
-                    if path.parent.name == "forecast_history"
-                    else "Delete it; `credit-assets run` then rebuilds it"
-                )
-                raise InputError(f"{path} is damaged: it has changed since it was written. {mend}.")
+                raise damaged(path, "it has changed since it was written")
 
     def prepare(self) -> None:
         """Call before writing a table."""
@@ -82,30 +69,17 @@ class Warehouse:
             if table.name not in kept and table.stamp() not in (None, "-"):
                 shutil.rmtree(table.folder)
 
-    def publish_catalog(self) -> None:
-        """Swap in a new catalog if the tables, their columns or the folder's place have changed.
-
-        Whoever holds the old one open keeps it, and blocks nobody.
-        """
-        catalog, record = self.project.catalog, self._record()
-        if not self.names() or record.get("files") == self._signature():
+    def publish_catalog(self, tell: Callable[[str], None]) -> None:
+        """Bring the catalog in step with the tables, their columns and the folder's place."""
+        record = self._record()
+        if not self.names() or (record.get("files") == self._signature() and record["layout"]):
             return
         schemas = {name: found for name in self.names() if (found := self._schemas(name))}
-        layout = short_hash(self.project.root, schemas)
-        usable = _is_database(catalog)
-        if not usable or record.get("layout") != layout:
-            with replacing(catalog) as temporary:
-                # Starting from a copy keeps the tables and views that analysts have added.
-                for suffix in ("", ".wal") if usable else ():
-                    with suppress(FileNotFoundError):
-                        shutil.copyfile(f"{catalog}{suffix}", f"{temporary}{suffix}")
-                with connect(temporary) as connection:
-                    connection.begin()
-                    self._replace_views(connection, schemas)
-                    connection.commit()
-                    connection.execute("CHECKPOINT")  # on closing, a full disk would go unnoticed
-                Path(f"{catalog}.wal").unlink(missing_ok=True)
-        write_text(self._record_file, json.dumps({"files": self._signature(), "layout": layout}))
+        layout = short_hash(self.project.root, schemas, PARQUET_FILES)
+        is_current = record.get("layout") == layout
+        published = catalog.publish(self.project, list(schemas), is_current, tell)
+        record = {"files": self._signature(), "layout": layout if published else ""}
+        write_text(self._record_file, json.dumps(record))
 
     @property
     def _record_file(self) -> Path:
@@ -119,10 +93,11 @@ class Warehouse:
             return {}
 
     def _files(self) -> list[Path]:
-        return sorted(self.project.warehouse.glob("*/*.parquet"))
+        return sorted(self.project.warehouse.glob(f"*/{PARQUET_FILES}"))
 
     def _signature(self) -> str:
-        stats = {p: p.stat() for p in (self.project.catalog, *self._files()) if p.exists()}
+        paths = (*catalog.files_of(self.project.catalog), *self._files())
+        stats = {path: path.stat() for path in paths if path.exists()}
         return short_hash([(p, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in stats.items()])
 
     def _schemas(self, name: str) -> list[str]:
@@ -133,26 +108,3 @@ class Warehouse:
             return sorted({str(footer.schema.to_arrow_schema()) for footer in footers})
         except InputError:
             return []
-
-    def _replace_views(self, connection: "DuckDBPyConnection", tables: Iterable[str]) -> None:
-        views = connection.sql("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal")
-        for name, sql in views.fetchall():
-            if f"/warehouse/{name}/*.parquet" in sql.replace("\\", "/") and not self[name].exists():
-                connection.execute(f"DROP VIEW {identifier(name)}")
-        for name in tables:
-            files = literal(f"{glob.escape(str(self[name].folder))}/*.parquet")
-            connection.execute(
-                f"CREATE OR REPLACE VIEW {identifier(name)} AS "
-                f"FROM read_parquet({files}, union_by_name = true, hive_partitioning = false)"
-            )
-
-
-def _is_database(path: Path) -> bool:
-    import duckdb
-
-    try:
-        duckdb.connect(path, read_only=True, config={"autoinstall_known_extensions": False}).close()
-    except duckdb.Error as error:
-        held_open = isinstance(error, duckdb.ConnectionException) or "lock" in str(error).split()
-        return held_open
-    return True

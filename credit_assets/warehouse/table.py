@@ -14,10 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from credit_assets.errors import InputError
-from credit_assets.project.folder import temporary_path, write_text
+from credit_assets.project.folder import put_in_place, temporary_path, write_text
 from credit_assets.warehouse.keys import in_order
 
 _NOTES_KEY = b"credit_assets"
+PARQUET_FILES = "[!.]*.parquet"  # macOS leaves a `._NAME` beside each file that it copies
+# What was once said. These are only added to, and can't be rebuilt.
+RECORDS = ("score_history", "forecast_history")
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Draft:
             self.path.with_suffix(suffix).unlink(missing_ok=True)
         if self.document is not None:
             write_text(self.path.with_suffix(".json"), self.document)
-        self.temporary.replace(self.path)
+        put_in_place(self.temporary, self.path, durable=self.path.parent.name in RECORDS)
         write_text(self.path.with_suffix(".crc32"), self.checksum)
         write_text(self.path.with_suffix(".stamp"), f"{self.stamp} {self.path.stat().st_size}")
 
@@ -79,7 +82,7 @@ class Table:
 
     def paths(self) -> list[Path]:
         every = self.keys is None
-        return sorted(self.folder.glob("*.parquet") if every else map(self.path, self.keys or ()))
+        return sorted(self.folder.glob(PARQUET_FILES) if every else map(self.path, self.keys or ()))
 
     def partitions(self) -> list[str]:
         return [path.stem for path in self.paths()]
@@ -98,7 +101,7 @@ class Table:
         for path in self.paths() or [self.path()]:
             with self._reading(path), pq.ParquetFile(path, read_dictionary=categories) as file:
                 parts.append(in_order(file.read(columns), by))
-        return pa.concat_tables(parts)
+        return pa.concat_tables(parts, promote_options="default")
 
     def frame(
         self,
@@ -119,6 +122,9 @@ class Table:
     def footer(self, partition: str | None = None) -> pq.FileMetaData:
         with self._reading(self.path(partition)):
             return pq.read_metadata(self.path(partition))
+
+    def schema(self) -> pa.Schema:
+        return self.footer(self.partitions()[0] if self.paths() else None).schema.to_arrow_schema()
 
     def notes(self, partition: str | None = None) -> dict[str, Any]:
         return json.loads((self.footer(partition).metadata or {}).get(_NOTES_KEY, "{}"))
@@ -164,9 +170,16 @@ class Table:
         except FileNotFoundError:
             raise InputError(f"{shown} is not built yet. Use `credit-assets run`.") from None
         except (pa.ArrowInvalid, OSError) as error:
-            raise InputError(
-                f"{path} is damaged ({error}). Delete it; `credit-assets run` then rebuilds it."
-            ) from None
+            raise damaged(path, error) from None
+
+
+def damaged(path: Path, how: object) -> InputError:
+    mend = (
+        "Restore it from a backup; if you delete it, the history in it is lost"
+        if path.parent.name in RECORDS
+        else "Delete it; `credit-assets run` then rebuilds it"
+    )
+    return InputError(f"{path} is damaged ({how}). {mend}.")
 
 
 def checksum(path: Path) -> str:

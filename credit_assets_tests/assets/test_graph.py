@@ -46,7 +46,7 @@ def test_the_clones_definitions_load():
     assert all(spec.description and spec.code_version for spec in specs.values())
     assert {name for name, spec in specs.items() if spec.partitions_def} == {
         *("raw_applications", "approved_applications", "rejected_applications"),
-        *("scores", "overdue_predictions", "seed_scan"),
+        *("scores", "score_history", "overdue_predictions", "seed_scan"),
     }
     assert dg.AssetKey("raw_performance") in {dep.asset_key for dep in specs["loan_outcomes"].deps}
     refreshed = defs.resolve_job_def("refresh").asset_layer.executable_asset_keys
@@ -69,6 +69,7 @@ def test_a_setting_moves_the_code_version_of_the_assets_that_read_it(tmp_path):
     write_settings(tmp_path, split={"seed": 1})
     assert {name for name, _ in versions().items() - before.items()} == {
         *("sample_assignment", "scorecard", "saved_model", "score_stability", "report"),
+        *("gate", "model_comparison"),
         *("seed_scan", "seed_summary", "inference_comparison", "label_coverage"),
     }
 

@@ -18,7 +18,7 @@ from credit_assets.project.folder import Project
 from credit_assets.project.simulation import write_project
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Draft, Table, checksum
-from credit_assets_tests.lenders import assert_same_tables, cli, model_id, write_lender
+from credit_assets_tests.lenders import assert_same_tables, cli, model_id, query, write_lender
 
 LOAN_OUTCOMES = Path(__file__).parents[2] / "dbt_like_sql" / "staging" / "loan_outcomes.sql"
 
@@ -27,9 +27,11 @@ def build_everything(folder):
     write_project(folder, 2500, seed=3, compress=False)
     with (folder / "credit.yaml").open("a") as settings:
         settings.write("seed_scan: {count: 2}\n")
-    assert cli("run", folder) == cli("scan", folder) == cli("compare", folder) == 0
+    assert cli("run", folder) == 0
     shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
-    assert cli("refresh", folder) == 0
+    with (folder / "credit.yaml").open("a") as settings:
+        settings.write("scorecard: {pdo: 40}\n")  # a second model, for the gate and the comparison
+    assert cli("train", folder) == cli("scan", folder) == cli("compare", folder) == 0
     return folder
 
 
@@ -87,7 +89,13 @@ def test_shuffling_every_stored_table_changes_no_result(watched, tmp_path, monke
     monkeypatch.setattr(Draft, "commit", shuffled)
     folder, plain = build_everything(tmp_path / "lender"), watched[0]
     assert model_id(folder) == model_id(plain)
-    assert_same_tables(folder, plain, Warehouse(Project.load(plain)).names())
+    names = set(Warehouse(Project.load(plain)).names()) - {"score_history"}
+    assert_same_tables(folder, plain, names)
+    given = (
+        query(each, "SELECT * EXCLUDE scored_at FROM score_history ORDER BY ALL")
+        for each in (folder, plain)
+    )
+    assert next(given).equals(next(given))
     pages = ((each / "reports" / "report.html").read_text("utf-8") for each in (folder, plain))
     assert len({re.sub(r"T\d\d:\d\d:\d\d", "", page) for page in pages}) == 1
 

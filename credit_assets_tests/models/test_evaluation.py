@@ -161,15 +161,6 @@ def test_cutoffs_and_swaps_use_held_out_applications(evaluation, applications):
     )
 
 
-def test_the_incumbent_is_measured_on_the_same_loans(model, applications):
-    weaker = make_model(applications, {"home": "category"})
-    rivals = evaluate(model, applications, make_training_set(applications), SETTINGS, weaker).rivals
-    row = rivals.set_index(["rival", "sample"]).loc[weaker.id, "oot"]
-    loans = loans_of(applications, "oot")
-    assert row["rival_auc"] == pytest.approx(area(loans, weaker.scorecard.points(loans)))
-    assert row["gain_lower"] > 0
-
-
 def test_one_class_and_empty_samples(model, applications):
     rows = applications.query("decision == 'approved' and sample in ('ins', 'oos')")
     rows = rows.assign(bad=rows["bad"].where(rows["sample"] == "ins", 0)).reset_index(drop=True)

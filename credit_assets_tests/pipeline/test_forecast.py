@@ -7,7 +7,8 @@ import pytest
 
 from credit_assets import VintageForecaster
 from credit_assets.models.registry import Registry
-from credit_assets.pipeline.forecast import backtest_forecasts, extend_history
+from credit_assets.pipeline.forecast import backtest_forecasts
+from credit_assets.pipeline.history import extend_history
 from credit_assets.pipeline.predicting import vintage_forecast
 from credit_assets.project.folder import Project
 from credit_assets.project.simulation import simulate_lender, write_project
@@ -125,7 +126,7 @@ def test_dpd_columns_tell_what_the_score_cannot(tmp_path):
     assert both["expected"].tolist() == pytest.approx(both["rate"].tolist())
 
 
-def test_a_repeated_date_and_model_replaces_its_history():
+def test_the_history_keeps_first_forecasts_and_takes_none_made_with_hindsight():
     def forecast(as_of, model_id, rate):
         keys = {
             "as_of": pd.Timestamp(as_of),
@@ -143,7 +144,7 @@ def test_a_repeated_date_and_model_replaces_its_history():
         forecast("2024-02", "a", [0.5]),
     ]:
         history = extend_history(history, rows)
-    assert history["forecast"].tolist() == [0.4, 0.5, 0.3]
+    assert history["forecast"].tolist() == [0.1, 0.2, 0.3]
 
 
 def test_a_label_added_since_training_is_forecast_from_arrears(panel_project):

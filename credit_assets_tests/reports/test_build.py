@@ -134,12 +134,13 @@ def test_a_model_that_ranks_no_better_than_chance_is_headlined(tmp_path):
 
 def test_after_a_rollback_the_report_describes_the_model_in_force(trained, finished):
     write_settings(trained, scorecard={"max_bins": 2})
-    assert cli("run", trained) == 0
-    assert f"Beside model {model_id(finished)}" in page(trained)
+    assert cli("train", trained, "--name", "coarse") == 0
+    assert "scorecard.max_bins 2" in page(trained)
+    assert cli("promote", trained, "coarse", "--reason", "Simpler") == 0
     assert cli("promote", trained, model_id(finished)) == 0
     for name in ("Scorecard", "Discrimination"):
         pd.testing.assert_frame_equal(sheet(trained, name), sheet(finished, name))
-    assert sheet(trained, "Promotions")["Reason"].tolist() == ["promote", "run", "run"]
+    assert sheet(trained, "Promotions")["Reason"].tolist() == ["promote", "Simpler", "run"]
 
 
 def test_a_failure_leaves_both_earlier_files(trained, monkeypatch):

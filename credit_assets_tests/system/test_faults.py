@@ -165,7 +165,7 @@ for statement in sys.stdin:
 """
 
 
-def test_an_analyst_at_work_while_a_feature_comes_and_goes(trained, finished, tmp_path):
+def test_an_analyst_at_work_while_a_feature_comes_and_goes(trained, finished):
     assert cli("refresh", trained) == 0
     command = [sys.executable, "-c", ANALYST, trained / "warehouse.duckdb"]
     with subprocess.Popen(
@@ -181,12 +181,12 @@ def test_an_analyst_at_work_while_a_feature_comes_and_goes(trained, finished, tm
         write_settings(trained, features=features)
         assert cli("run", trained) == 0
         assert ask("SELECT count(*) FROM scores") == "[(3000,)]"
-        assert_same_tables(trained, run_lender(tmp_path / "wider", features=features))
-        ask("CREATE TABLE later AS SELECT 1")
-        assert_same_tables(trained, tmp_path / "wider")
+        ask("CREATE TABLE later AS SELECT 1 AS one")
         write_settings(trained)
         assert cli("run", trained) == 0
+    assert cli("refresh", trained) == 0
     assert_same_tables(trained, finished)
+    assert query(trained, "FROM later").one.tolist() == [1]
     assert query(trained, "FROM mine").answer.tolist() == [42]
     with pytest.raises(duckdb.BinderException):
         query(trained, "SELECT customer FROM approved_applications")

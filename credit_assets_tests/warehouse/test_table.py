@@ -24,7 +24,7 @@ def test_rows_notes_and_stamp_come_back(warehouse):
     warehouse["t"].write(Staged(rows, {"messages": ["好"]}), stamp="abc")
     assert warehouse["t"].notes() == {"messages": ["好"]}
     assert warehouse["t"].stamp() == "abc"
-    warehouse.publish_catalog()
+    warehouse.publish_catalog(print)
     with duckdb.connect(warehouse.project.catalog, read_only=True) as connection:
         described = connection.sql("SELECT typeof(vintage), id, rate IS NULL FROM t").df()
     assert described.iloc[0].tolist() == ["DATE", "00123", True]
@@ -33,7 +33,7 @@ def test_rows_notes_and_stamp_come_back(warehouse):
 def test_the_catalog_unites_partitions_by_name_and_keeps_fractions(warehouse):
     warehouse["t"].write(pd.DataFrame({"a": [1], "b": ["x"]}), "1")
     warehouse["t"].write(pd.DataFrame({"b": ["y"], "a": [0.37]}), "2")
-    warehouse.publish_catalog()
+    warehouse.publish_catalog(print)
     with duckdb.connect(warehouse.project.catalog, read_only=True) as connection:
         assert connection.sql("FROM t ORDER BY b").fetchall() == [(1, "x"), (0.37, "y")]
 

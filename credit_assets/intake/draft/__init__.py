@@ -2,6 +2,7 @@
 
 import filecmp
 import shutil
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -48,6 +49,13 @@ def init_project(
         raise InputError(f"{error}{flags}") from None
     features = judge_features(draft)
 
+    if any(map(_is_private, paths)):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        # A folder that holds other things is not ours to close, but what we put in it is.
+        ours = ("inbox", "warehouse", ".state") if any(folder.iterdir()) else (".",)
+        for each in map(folder.joinpath, ours):
+            each.mkdir(0o700, exist_ok=True)
+            each.chmod(0o700)
     for target, path in copies.items():
         if not target.exists():
             with replacing(target) as temporary:
@@ -55,6 +63,12 @@ def init_project(
     text = draft_text(draft, features)
     write_text(folder / SETTINGS_FILE, text)
     return report(folder, draft, features, text)
+
+
+def _is_private(path: Path) -> bool:
+    """Whether its own mode, or its folder's, keeps other users out."""
+    folder = path.resolve().parent
+    return not (path.stat().st_mode & stat.S_IROTH and folder.stat().st_mode & stat.S_IXOTH)
 
 
 def _listed(files: Sequence[Path]) -> list[Path]:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from credit_assets import __version__
+from credit_assets.models.differences import flattened
 from credit_assets.project.folder import SETTINGS_FILE
 from credit_assets.reports.document import Blocks, Listing, ReportTable
 from credit_assets.reports.facts import Facts
@@ -12,6 +13,7 @@ def provenance(facts: Facts) -> Blocks:
     model, trained = facts.model, facts.provenance
     about = {
         "Model id": model.id,
+        "Name": facts.registry.name_of(model.id) or "none",
         "Target label": model.target,
         "Trained on data as of": str(trained["as_of"])[:7],
         "This report as of": facts.as_of,
@@ -26,17 +28,8 @@ def provenance(facts: Facts) -> Blocks:
     )
     yield ReportTable(
         "Training settings",
-        pd.DataFrame(_flattened(trained["settings"]).items(), columns=["key", "value"]),
+        pd.DataFrame(flattened(trained["settings"]).items(), columns=["key", "value"]),
         "What this model was trained with, defaults included.",
         shown="folded",
     )
     yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.project.settings_text)
-
-
-def _flattened(setting: object, key: str = "") -> dict[str, str]:
-    if isinstance(setting, dict):
-        parts = (_flattened(value, f"{key}.{name}".lstrip(".")) for name, value in setting.items())
-        return {name: value for part in parts for name, value in part.items()}
-    if isinstance(setting, list):
-        return {key: ", ".join(map(str, setting))} if setting else {}
-    return {} if setting is None else {key: str(setting)}

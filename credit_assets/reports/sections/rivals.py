@@ -1,17 +1,17 @@
-"""The model in force beside the old score, its predecessor and a challenger, on the same loans."""
+"""The model in force beside the old score and every other model, on the same loans."""
 
-from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
-from credit_assets.models.evaluation import OLD_SCORE
+from credit_assets.models.evaluation import OBSERVED, OLD_SCORE, WITH_INFERRED
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL
-from credit_assets.reports.sections.validation import metrics_table
+from credit_assets.reports.formats import DECIMAL, PERCENT
 from credit_assets.reports.vocabulary import SAMPLE_NAMES
+from credit_assets.warehouse.table import Staged
 
 
 def rivals(facts: Facts) -> Blocks:
@@ -23,28 +23,59 @@ def rivals(facts: Facts) -> Blocks:
             "The old score chose these loans, which narrows its range among them and lowers its "
             "AUC. So this comparison favours the new score."
         )
-    for rival, earlier in rows[rows["rival"] != OLD_SCORE].groupby("rival"):
-        yield Heading(f"Beside model {rival}, in force when this one was trained")
-        yield from _comparison("Beside the earlier model", earlier, "this model", f"model {rival}")
-    yield from _challenger(facts)
+    compared = Staged(facts.tables["model_comparison"].frame(), facts.notes("model_comparison"))
+    if len(compared.rows) > 1:
+        yield Heading("Every model")
+        yield "`credit-assets promote DIR MODEL --reason TEXT` puts any of these in force."
+        yield from model_tables(compared)
+    yield from compared.notes["messages"]
+    judged = [entry for entry in facts.registry.verdicts() if entry["rows"]]
+    if judged:
+        latest = judged[-1]
+        name, outcome = (
+            facts.registry.title(latest["model_id"]),
+            "passed" if latest["passes"] else "failed",
+        )
+        yield Heading("The gate")
+        yield f"Model {name} {outcome} against model {latest['against']}. {latest['reason']}"
+        yield gate_table(latest)
 
 
-def _challenger(facts: Facts) -> Blocks:
-    challenger = facts.registry.challenger()
-    if challenger is None:
-        return
-    evaluation = facts.registry.evaluation(challenger.id)
-    yield Heading(f"Challenger {challenger.id}")
-    yield (
-        f"It was trained later, and is not in force. `credit-assets promote DIR {challenger.id}` "
-        "puts it in force."
+def model_tables(compared: Staged) -> list[ReportTable]:
+    """Which models there are, how they rank, and how their predictions fit."""
+    rows = compared.rows.set_index("model_id").loc[compared.notes["order"]].reset_index()
+    headings = {"model_id": "Model", "data_as_of": "Data as of", "differs": "What differs"}
+    headings |= {"mean_pd": "Mean pd", "predicted_rate": "Predicted", "observed_rate": "Observed"}
+    rates = ["mean_pd", "predicted_rate", "observed_rate"]
+    return [
+        ReportTable(
+            "Models",
+            rows[["model_id", "name", "status", "data_as_of", "differs"]].fillna(""),
+            headings=headings,
+        ),
+        ReportTable(
+            "Models on the same loans",
+            rows[["model_id", "loans", "auc", "gain", "gain_lower", "gain_upper", *rates]],
+            "Mature loans that every model held out. The gain is in AUC over the model in force, "
+            "with its 95% interval. Predicted is the overdue table's rate; `pd` also allows for "
+            "rejects. A recalibrated model's rates are of later vintages only.",
+            headings=headings,
+            formats=dict.fromkeys(rates, PERCENT),
+        ),
+    ]
+
+
+def gate_table(verdict: dict[str, Any]) -> ReportTable:
+    rows = pd.DataFrame(verdict["rows"]).drop(columns="bads")
+    populations = {OBSERVED: "Observed loans", WITH_INFERRED: "With inferred rejects"}
+    figures = rows.columns[2:]
+    return ReportTable(
+        "The gate",
+        rows.replace({"population": populations}).astype(dict.fromkeys(figures, float)),
+        "The gate goes by observed loans, which flatter a model without reject inference.",
+        headings={"loans": "Rows", "auc_in_force": "AUC in force"},
+        formats=dict.fromkeys(figures, DECIMAL),
     )
-    rows = evaluation.rivals[evaluation.rivals["rival"] == facts.model.id]
-    if rows.empty:
-        yield "The model now in force was not measured on its loans. Its own figures follow."
-        yield replace(metrics_table(evaluation.metrics), title="Challenger")
-    else:
-        yield from _comparison("Challenger", rows, "the challenger", "the model in force")
 
 
 def _comparison(title: str, rows: pd.DataFrame, ours: str, theirs: str) -> Blocks:

@@ -90,6 +90,8 @@ def _gains_chart(gains: pd.DataFrame) -> Chart:
 
 def _calibration(evaluation: Evaluation) -> Blocks:
     table = evaluation.calibration
+    if table.empty:  # a recalibrated model is not tested on the loans that moved it
+        return
     # Each sample's last row is its total.
     whole = table.groupby("sample").tail(1).set_index("sample").loc[evaluation.notes["judged_on"]]
     yield Heading("Calibration")
