@@ -62,6 +62,7 @@ def pull(
     finally:
         for draft in drafts:
             draft.unlink(missing_ok=True)
+    pa.default_memory_pool().release_unused()
 
 
 def _sweep(project: Project) -> None:

@@ -11,20 +11,20 @@ import pyarrow.parquet as pq
 
 from credit_assets.intake.formats.grid import Block, Grid
 
-_BLOCK_ROWS = 250_000
+_BLOCK_ROWS, _BLOCK_CELLS = 250_000, 1_000_000
 
 
 class ParquetGrid(Grid):
     def __init__(self, stream: IO[bytes], name: str) -> None:
-        self._file = pq.ParquetFile(stream)
+        self._file = pq.ParquetFile(stream, pre_buffer=False)  # or it keeps all that it has read
         super().__init__(name, self._file.schema_arrow.names)
 
     def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
         names = [self.header[column] for column in columns]
         if len(set(self.header)) < len(self.header):
             names = []  # a repeated name picks no single column, so read all and go by position
-        line = 1
-        for batch in self._file.iter_batches(_BLOCK_ROWS, columns=names or None):
+        line, rows = 1, min(_BLOCK_ROWS, _BLOCK_CELLS // len(names or self.header))
+        for batch in self._file.iter_batches(rows, columns=names or None, use_threads=False):
             cells = {c: _plain(batch[self.header[c] if names else c]) for c in columns}
             yield Block(np.arange(line, line + len(batch)), cells)
             line += len(batch)
