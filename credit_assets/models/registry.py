@@ -184,7 +184,7 @@ class Registry:
         A model that is trained again keeps its first files, unless they are damaged.
         """
         from credit_assets.models.evaluation import Evaluation
-        from credit_assets.models.export.__init__ import deployment_files
+        from credit_assets.models.export import deployment_files
         from credit_assets.models.model import MODEL_FILE, Model
 
         folder, origin = self.folder(model.id), provenance.get("recalibration", {}).get("of")
