@@ -86,6 +86,8 @@ def _parser() -> argparse.ArgumentParser:
     add("application_id", metavar="APPLICATION_ID")
     command("scan", "refit under many split seeds, to show how much of a result is luck")
     command("compare", "compare the reject-inference methods on this project's loans")
+    add = command("document", "write a model's development document as a Word file")
+    add("model", metavar="MODEL", nargs="?", help="its name or id (default: the one in force)")
     add = command("ui", "start Dagster's web server, the schedules and the inbox sensor")
     add("-p", "--port", type=int, default=3000, help="on 127.0.0.1 (default: %(default)s)")
     command("worker", "take steps from the Celery broker that the project's dagster.yaml names")

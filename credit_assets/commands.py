@@ -123,6 +123,12 @@ def compare(folder: Path) -> None:
         print(comparison_text(project_run.warehouse["inference_comparison"].staged()))
 
 
+def document(folder: Path, model: str | None) -> None:
+    from credit_assets.reports.model_document import write_document
+
+    print(write_document(Project.load(folder), model))
+
+
 def ui(folder: Path, port: int) -> int:
     from credit_assets.assets import project_definitions
     from credit_assets.assets.server import HOST, serve

@@ -18,6 +18,16 @@ _LEAKING_AUC = 0.95
 _LUCK = 0.002
 _WATCHED_VINTAGES = 12
 
+# When each rule is raised, as a model's document lists them.
+RULES = {
+    "not_discriminating": "At training, the held-out AUC's 95% interval reaches 0.5.",
+    "leak": f"At training, the held-out AUC is over {_LEAKING_AUC}.",
+    "scores_shifted": f"A vintage's PSI is over {PSI_LIMIT}, and beyond chance.",
+    "running_hot": "A vintage runs a tenth above what its scores expect, and beyond chance.",
+    "grade_understated": "A grade's loans go bad a tenth more often than its pd, beyond chance.",
+    "protected_feature": "A feature is a protected trait, or is derived from one.",
+}
+
 
 def unstable_scores(stability: pd.DataFrame) -> list[str]:
     """Vintages whose scores have a PSI over 0.25, and over what chance gives at their size."""

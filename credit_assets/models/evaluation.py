@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from credit_assets.methods import metrics
 from credit_assets.methods.inputs import Floats, as_floats
-from credit_assets.methods.metrics.cutoffs import ODDS_BAND
+from credit_assets.methods.metrics.cutoffs import ODDS_BAND, odds_factors
 from credit_assets.models.model import Model
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -111,6 +111,7 @@ def evaluate(
     applications: pd.DataFrame,
     training_set: pd.DataFrame,
     settings: Settings,
+    inference: dict[str, Any] | None = None,
 ) -> Evaluation:
     """Measure `model` on each sample."""
     points = as_floats(model.scorecard.points(applications), "points")
@@ -141,9 +142,10 @@ def evaluate(
     judged = outcomes.where(np.any([member[name] for name in judged_on], axis=0)[outcomes.row])
     knock_out = applications[c.KNOCK_OUT].to_numpy(bool)[judged.row]
     decisions = (*judged.scored(points), judged.inferred)
+    band, basis = _odds_band(inference or {})
     swaps, swap = pd.DataFrame(), None
     if judged.inferred.any() and not judged.inferred.all():
-        figures = dict(vars(metrics.swap_set(*decisions, knock_out=knock_out)))
+        figures = dict(vars(metrics.swap_set(*decisions, knock_out=knock_out, odds_band=band)))
         swaps = figures.pop("table")
         swap = {name: value if np.isfinite(value) else None for name, value in figures.items()}
 
@@ -153,16 +155,26 @@ def evaluate(
         calibration=_calibration(model, applications, scores, observed),
         stability=_stability(model, applications, scores, member),
         rivals=rivals,
-        cutoffs=metrics.cutoff_table(*decisions, knock_out=knock_out),
+        cutoffs=metrics.cutoff_table(*decisions, knock_out=knock_out, odds_band=band),
         swaps=swaps,
         notes={
             "judged_on": judged_on,
-            "odds_band": list(ODDS_BAND),
+            "odds_band": list(band),
+            "odds_band_basis": basis,
             "swap": swap,
             "messages": [],
             "warnings": _unmeasured(observed),
         },
     )
+
+
+def _odds_band(inference: dict[str, Any]) -> tuple[tuple[float, float], str]:
+    """From the training set's notes: what random approvals measured, or else the assumption."""
+    interval = inference.get("reject_bad_rate_interval")
+    if not interval or interval["basis"] == "assumption":
+        return ODDS_BAND, "assumption"
+    ends = interval["lower"], interval["upper"]
+    return odds_factors(inference["reject_bad_rate"], *ends), interval["basis"]
 
 
 def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcomes:

@@ -184,7 +184,7 @@ def model_metrics(
     columns = [*(role for role in ROLES if role != c.SPLIT_KEY), *model.needed_features]
     applications = with_samples(tables, sample_assignment, columns, settings)
     labelled = to_frame(training_rows(training_set, settings, []))
-    evaluation = evaluate(model, applications, labelled, settings)
+    evaluation = evaluate(model, applications, labelled, settings, training_set.notes())
     return Staged(evaluation.metrics, evaluation.notes, evaluation.to_json())
 
 

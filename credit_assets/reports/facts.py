@@ -99,6 +99,8 @@ class Facts:
                 *alerts.auc_drop(self.evaluation.metrics),
                 *alerts.unstable_scores(self.frame("score_stability")),
             ]
+        for name in ("grades", "fairness"):
+            found += [alert["message"] for alert in self.notes(name).get("alerts", [])]
         found += self._sentences("warnings")
         if challenger := self.registry.challenger():
             found.append(f"Challenger {challenger.id} has been trained, but is not in force.")

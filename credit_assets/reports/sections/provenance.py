@@ -26,10 +26,14 @@ def provenance(facts: Facts) -> Blocks:
         pd.DataFrame(facts.registry.promotions())[["at", "model_id", "by", "reason"]][::-1],
         "Every change of the model in force, latest first.",
     )
-    yield ReportTable(
+    yield settings_table(facts)
+    yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.project.settings_text)
+
+
+def settings_table(facts: Facts) -> ReportTable:
+    return ReportTable(
         "Training settings",
-        pd.DataFrame(flattened(trained["settings"]).items(), columns=["key", "value"]),
+        pd.DataFrame(flattened(facts.provenance["settings"]).items(), columns=["key", "value"]),
         "What this model was trained with, defaults included.",
         shown="folded",
     )
-    yield Listing(f"{SETTINGS_FILE}, as it now stands", facts.project.settings_text)

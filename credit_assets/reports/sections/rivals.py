@@ -14,7 +14,7 @@ from credit_assets.reports.vocabulary import SAMPLE_NAMES
 from credit_assets.warehouse.table import Staged
 
 
-def rivals(facts: Facts) -> Blocks:
+def old_score(facts: Facts) -> Blocks:
     rows = facts.evaluation.rivals
     old = rows[rows["rival"] == OLD_SCORE]
     if not old.empty:
@@ -23,6 +23,10 @@ def rivals(facts: Facts) -> Blocks:
             "The old score chose these loans, which narrows its range among them and lowers its "
             "AUC. So this comparison favours the new score."
         )
+
+
+def rivals(facts: Facts) -> Blocks:
+    yield from old_score(facts)
     compared = Staged(facts.tables["model_comparison"].frame(), facts.notes("model_comparison"))
     if len(compared.rows) > 1:
         yield Heading("Every model")
