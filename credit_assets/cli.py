@@ -76,9 +76,11 @@ def _parser() -> argparse.ArgumentParser:
     add = command("promote", "put a trained model in force, a challenger or an earlier one")
     add("model", metavar="MODEL", help="a model's name, its id, or the start of its id")
     add("--reason", metavar="TEXT", help="why; kept in models/promotions.json")
-    add = command("train", "train a challenger; the model in force stays")
+    add = pulling_command("train", "train a challenger; the model in force stays")
     add("--name", help="what to call it, beside its id")
-    add = command("recalibrate", "make a challenger: the model in force, fitted to recent outcomes")
+    add = pulling_command(
+        "recalibrate", "make a challenger: the model in force, fitted to recent outcomes"
+    )
     add("--from", dest="start", metavar="MONTH", help="the first vintage to use, as 2025-01")
     add("--name", help="what to call it, beside its id")
     command("models", "list every model, all measured on the same held-out loans")

@@ -55,15 +55,15 @@ def refresh(folder: Path, pull: bool = True) -> None:
             )
 
 
-def train(folder: Path, name: str | None) -> None:
+def train(folder: Path, name: str | None, pull: bool = True) -> None:
     checked_name(name)
-    with _opened(folder) as project_run, _launching(project_run, trains=True) as launcher:
+    with _opened(folder, pull) as project_run, _launching(project_run, trains=True) as launcher:
         launcher.train(name)
         _print_models(project_run)
         _print_verdict(project_run, folder)
 
 
-def recalibrate(folder: Path, start: str | None, name: str | None) -> None:
+def recalibrate(folder: Path, start: str | None, name: str | None, pull: bool = True) -> None:
     from credit_assets.pipeline import recalibrating
     from credit_assets.reports.summary import WIDTH
 
@@ -72,7 +72,7 @@ def recalibrate(folder: Path, start: str | None, name: str | None) -> None:
     except ValueError as error:
         raise InputError(f"--from: {error}.") from None
     checked_name(name)
-    with _opened(folder) as opened:
+    with _opened(folder, pull) as opened:
         _catch_up(opened)
         arguments = (opened.warehouse, opened.registry, opened.inbox.as_of, first, name)
         model_id, said = recalibrating.recalibrate(*arguments)

@@ -93,5 +93,5 @@ def test_commands_and_schedules_pull_and_the_sensors_runs_do_not(database, finis
     assert "NEW" in set(table(folder, "scores")["application_id"])
 
     database.execute("drop table loans")
-    assert cli("refresh", folder) == 2
+    assert [cli(command, folder) for command in ("refresh", "train")] == [2, 2]
     assert cli("refresh", folder, "--offline") == 0
