@@ -23,6 +23,7 @@ from credit_assets.methods.overdue.table import (
     RateTable,
     to_json_numbers,
 )
+from credit_assets.methods.scorecard.candidates import without_none
 from credit_assets.models.groups import as_spelled_in
 from credit_assets.project.columns import stand_in
 from credit_assets.project.settings import Feature, Settings
@@ -192,5 +193,8 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         categorical=declared.type == "category",
         special_values=declared.special,
         cuts=declared.cuts if cuts is None else cuts,
-        groups=None if declared.groups is None else as_spelled_in(values, declared.groups),
+        groups=None
+        if declared.groups is None
+        else without_none(as_spelled_in(values, declared.groups))[0],
+        applications=outcomes.weighs * 1.0,
     )

@@ -22,7 +22,7 @@ from credit_assets.methods.inference.reading import (
     refuse_features_of_approved_only,
 )
 from credit_assets.methods.inputs import Floats
-from credit_assets.pipeline.scorecard import configured_scorecard
+from credit_assets.pipeline.scorecard import configured_scorecard, without_objections
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged
@@ -80,7 +80,8 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
     for sample, *positions in zip(_SAMPLES, loans, rejects, strict=True):
         tables = [inputs.take(rows) for rows in positions]
         if sample == "ins":
-            read = inferrer.fit_tables(tables[0], tables[1], inputs.take(unlabelled))
+            with without_objections():
+                read = inferrer.fit_tables(tables[0], tables[1], inputs.take(unlabelled))
         else:
             reader = inferrer.reader_
             read = reader.read(tables[0], "approved"), reader.read(tables[1], "rejected")
@@ -117,17 +118,18 @@ def compare_methods(
         else reject_inferrer(name, **_roles(settings), features=list(settings.features))
         for name in METHODS
     }
-    table = compare_inferrers(
-        rows,
-        features=list(settings.features),
-        methods={n: _with_scorecard(m, applications, settings) for n, m in inferrers.items()},
-        hidden_share=_HIDDEN_SHARE,
-        random_approvals=min(at_random / max(refused, 1), 0.5),
-        repeats=_REPEATS,
-        random_state=settings.split.seed,
-        progress=progress,
-        **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
-    )
+    with without_objections():
+        table = compare_inferrers(
+            rows,
+            features=list(settings.features),
+            methods={n: _with_scorecard(m, applications, settings) for n, m in inferrers.items()},
+            hidden_share=_HIDDEN_SHARE,
+            random_approvals=min(at_random / max(refused, 1), 0.5),
+            repeats=_REPEATS,
+            random_state=settings.split.seed,
+            progress=progress,
+            **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
+        )
     messages = [
         f"Each of {_REPEATS} trials hid the outcomes of the riskiest {_HIDDEN_SHARE:.0%} of the "
         "approved loans. Real rejects lie further out, so take this as a guide, not a proof."

@@ -1,18 +1,23 @@
 """Fits the scorecard to the `ins` sample, as credit.yaml says."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from credit_assets.errors import setting_error
-from credit_assets.methods.binning.bins import CategoryBins, NumberBins
+from credit_assets.intake.values.text import level_key
+from credit_assets.methods.binning.bins import CategoryBins, Groups, NumberBins
+from credit_assets.methods.binning.engine import FEWEST_APPLICATIONS
+from credit_assets.methods.binning.levels import level_text
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.review import ScorecardWarning
 from credit_assets.models.groups import as_spelled_in
 from credit_assets.pipeline.balancing import balance
 from credit_assets.project import columns as c
-from credit_assets.project.settings import Settings
+from credit_assets.project.settings import Feature, Settings
 
 
 def train_scorecard(
@@ -24,14 +29,16 @@ def train_scorecard(
     """The scorecard, and what balancing has to say.
 
     Bins, WoE and selection come from `ins` as it is. The adaptation `factors` and balancing reach
-    only the coefficients, which are then calibrated back to the true bad rate.
+    only the points, which are then calibrated back to the true bad rate.
     """
 
     def arguments(rows: pd.DataFrame, row_factors: Floats | float) -> tuple[Any, ...]:
         weight = rows[c.WEIGHT].to_numpy(np.float64) * row_factors
         return rows[list(settings.features)], rows[c.BAD], weight, ~rows[c.INFERRED].to_numpy(bool)
 
-    scorecard = configured_scorecard(settings, ins, bins_from).fit(*arguments(ins, 1.0))
+    scorecard = configured_scorecard(settings, ins, bins_from)
+    with without_objections():
+        scorecard.fit(*arguments(ins, 1.0), application_id=ins[c.ID])
     factors = np.ones(len(ins)) if factors is None else factors
     balanced = balance(ins, factors, settings)
     if balanced.rows is not ins:
@@ -40,6 +47,11 @@ def train_scorecard(
     elif (factors != 1).any():
         scorecard.refit_coefficients(*arguments(ins, factors))
     return scorecard, balanced.messages
+
+
+def without_objections() -> warnings.catch_warnings:
+    """The report and the summary show the trained scorecard's `warnings_`, once."""
+    return warnings.catch_warnings(action="ignore", category=ScorecardWarning)
 
 
 def configured_scorecard(
@@ -59,7 +71,7 @@ def configured_scorecard(
         elif isinstance(bins, NumberBins) and feature.type == "number":
             cuts[name] = list(bins.cuts)
         elif isinstance(bins, CategoryBins) and feature.type == "category":
-            groups[name] = dict(zip(bins.labels, bins.groups, strict=False))
+            groups[name] = _still_common(bins, rows, name)
         elif bins is not None:
             raise setting_error(
                 "scorecard.bins_from",
@@ -78,5 +90,30 @@ def configured_scorecard(
         categorical=settings.features_of("category"),
         cuts=cuts,
         groups=groups,
+        missing={
+            name: _as_spelled(feature, rows[name])
+            for name, feature in features.items()
+            if feature.missing is not None
+        },
         keep=[name for name, feature in features.items() if feature.keep],
     )
+
+
+def _as_spelled(feature: Feature, values: pd.Series) -> str:
+    rule = str(feature.missing)
+    if rule.strip().lower() == "worst":
+        return "worst"
+    if feature.type == "number":
+        return rule
+    spellings = sorted(map(str, values.dropna().unique()))
+    return next((level for level in spellings if level_key(level) == level_key(rule)), rule)
+
+
+def _still_common(bins: CategoryBins, rows: pd.DataFrame, name: str) -> Groups:
+    """An earlier model's groups, without the levels that are now too rare to store."""
+    counts = rows.drop_duplicates(c.ID)[name].value_counts()
+    common = {level_text(level) for level in counts.index[counts >= FEWEST_APPLICATIONS]}
+    groups = [[level for level in group if level in common] for group in bins.groups]
+    if sum(map(len, groups)) == sum(map(len, bins.groups)):
+        return dict(zip(bins.labels, groups, strict=False))
+    return [group for group in groups if group]

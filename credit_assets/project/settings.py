@@ -42,6 +42,7 @@ def _short_for(key: str) -> Callable[[object], object]:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_listed)]
+Levels = Annotated[list[Text | None], BeforeValidator(_listed)]  # null is the missing value
 Numbers = Annotated[list[float], BeforeValidator(_listed)]
 Month = Annotated[date, BeforeValidator(parse_month)]
 Count = Annotated[int, Field(ge=0)]
@@ -191,7 +192,8 @@ class Feature(Section):
     special: Numbers = []
     monotonic: Trend | None = None
     cuts: Numbers | None = None
-    groups: dict[Text, Texts] | list[Texts] | None = None
+    groups: dict[Text, Levels] | list[Levels] | None = None
+    missing: Text | None = None
     keep: bool = False
     vouched: bool = False
     reason: Text | None = Field(default=None, min_length=1)
@@ -326,15 +328,21 @@ class Adaptation(Method):
     target: Literal["recent", "oot"] = "recent"
 
 
+def _by_fit(**defaults: Any) -> Callable[[dict[str, Any]], Any]:
+    return lambda given: defaults[given.get("fit", "joint")]
+
+
 class ScorecardOptions(Section):
     points: float = 600
     odds: float = Field(default=50, gt=0)
     pdo: float = Field(default=20, gt=0)
-    max_bins: int = Field(default=5, ge=2)
-    min_bin_size: float = Field(default=0.05, ge=0, le=0.5)
+    fit: Literal["joint", "woe"] = "joint"
+    max_bins: int = Field(default_factory=_by_fit(joint=8, woe=5), ge=2)
+    min_bin_size: float = Field(default_factory=_by_fit(joint=0.005, woe=0.05), ge=0, le=0.5)
     monotonic: Trend = "auto"
-    min_iv: float = Field(default=0.02, ge=0)
+    min_iv: float = Field(default_factory=_by_fit(joint=0.0, woe=0.02), ge=0)
     max_correlation: float | None = Field(default=None, gt=0, le=1)
+    max_p_value: float | None = Field(default=None, gt=0, le=1)
     bins_from: Text | None = None
 
 

@@ -39,6 +39,7 @@ from credit_assets.methods.division import ratio
 from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats, as_floats
 
+FEWEST_APPLICATIONS = 10
 _RARE_SHARE = 0.01
 _FEWEST_CREDIBLE_ROWS = 10
 _SEARCHES = {
@@ -61,12 +62,14 @@ def fit_bins(
     cuts: object = None,
     groups: Groups | None = None,
     table: pd.DataFrame | None = None,
+    applications: Floats | None = None,
 ) -> Bins:
     """Intervals for a column of numbers; groups for any other, or with `categorical` or `groups`.
 
     Manual `cuts` and `groups` are kept exactly. Levels that `groups` leaves out are grouped by
     the strategy, and a special level stays alone. Levels under 1% of the weight move as one,
     unless the column's whole `table` shows them to be credible. Rows of weight 0 don't count.
+    Given how many `applications` each row counts as, a level with under 10 is in no group.
 
     >>> age = np.arange(20.0, 60.0)
     >>> outcomes = Outcomes.of((age < 30) * 1.0, weight=np.ones(40))
@@ -80,19 +83,37 @@ def fit_bins(
         needs = "monotonic" if rules.monotonic else f"The strategy '{rules.strategy}'"
         raise InputError(f"{needs} requires y to be passed, but the target y is None.")
     if categorical or groups is not None or not holds_numbers(column):
-        given = CategoryBins.of(() if groups is None else groups, name)
         codes, levels = sorted_levels(column)
-        listed = with_other_spellings(given.groups)
-        apart = set(map(level_text, as_list(special_values))).intersection(levels)
-        specials = tuple((level,) for level in sorted(apart) if level not in listed)
-        rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - len(given.groups)))
-        given = replace(given, groups=given.groups + specials)
+        given = fixed_groups(groups, special_values, levels, name)
+        manual = 0 if groups is None else len(as_list(groups))
+        rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - manual))
+        if applications is not None:
+            codes = np.where(
+                np.append(stored_levels(codes, levels, applications), 0)[codes], codes, -1
+            )
         return _fit_groups(codes, levels, given, outcomes, rules, table)
 
     special = NumberBins.of((), special_values, name).special_values
     distinct, sums = sums_by_value(as_floats(column, str(name)), special, outcomes)
     inner = _find_edges(sums, rules, distinct)[1:-1]
     return NumberBins(tuple(shortest_cut(*distinct[e - 1 : e + 1]) for e in inner), special)
+
+
+def fixed_groups(
+    groups: Groups | None, special_values: object, levels: list[str], name: object
+) -> CategoryBins:
+    """The groups that the user lists, then one for each special level."""
+    given = CategoryBins.of(() if groups is None else groups, name)
+    listed = with_other_spellings(given.groups)
+    apart = set(map(level_text, as_list(special_values))).intersection(levels)
+    specials = tuple((level,) for level in sorted(apart) if level not in listed)
+    return replace(given, groups=given.groups + specials)
+
+
+def stored_levels(codes: Codes, levels: list[str], applications: Floats) -> NDArray[np.bool_]:
+    """Which levels a model may hold. A rarer one, such as an employer, could name an applicant."""
+    counts = sum_by(np.add(codes, 1, dtype=np.intp), applications, len(levels) + 1)[1:]
+    return counts.round(6) >= FEWEST_APPLICATIONS
 
 
 def shortest_cut(below: float, above: float) -> float:

@@ -17,7 +17,8 @@ def sums_by_value(
     numbers = np.ascontiguousarray(numbers)
     if outcomes.bad_rows is None:
         rows = np.flatnonzero(_is_ordinary(numbers, special_values) & outcomes.weighs)
-        order, ordered = _sort_rows(numbers, rows)
+        order = rows.take(np.argsort(numbers.take(rows)))
+        ordered = numbers.take(order)
     else:
         ordered = _sort_values(numbers, special_values)
     if len(ordered) and np.isinf(ordered[[0, -1]]).any():
@@ -65,24 +66,3 @@ def _sort_values(numbers: Floats, special_values: tuple[float, ...]) -> Floats:
     if special_values:
         return ordered[_is_ordinary(ordered, special_values)]
     return ordered[: np.searchsorted(ordered, np.nan)]
-
-
-def _sort_rows(numbers: Floats, rows: Edges) -> tuple[Edges, Floats]:
-    """`rows` in the order of their numbers, and those numbers.
-
-    Sorting is several times as fast as `argsort`, so each row's position rides in the last bits
-    of its number. Numbers that differ only in those bits are put right afterwards.
-    """
-    position_bits = (1 << len(numbers).bit_length()) - 1
-    bits = numbers.take(rows).view(np.int64)
-    bits &= ~position_bits
-    bits |= rows
-    # With the negative ones' bits flipped, floats sort as integers do.
-    bits ^= (bits >> 63) & (np.iinfo(np.int64).max & ~position_bits)
-    bits.sort()
-    bits &= position_bits
-    ordered = numbers.take(bits)
-    if (ordered[1:] < ordered[:-1]).any():
-        mend = np.argsort(ordered, kind="stable")
-        return bits.take(mend), ordered.take(mend)
-    return bits, ordered

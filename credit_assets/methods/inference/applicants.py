@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from credit_assets.methods.evidence import unit_weight
 from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats
 
@@ -89,16 +90,6 @@ def pool(parts: Sequence[Applicants], max_rows: int) -> Applicants:
     # Where one class was sampled more thinly, the other's rows still count in full.
     unit = min(unit_weight(weight[sample.bad == bad]) for bad in (0, 1))
     return replace(sample, weight=weight / unit)
-
-
-def unit_weight(weights: Floats) -> float:
-    """The weight that counts as one row.
-
-    With the smallest, rescaling all weights changes nothing and weight 2 equals a repeated row.
-    The floor keeps one tiny weight from making the rest look like overwhelming evidence.
-    """
-    positive = weights[weights > 0]
-    return max(positive.min(), positive.mean() / 5) if positive.size else 1.0
 
 
 def is_category(values: NDArray[Any]) -> bool:

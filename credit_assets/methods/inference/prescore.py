@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inference.applicants import unit_weight
+from credit_assets.methods.evidence import unit_weight
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import fit_ridge
 

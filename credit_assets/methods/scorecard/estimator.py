@@ -1,7 +1,7 @@
 """The scorecard as a scikit-learn estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,49 +13,62 @@ from sklearn.utils import Tags
 
 from credit_assets.methods.binning.bins import UNSEEN, Bins, Codes, as_list
 from credit_assets.methods.binning.columns import as_frame, by_column, check_names
-from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.levels import as_categorical, holds_numbers
 from credit_assets.methods.binning.rules import Rules
-from credit_assets.methods.binning.sums import Outcomes
-from credit_assets.methods.inputs import Floats, in_range, require_columns
-from credit_assets.methods.scorecard import regression, selection
+from credit_assets.methods.inputs import Floats, in_range, one_of, require_columns
+from credit_assets.methods.ridge import one_thread
+from credit_assets.methods.scorecard import fitting, pricing
 from credit_assets.methods.scorecard.boundaries import boundary_rows
+from credit_assets.methods.scorecard.candidates import Candidate, without_none
 from credit_assets.methods.scorecard.card import Card, Scale, Whole
+from credit_assets.methods.scorecard.review import ScorecardWarning, objections
+from credit_assets.methods.scorecard.selection import Limits
 from credit_assets.methods.scorecard.sql import scoring_sql
 from credit_assets.methods.scorecard.storage import read_json, write_json
 from credit_assets.methods.scorecard.training import Training
 
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "joint": {"max_bins": 8, "min_bin_size": 0.005, "min_iv": 0, "max_p_value": 1},
+    "woe": {"max_bins": 5, "min_bin_size": 0.05, "min_iv": 0.02, "max_p_value": 0.1},
+}
+
 
 class Scorecard(ClassifierMixin, BaseEstimator):
-    """Optimal bins, WoE and a weighted logistic regression, published as whole points.
+    """An additive logistic model on a few bins a feature, published as whole points.
 
     A score is the sum of one bin's points per feature, and stands for the good-to-bad log-odds
     `ln(odds) + (score − points)·ln 2 / pdo`. So `pd` is a function of the score alone.
 
     Parameters
     ----------
+    fit : "joint" fits all the bins' points together. "woe" is the classic fit: each feature is
+        binned alone, and its weight of evidence gets one coefficient.
     max_bins, min_bin_size : the most intervals or groups per feature, and the least share of the
-        weight in each. Missing and special values have bins of their own besides.
-    monotonic : the trend of a number's bad rate: "auto" (the better direction), "increasing" or
-        True, "decreasing", "peak", "valley" or False; or {feature: trend}.
+        weight in each: 8 and 0.005, or under "woe" 5 and 0.05. Missing and special values have
+        bins of their own besides.
+    monotonic : the trend of a number's risk: "auto", "increasing" or True, "decreasing", "peak",
+        "valley" or False; or {feature: trend}.
     points, odds, pdo : `points` mean `odds` goods to one bad, and `pdo` more points double them.
     special_values : {feature: codes}, or one list of codes for all the numbers.
     categorical : features that hold categories coded as numbers.
     cuts, groups : {feature: cuts} and {feature: lists of levels}, kept exactly.
     keep : features that are never dropped.
-    min_iv, max_correlation : the limits of selection.
+    missing : "worst", or a value whose bin the missing values share; or {feature: either}.
+    min_iv, max_correlation, max_p_value : the limits of selection.
 
     Attributes
     ----------
     table_ : a row per bin, with its points.
-    summary_ : a row per kept feature, with its IV, coefficient and standard error.
+    summary_ : a row per kept feature, with its IV, coefficient, significance and VIF.
     features_, dropped_, bins_ : the kept features, {feature: why it went}, {feature: its bins}.
+    dropped_table_ : a row per bin of the dropped features.
+    warnings_ : where a `keep`, `cuts` or `groups` was honoured against the rules.
 
     Examples
     --------
     >>> X = pd.DataFrame({"age": [25] * 50 + [45] * 50})
     >>> y = [1] * 25 + [0] * 25 + [1] * 10 + [0] * 40
-    >>> card = Scorecard(points=500, odds=1, pdo=20).fit(X, y)
+    >>> card = Scorecard(points=500, odds=1, pdo=20, fit="woe").fit(X, y)
     >>> card.score_frame(pd.DataFrame({"age": [30, 60]}))[["points", "pd", "reason_1"]]
        points   pd reason_1
     0     500  0.5      age
@@ -64,8 +77,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        max_bins: int = 5,
-        min_bin_size: float | None = 0.05,
+        max_bins: int | None = None,
+        min_bin_size: float | None = None,
         monotonic: bool | str | Mapping[Any, Any] = "auto",
         points: float = 600,
         odds: float = 50,
@@ -75,13 +88,16 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         cuts: Mapping[Any, Any] | None = None,
         groups: Mapping[Any, Any] | None = None,
         keep: Any = None,
-        min_iv: float = 0.02,
+        min_iv: float | None = None,
         max_correlation: float = 0.8,
+        fit: str = "joint",
+        missing: Any = None,
+        max_p_value: float | None = None,
     ) -> None:
         self.max_bins = max_bins
         self.min_bin_size = min_bin_size
         self.monotonic = monotonic
-        self.points = points
+        self._points = points
         self.odds = odds
         self.pdo = pdo
         self.special_values = special_values
@@ -91,71 +107,87 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         self.keep = keep
         self.min_iv = min_iv
         self.max_correlation = max_correlation
+        self._fit = fit
+        self.missing = missing
+        self.max_p_value = max_p_value
 
-    # `points` names both a parameter and a method: reading it gives the method, while setting it,
-    # `get_params` and `clone` reach the parameter.
-    @property
-    def points(self) -> Callable[[Any], Whole]:
-        """`points(X)` is each row's total score. High is good."""
-        return self._total_points
-
-    @points.setter
-    def points(self, value: float) -> None:
-        self.__dict__["points"] = value
+    # `points` and `fit` each name a parameter and a method: reading one gives the method, while
+    # setting it, `get_params` and `clone` reach the parameter.
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(f"_{name}" if name in ("points", "fit") else name, value)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep) | {"points": self.__dict__["points"]}
+        return super().get_params(deep) | {
+            name: vars(self)[f"_{name}"] for name in ("points", "fit")
+        }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, observed: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        observed: Any = None,
+        application_id: Any = None,
+    ) -> Self:
         """`y` is 1 for bad. `observed` is false where a label was inferred: such rows shape the
-        bins and coefficients, but not the IV that selects features, nor the standard errors.
-        Each of the three may also be the name of a column of `X`."""
-        scale = self._checked_scale()
-        data = Training.of(X, y, sample_weight, observed)
+        bins and points, but are no evidence for a feature. Rows with one `application_id` count
+        as one where a level needs ten applications. Each may also name a column of `X`."""
+        scale, options = self._checked_scale(), self._options()
+        data = Training.of(X, y, sample_weight, observed, application_id)
         keep = check_names(self.keep, data.features, "keep")
         columns, unusable = data.usable_columns(keep)
-        for name in columns:
-            if not holds_numbers(data.features[name]):
-                data.features[name] = as_categorical(data.features[name])
-        bins = self._fit_bins(data, columns)
-        codes = [bins[name].codes(data.features[name], name) for name in columns]
-        features = [
-            data.describe(str(name), bins[name], column)
-            for name, column in zip(columns, codes, strict=True)
-        ]
-        design = regression.WoeDesign(codes, [f.woe for f in features], data.bad, data.weight)
-        kept, coefficients, dropped = selection.select(
-            design,
-            [feature.name for feature in features],
-            np.array([feature.observed_iv for feature in features]),
-            set(map(str, keep)),
-            self.min_iv,
-            self.max_correlation,
+        candidates = self._candidates(data, columns, keep)
+        limits = Limits(
+            set(map(str, keep)), options["min_iv"], self.max_correlation, options["max_p_value"]
         )
-        errors = regression.standard_errors(design.features(kept).rows(data.observed), coefficients)
-        card = Card.of(scale, [features[i] for i in kept], coefficients, errors)
-        return self._adopt(card, list(map(str, data.features)), unusable | dropped)
+        with one_thread():
+            fit = fitting.fit_joint if self._is_joint else fitting.fit_woe
+            fitted = fit(list(candidates.values()), data, limits)
+            card, shown = pricing.publish(scale, fitted, candidates, data)
+        dropped = unusable | {binned.feature.name: why for binned, why in fitted.dropped}
+        about = {
+            "parameters": self.get_params(),
+            "columns": list(map(str, data.features)),
+            "dropped": {name: dropped[name] for name in map(str, data.features) if name in dropped},
+            "dropped_bins": shown,
+            "warnings": [
+                objection
+                for feature in card.features
+                for objection in objections(feature, candidates[feature.name], self._is_joint)
+            ],
+        }
+        self._adopt(card, about)
+        for objection in self.warnings_:
+            warnings.warn(objection, ScorecardWarning, stacklevel=2)
+        return self
 
     def refit_coefficients(
         self, X: Any, y: Any, sample_weight: Any = None, observed: Any = None
     ) -> Self:
-        """Estimate the coefficients and points again, on reweighted or resampled rows.
+        """Fit the points again, on reweighted or resampled rows.
 
-        Bins, WoE and features stay. A coefficient that would take the wrong sign becomes 0.
+        Bins, WoE and features stay, and no feature is turned round.
         """
-        design, observed = self._design(X, y, sample_weight, observed)
+        data, features = self._training(X, y, sample_weight, observed), self._card.features
         keep = set(map(str, as_list(self.keep)))
-        free = [i for i, name in enumerate(self.features_) if name in keep]
-        kept, fitted = selection.fit_right_signs(design, range(len(self.features_)), free)
-        coefficients = np.zeros(len(self.features_) + 1)
-        coefficients[[0, *(i + 1 for i in kept)]] = fitted
-        return self._reprice(coefficients, design.rows(observed))
+        with one_thread():
+            if self._is_joint:
+                fitted = fitting.refit_joint(features, data, self._by_name("monotonic"), keep)
+            else:
+                fitted = fitting.refit_woe(features, data, keep)
+            self.card_ = pricing.price(self._card.scale, fitted, data, self._missing_rules())
+        return self
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, observed: Any = None) -> Self:
         """Shift and stretch the points, so that `pd` fits these rows' bad rate and spread."""
-        design, observed = self._design(X, y, sample_weight, observed)
-        coefficients = regression.calibration(design, self._card.coefficients)
-        return self._reprice(coefficients, design.rows(observed))
+        data = self._training(X, y, sample_weight, observed)
+        with one_thread():
+            self.card_ = pricing.price(self._card.scale, pricing.calibrated(self._card, data), data)
+        return self
+
+    def points(self, X: Any) -> Whole:
+        """Each row's total score. High is good."""
+        return self._card.total(self._codes(X)[0])
 
     def predict_proba(self, X: Any) -> Floats:
         """Two columns: the probabilities of good and of bad."""
@@ -212,15 +244,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):
         return scoring_sql(self._card, table)
 
     def to_json(self) -> str:
-        card, columns = self._card, self.feature_names_in_
-        about = {"parameters": self.get_params(), "columns": columns, "dropped": self.dropped_}
-        return write_json(card, about)
+        return write_json(self._card, self._about)
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str = "The scorecard's JSON") -> Self:
         """`source` is what to call the text if it is damaged or from a newer release."""
         card, about = read_json(text, source)
-        return cls(**about["parameters"])._adopt(card, about["columns"], about["dropped"])
+        return cls(**{"fit": "woe"} | about["parameters"])._adopt(card, about)
 
     @property
     def table_(self) -> pd.DataFrame:
@@ -229,6 +259,10 @@ class Scorecard(ClassifierMixin, BaseEstimator):
     @property
     def summary_(self) -> pd.DataFrame:
         return self._card.summary()
+
+    @property
+    def dropped_table_(self) -> pd.DataFrame:
+        return pricing.dropped_table(self._about.get("dropped_bins", {}))
 
     @property
     def bins_(self) -> dict[str, Bins]:
@@ -246,68 +280,87 @@ class Scorecard(ClassifierMixin, BaseEstimator):
             raise NotFittedError("This Scorecard is not fitted yet. Call `fit` first.")
         return self.card_
 
+    @property
+    def _is_joint(self) -> bool:
+        return one_of(self.get_params()["fit"], _DEFAULTS, "fit") == "joint"
+
     def _checked_scale(self) -> Scale:
         points = self.get_params()["points"]
         in_range(points, "points", -1e6, 1e6)
         in_range(self.odds, "odds", 1e-9, 1e9)
         in_range(self.pdo, "pdo", 1, 10_000)
-        in_range(self.min_iv, "min_iv", 0)
-        in_range(self.max_correlation, "max_correlation", 0, 1, brackets="(]")
-        in_range(self.max_bins, "max_bins", 2, whole=True)
         return Scale(float(points), float(self.odds), float(self.pdo))
 
-    def _fit_bins(self, data: Training, columns: list[Any]) -> dict[Any, Bins]:
-        frame, rules = data.features, Rules("optimal", self.max_bins, self.min_bin_size)
-        categorical = check_names(self.categorical, frame, "categorical")
-        trends, special, cuts, groups = (
-            by_column(getattr(self, name), frame, name)
-            for name in ("monotonic", "special_values", "cuts", "groups")
-        )
+    def _options(self) -> dict[str, Any]:
+        """The parameters whose defaults depend on the fit."""
+        defaults, given = _DEFAULTS["joint" if self._is_joint else "woe"], vars(self)
+        options = {k: default if given[k] is None else given[k] for k, default in defaults.items()}
+        in_range(options["min_iv"], "min_iv", 0)
+        in_range(options["max_bins"], "max_bins", 2, whole=True)
+        in_range(options["max_p_value"], "max_p_value", 0, 1, brackets="(]")
+        in_range(self.max_correlation, "max_correlation", 0, 1, brackets="(]")
+        return options
+
+    def _candidates(
+        self, data: Training, columns: list[Any], keep: list[Any]
+    ) -> dict[str, Candidate]:
+        frame, options = data.features, self._options()
+        categorical = set(check_names(self.categorical, frame, "categorical"))
+        trends = by_column(self.monotonic, frame, "monotonic")
         usual_trend = "auto" if isinstance(self.monotonic, Mapping) else False
-        outcomes = Outcomes.of(data.bad, data.weight)
-        return {
-            name: fit_bins(
-                frame[name],
-                outcomes,
-                replace(rules, monotonic=trends.get(name, usual_trend)),
-                name=name,
+        given = {
+            name: by_column(getattr(self, name), frame, name)
+            for name in ("special_values", "cuts", "groups", "missing")
+        }
+        candidates = {}
+        for name in columns:
+            column = frame[name] if holds_numbers(frame[name]) else as_categorical(frame[name])
+            trend = trends.get(name, usual_trend)
+            candidates[str(name)] = Candidate(
+                str(name),
+                column,
+                Rules("optimal", options["max_bins"], options["min_bin_size"], trend),
                 categorical=name in categorical,
-                special_values=special.get(name),
-                cuts=cuts.get(name),
-                groups=groups.get(name),
-                table=frame,
-            )
-            for name in columns
+                keep=name in keep,
+                **{option: values.get(name) for option, values in given.items()},
+            ).checked()
+        return candidates
+
+    def _by_name(self, parameter: str) -> dict[str, Any]:
+        """What a parameter says of each kept feature, if anything."""
+        option = getattr(self, parameter)
+        if isinstance(option, Mapping):
+            return {str(name): value for name, value in option.items()}
+        return dict.fromkeys(self.features_, option)
+
+    def _missing_rules(self) -> dict[str, Any]:
+        missing, groups = self._by_name("missing"), self._by_name("groups")
+        return {
+            n: without_none(groups.get(n))[1] if missing.get(n) is None else missing[n]
+            for n in self.features_
         }
 
-    def _adopt(self, card: Card, columns: list[str], dropped: dict[str, str]) -> Self:
-        self.card_ = card
+    def _adopt(self, card: Card, about: dict[str, Any]) -> Self:
+        self.card_, self._about = card, about
         self.features_ = [feature.name for feature in card.features]
-        self.dropped_ = {name: dropped[name] for name in columns if name in dropped}
-        self.feature_names_in_ = np.array(columns, dtype=object)
-        self.n_features_in_ = len(columns)
+        self.dropped_: dict[str, str] = about["dropped"]
+        self.warnings_: list[str] = about.get("warnings", [])
+        self.feature_names_in_ = np.array(about["columns"], dtype=object)
+        self.n_features_in_ = len(about["columns"])
         self.classes_ = np.array([0, 1])
         return self
 
-    def _design(
-        self, X: Any, y: Any, sample_weight: Any, observed: Any
-    ) -> tuple[regression.WoeDesign, slice | NDArray[np.bool_]]:
-        (codes, _), data = self._codes(X), Training.of(X, y, sample_weight, observed)
-        woe = [feature.woe for feature in self._card.features]
-        return regression.WoeDesign(codes, woe, data.bad, data.weight), data.observed
+    def _training(self, X: Any, y: Any, sample_weight: Any, observed: Any) -> Training:
+        return Training.of(self._frame(X), y, sample_weight, observed)
 
-    def _reprice(self, coefficients: Floats, observed: regression.WoeDesign) -> Self:
-        errors = regression.standard_errors(observed, coefficients)
-        self.card_ = Card.of(self._card.scale, self._card.features, coefficients, errors)
-        return self
-
-    def _codes(self, X: Any) -> tuple[list[Codes], pd.Index]:
-        features = self._card.features
+    def _frame(self, X: Any) -> pd.DataFrame:
+        names = [feature.name for feature in self._card.features]
         frame = as_frame(X, self.feature_names_in_, "Scorecard")
         if frame.columns.inferred_type != "string":
             frame = frame.rename(columns=str)
-        require_columns(frame, self.features_)
-        return [feature.codes(frame[feature.name]) for feature in features], frame.index
+        require_columns(frame, names)
+        return frame
 
-    def _total_points(self, X: Any) -> Whole:
-        return self._card.total(self._codes(X)[0])
+    def _codes(self, X: Any) -> tuple[list[Codes], pd.Index]:
+        frame = self._frame(X)
+        return [feature.codes(frame[feature.name]) for feature in self._card.features], frame.index

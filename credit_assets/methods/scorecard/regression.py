@@ -60,6 +60,13 @@ def correlations(design: WoeDesign) -> Floats:
     return ratio(covariance, np.outer(spread, spread), empty=0)
 
 
+def variance_inflation(design: WoeDesign) -> Floats:
+    """1 / (1 − R²) of each feature's WoE on the others'."""
+    correlation = correlations(design)
+    np.fill_diagonal(correlation, 1 + 1e-6)
+    return np.diag(np.linalg.inv(correlation))
+
+
 def fit_logistic(design: WoeDesign, start: Floats | None = None) -> tuple[Floats, Floats]:
     """The coefficients of the good-to-bad log-odds, and the Hessian there, by Newton's method."""
     if start is None:
@@ -79,14 +86,14 @@ def fit_logistic(design: WoeDesign, start: Floats | None = None) -> tuple[Floats
     return coefficients, hessian
 
 
-def calibration(design: WoeDesign, coefficients: Floats) -> Floats:
-    """The coefficients, rescaled and shifted so that their log-odds fit these rows best."""
+def calibration(design: WoeDesign, coefficients: Floats) -> tuple[float, float]:
+    """The shift and the factor with which these coefficients' log-odds fit the rows best."""
     log_odds = np.concatenate([coefficients @ matrix for matrix, _, _ in design.chunks()])
     as_feature = replace(design, codes=[np.arange(len(log_odds))], woe=[log_odds])
     (shift, slope), _ = fit_logistic(as_feature)
     if slope <= 0:  # the ranking is no better than none, and is not turned round
-        slope, shift = 0, _starting_point(design.features([]))[0]
-    return np.append(shift + slope * coefficients[0], slope * coefficients[1:])
+        return _starting_point(design.features([]))[0], 0
+    return shift, slope
 
 
 def standard_errors(design: WoeDesign, coefficients: Floats) -> Floats:

@@ -1,73 +1,172 @@
 """Which features stay in the scorecard, and why the others go."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc, expit, logit
 
+from credit_assets.methods.binning.bins import NumberBins
 from credit_assets.methods.binning.sums import first_best
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.scorecard.card import Characteristic
 from credit_assets.methods.scorecard.regression import WoeDesign, correlations, fit_logistic
 
+WRONG_SIGN = "wrong sign: beside the other features, riskier bins would score higher"
+ONLY_INFERRED = "only inferred: the observed loans don't show what the inferred labels do"
+# The χ² and the IV from which a feature's own bad rates clearly differ.
+_CLEAR_TREND, _CLEAR_IV = 10, 0.02
+# Losing a real feature costs more than keeping noise, whose points are shrunk to almost nothing.
+_LEAST_BELIEF = 0.3
 
-def select(
-    design: WoeDesign,
-    names: Sequence[str],
-    observed_iv: Floats,
-    keep: Collection[str],
-    min_iv: float,
-    max_correlation: float,
-) -> tuple[list[int], Floats, dict[str, str]]:
-    """The positions of the features that stay, their coefficients, and the others' reasons."""
-    strongest_first = np.argsort(-observed_iv.round(10), kind="stable").tolist()
-    protected = [i for i in strongest_first if names[i] in keep]
+
+class Limits(NamedTuple):
+    keep: Collection[str]
+    min_iv: float
+    max_correlation: float
+    max_p_value: float
+
+
+class WaldTest(NamedTuple):
+    rows: float  # how many rows' worth of evidence the design holds
+    freedom: Floats  # by feature
+    max_p_value: float
+
+
+class Eliminated(NamedTuple):
+    kept: list[int]
+    coefficients: Floats
+    p_values: Floats
+    dropped: dict[int, str]
+
+
+def adds_little(p_value: float) -> str:
+    return f"adds too little: p = {p_value:.2g} beside the other features"
+
+
+def screen(features: Sequence[Characteristic], design: WoeDesign, limits: Limits) -> dict[str, str]:
+    """The features under the IV floor or too like a stronger one. One always stays."""
+    names, iv = [f.name for f in features], np.array([f.observed_iv for f in features])
+    strongest_first = np.argsort(-iv.round(10), kind="stable").tolist()
+    # A feature that varies among the rejects alone has no observed IV.
+    varies = [np.count_nonzero(f.weight) > 1 for f in features]
+    protected = [i for i in strongest_first if names[i] in limits.keep]
     strong = [
         i
         for i in strongest_first
-        if names[i] not in keep and observed_iv[i] >= max(min_iv - 1e-10, 1e-12)
+        if names[i] not in limits.keep and varies[i] and iv[i] >= limits.min_iv - 1e-10
     ]
     ranked = protected + strong or strongest_first[:1]
     dropped = {
-        names[i]: f"low IV: {observed_iv[i]:.4f}, against a floor of {min_iv:g}"
+        names[i]: f"low IV: {iv[i]:.4f}, against a floor of {limits.min_iv:g}"
+        if iv[i] < limits.min_iv
+        else "adds too little: it has one bin only"
         for i in sorted(set(strongest_first) - set(ranked))
     }
 
     correlation = np.abs(correlations(design.features(ranked))).round(10)
     unlike: list[int] = []
     for place, i in enumerate(ranked):
-        if names[i] in keep or correlation[place, unlike].max(initial=0) <= max_correlation:
+        highest = correlation[place, unlike].max(initial=0)
+        if names[i] in limits.keep or highest <= limits.max_correlation:
             unlike.append(place)
         else:
-            twin = unlike[first_best(correlation[place, unlike])]
-            found = f"{correlation[place, twin]:.2f} with '{names[ranked[twin]]}'"
-            dropped[names[i]] = f"high correlation: {found}"
-
-    kept = sorted(ranked[place] for place in unlike)
-    signed, coefficients = fit_right_signs(design, kept, free=protected)
-    for i in sorted(set(kept) - set(signed)):
-        dropped[names[i]] = "wrong sign: beside the other features, riskier bins would score higher"
-    return signed, coefficients, dropped
+            twin = names[ranked[unlike[first_best(correlation[place, unlike])]]]
+            dropped[names[i]] = f"high correlation: {highest:.2f} with '{twin}'"
+    return dropped
 
 
-def fit_right_signs(
-    design: WoeDesign, features: Sequence[int], free: Collection[int], start: Floats | None = None
-) -> tuple[list[int], Floats]:
-    """Fit, leaving out the most clearly negative coefficient until none is left outside `free`."""
-    kept = list(features)
+def likely_real(support: Floats) -> NDArray[np.bool_]:
+    """Which features may well add something, from twice their log Bayes factors.
+
+    The share of real features is estimated from them all, so the more were tried in vain, the
+    higher the bar.
+
+    >>> [bool(likely_real(np.array([1, *others]))[0]) for others in ([50] * 3, [-4] * 30)]
+    [True, False]
+    """
+    share = 0.5
+    for _ in range(20):
+        belief = expit(support / 2 + logit(share))
+        share = (belief.sum() + 1) / (len(belief) + 2)
+    return belief > _LEAST_BELIEF
+
+
+def turned_round(features: Sequence[Characteristic], unit: float, limits: Limits) -> dict[str, str]:
+    """The feature whose points most clearly run against its own bad rates, if there is one."""
+
+    def chi_square(feature: Characteristic) -> float:
+        goods, bads = sum(feature.goods), sum(feature.bads)
+        return float(feature.iv.sum()) * goods * bads / (goods + bads) / unit
+
+    turned = [
+        feature
+        for feature in features
+        if feature.name not in limits.keep
+        and feature.coefficient < 0
+        and chi_square(feature) > _CLEAR_TREND
+        and feature.iv.sum() > _CLEAR_IV
+    ]
+    return {f.name: WRONG_SIGN for f in sorted(turned, key=lambda f: f.coefficient)[:1]}
+
+
+def trend_of(feature: Characteristic) -> str | bool:
+    """The `monotonic` setting that a number's points follow, or False if there is none."""
+    if not isinstance(feature.bins, NumberBins):
+        return False
+    return trend_in(-feature.log_odds[: len(feature.bins.cuts) + 1])
+
+
+def trend_in(risk: Floats) -> str | bool:
+    """
+    >>> [trend_in(np.array(risk)) for risk in ([1, 2, 2], [3, 1, 1, 2], [1, 2, 1, 2])]
+    ['increasing', 'valley', False]
+    """
+    steps = np.sign(np.diff(risk).round(9))
+    steps = steps[steps != 0]
+    turns = tuple(steps[np.diff(steps, prepend=0) != 0].tolist())
+    names = {
+        (): "auto",
+        (1,): "increasing",
+        (-1,): "decreasing",
+        (1, -1): "peak",
+        (-1, 1): "valley",
+    }
+    return names.get(turns, False)
+
+
+def eliminate(
+    design: WoeDesign, features: Sequence[int], free: Collection[int], test: WaldTest | None = None
+) -> Eliminated:
+    """Fit, leaving out the worst feature outside `free` until all have the right sign and pass."""
+    kept, start, dropped = list(features), None, {}
     while True:
         coefficients, hessian = fit_logistic(design.features(kept), start)
         covariance, fitted = np.linalg.inv(hessian), len(kept)
-        while len(kept) > 1:
-            z = np.where(np.isin(kept, list(free)), 0, coefficients[1:])
-            z = z / np.sqrt(np.diag(covariance)[1:])
-            worst = first_best(-z) + 1
-            if z[worst - 1] > -1e-9:
-                break
+        while True:
+            z = coefficients[1:] / np.sqrt(np.diag(covariance)[1:])
+            p_values = chdtrc(test.freedom[kept], test.rows * z**2) if test else np.zeros(len(kept))
+            may_go = ~np.isin(kept, list(free)) & (len(kept) > 1)
+            worst = first_best(np.where(may_go, -z, 0))
+            reason = WRONG_SIGN
+            if not may_go[worst] or z[worst] > -1e-9:
+                worst = first_best(p_values * may_go, 0)
+                bar = _bar(test.max_p_value, len(kept), len(test.freedom)) if test else 1
+                if not may_go[worst] or p_values[worst] <= bar:
+                    break
+                reason = adds_little(p_values[worst])
+            dropped[kept.pop(worst)] = reason
             # The quadratic approximation of a refit without it, which spares a pass over the rows.
-            effect = covariance[:, worst] / covariance[worst, worst]
-            rest = np.arange(len(coefficients)) != worst
-            coefficients = (coefficients - effect * coefficients[worst])[rest]
-            covariance = (covariance - np.outer(effect, covariance[worst]))[np.ix_(rest, rest)]
-            del kept[worst - 1]
+            effect = covariance[:, worst + 1] / covariance[worst + 1, worst + 1]
+            rest = np.arange(len(coefficients)) != worst + 1
+            coefficients = (coefficients - effect * coefficients[worst + 1])[rest]
+            covariance = (covariance - np.outer(effect, covariance[worst + 1]))[np.ix_(rest, rest)]
         if len(kept) == fitted:
-            return kept, coefficients
+            return Eliminated(kept, coefficients, p_values, dropped)
         start = coefficients if np.abs(coefficients[1:]).max() < 5 else None
+
+
+def _bar(max_p_value: float, kept: int, tried: int) -> float:
+    """Benjamini and Hochberg's rule: the more features were tried in vain, the higher the bar."""
+    return 1 if max_p_value >= 1 else max_p_value * kept / tried

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import Bins, Codes
 from credit_assets.methods.binning.columns import as_frame, per_row
+from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.evidence import counting_unit, design_unit
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
 from credit_assets.methods.scorecard.card import Characteristic, rounded
 
@@ -24,9 +27,10 @@ class Training:
     weight: Floats
     observed: slice | NDArray[np.bool_]
     kind: NDArray[np.int8]  # 0 observed good, 1 observed bad, 2 inferred good, 3 inferred bad
+    ids: Any = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, observed: Any) -> Self:
+    def of(cls, X: Any, y: Any, sample_weight: Any, observed: Any, ids: Any = None) -> Self:
         frame = as_frame(X)
         if y is None:
             raise InputError("Scorecard requires y to be passed, but the target y is None.")
@@ -43,7 +47,7 @@ class Training:
             seen = as_floats(per_row(observed, frame, "observed"), "observed")
             if ((seen != 0) & (seen != 1)).any() or not seen @ weight:
                 raise InputError("'observed' must be true or false in every row, and true in some.")
-        named = [name for name in (y, sample_weight, observed) if isinstance(name, str)]
+        named = [name for name in (y, sample_weight, observed, ids) if isinstance(name, str)]
         return cls(
             frame.drop(columns=named),
             getattr(y, "name", None),
@@ -51,7 +55,40 @@ class Training:
             weight,
             slice(None) if seen.all() else seen == 1,
             (bad + 2 * (1 - seen)).astype(np.int8),
+            per_row(ids, frame, "application_id"),
         )
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.bad, self.weight)
+
+    @cached_property
+    def unit(self) -> float:
+        """The weight that holds as much evidence as one row."""
+        return self._counting_unit or design_unit(
+            self.weight[self.observed], self.bad[self.observed]
+        )
+
+    @cached_property
+    def credit(self) -> float:
+        """The share of the information on risk that was observed. Inferred labels add none."""
+        spread = self.weight * (self.bad - np.average(self.bad, weights=self.weight)) ** 2
+        return 1 if isinstance(self.observed, slice) else spread[self.observed].sum() / spread.sum()
+
+    @cached_property
+    def applications(self) -> Floats:
+        """How many applications each row counts as. Without ids, a reject is taken as two rows."""
+        counts = (self.weight > 0) * 1.0
+        if self.ids is not None:
+            counts[counts > 0] = ~pd.Series(self.ids)[counts > 0].duplicated().to_numpy()
+            return counts
+        if self._counting_unit:
+            return self.weight / self._counting_unit
+        return counts / (1 + self.kind // 2)
+
+    @cached_property
+    def _counting_unit(self) -> float | None:
+        return counting_unit(self.weight[self.observed])
 
     def usable_columns(self, keep: Collection[Any]) -> tuple[list[Any], dict[str, str]]:
         """The columns that may be features, and why the others may not."""
@@ -70,7 +107,7 @@ class Training:
         return usable, {str(name): why for name, why in unusable.items() if name not in usable}
 
     def describe(self, name: str, bins: Bins, codes: Codes) -> Characteristic:
-        # Only rows without weight can be in no bin. They go to a first slot, which is left off.
+        # Rare levels and rows without weight may be in no bin. Their slot is left off.
         slots = (codes.astype(np.min_scalar_type(-4 * len(bins) - 4)) + 1) * 4 + self.kind
         slots = slots.astype(np.intp)
         rows, weight = (

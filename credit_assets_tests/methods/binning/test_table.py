@@ -64,6 +64,7 @@ def test_frozen_bins_month_by_month(loans):
 
 
 def test_a_scorecards_bins_give_its_own_table(loans):
+    loans = pd.concat([loans] * 10, ignore_index=True)  # so that no level is too rare to store
     card = Scorecard(keep=["age", "job"]).fit(loans[["age", "job"]], loans["bad"], loans["w"])
     table = bin_table(loans, target="bad", bins=card, sample_weight="w").query("bin != 'Total'")
     shared = [name for name in table if name in card.table_]

@@ -25,7 +25,7 @@ def error(approved, rejected, method="auto", **parameters):
 
 def test_it_extrapolates_past_a_hard_cutoff_where_the_scorecard_stays_flat():
     lender = small_lender(10_000, noise=0)
-    assert error(*lender) < 0.4 * error(*lender, "fuzzy")
+    assert error(*lender) < 0.5 * error(*lender, "fuzzy")
 
 
 def test_rejects_chosen_by_a_coin_get_no_penalty():

@@ -29,5 +29,11 @@ def loans():
 
 
 @pytest.fixture(scope="package")
+def classic(loans):
+    card = Scorecard(fit="woe", special_values={"dti": [0, -999]}, categorical=["branch"])
+    return card.fit(*loans)
+
+
+@pytest.fixture(scope="package")
 def card(loans):
     return Scorecard(special_values={"dti": [0, -999]}, categorical=["branch"]).fit(*loans)

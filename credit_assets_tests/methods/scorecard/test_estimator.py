@@ -29,8 +29,8 @@ def test_a_score_is_the_sum_of_the_published_points_and_fixes_pd(card, loans):
     np.testing.assert_allclose(np.log(good / bad), np.log(50) + (points - 600) * np.log(2) / 20)
 
 
-def test_the_regression_is_scikit_learns_on_the_tables_woe(card, loans):
-    X, y, weight = loans
+def test_the_regression_is_scikit_learns_on_the_tables_woe(classic, loans):
+    card, (X, y, weight) = classic, loans
     codes = card.bin_codes(X)
     woe = pd.DataFrame({f: rows_of(card, f)["woe"].to_numpy()[codes[f]] for f in codes})
     pd.testing.assert_frame_equal(card.woe(X), woe)
@@ -45,8 +45,12 @@ def test_standard_errors_by_hand():
     # The slope is the log odds ratio, of variance 1/a + 1/b + 1/c + 1/d, over the gap in WoE.
     X, y = pd.DataFrame({"x": np.repeat([0, 1], 100)}), np.repeat([1, 0, 1, 0], [50, 50, 20, 80])
     error = np.sqrt(1 / 50 + 1 / 50 + 1 / 20 + 1 / 80) / np.log(4)
-    assert Scorecard().fit(X, y).summary_["standard_error"][0] == pytest.approx(error, rel=1e-3)
-    padded = Scorecard().fit(pd.concat([X] * 5), np.tile(y, 5), observed=np.arange(1000) < 200)
+    assert Scorecard(fit="woe").fit(X, y).summary_["standard_error"][0] == pytest.approx(
+        error, rel=1e-3
+    )
+    padded = Scorecard(fit="woe").fit(
+        pd.concat([X] * 5), np.tile(y, 5), observed=np.arange(1000) < 200
+    )
     assert padded.summary_["standard_error"][0] == pytest.approx(error, rel=1e-3)
 
 
@@ -75,9 +79,9 @@ def test_what_training_never_saw_scores_as_average_risk_and_is_flagged(card, loa
     assert scores["unseen"].all()
     assert (card.woe(changed)[feature] == 0).all()
     summary, table = card.summary_.set_index("feature").loc[feature], rows_of(card, feature)
-    at_zero_woe = table["points"] - table["woe"] * summary["coefficient"] * 20 / np.log(2)
     assert (scores[f"{feature}_points"] == summary["unseen_points"]).all()
-    assert (at_zero_woe - summary["unseen_points"]).abs().max() < 1
+    mean_odds = np.average(2.0 ** (-table["points"] / 20), weights=table["weight"])
+    assert -20 * np.log2(mean_odds) - 1 < summary["unseen_points"] < summary["mean_points"] + 1
 
 
 def test_reasons_are_the_features_furthest_below_their_mean(card, loans):
@@ -128,9 +132,9 @@ def test_weight_two_is_a_repeated_row_and_scale_is_nothing(card, loans):
 def test_a_rejects_two_rows_share_its_weight():
     X = pd.DataFrame({"x": [1, 1, 2, 2, 9, 9]})
     weight, observed = [9, 1, 8, 2, 0.3, 0.7], [True] * 4 + [False] * 2
-    card = Scorecard().fit(X, [0, 1] * 3, weight, observed)
+    card = Scorecard(fit="woe", min_bin_size=0.05).fit(X, [0, 1] * 3, weight, observed)
     assert card.table_["bad_rate"][:2].tolist() == pytest.approx([0.1, 2.7 / 11])
-    card = Scorecard(min_bin_size=0).fit(X, [0, 1] * 3, weight, observed)
+    card = Scorecard(fit="woe", min_bin_size=0).fit(X, [0, 1] * 3, weight, observed)
     assert card.table_.loc[2, ["rows", "observed_rows", "weight"]].tolist() == [2, 0, 1]
     assert card.predict_proba(X)[::2, 1] == pytest.approx([0.1, 0.2, 0.7], abs=0.01)
     assert not card.score_frame(X)["unseen"].any()
@@ -141,23 +145,28 @@ def test_inferred_labels_cannot_make_a_feature_look_real(loans):
     observed = np.arange(len(X)) < 3000
     y = y.where(observed, X["noise"])
     assert "noise" in Scorecard().fit(X, y).features_
-    assert Scorecard().fit(X, y, observed=observed).dropped_["noise"].startswith("low IV")
+    for fit, reason in {"joint": "only inferred", "woe": "low IV"}.items():
+        assert Scorecard(fit=fit).fit(X, y, observed=observed).dropped_["noise"].startswith(reason)
 
 
-def test_features_are_dropped_with_their_reasons_unless_kept(loans):
+@pytest.mark.parametrize("fit", ["joint", "woe"])
+def test_features_are_dropped_with_their_reasons_unless_kept(fit):
     rng = np.random.default_rng(3)
     a, b, noise = rng.normal(size=(3, 6000))
     X = pd.DataFrame({"a": a, "twin": a + 0.1 * noise, "turned": 0.7 * a + 0.7 * b, "flat": 1})
     X["day"] = pd.Timestamp("2024-01-01")
     y = rng.random(6000) < 1 / (1 + np.exp(1 - 1.5 * a + 0.5 * X["turned"]))
-    card = Scorecard().fit(X, y)
+    card = Scorecard(fit=fit).fit(X, y)
     assert len(card.features_) == 1
     reasons = [reason.split(":")[0] for reason in card.dropped_.values()]
-    assert reasons == ["high correlation", "wrong sign", "low IV", "a date or duration"]
-    kept = Scorecard(keep=["a", "twin", "turned", "flat"]).fit(X, y)
+    flat = "low IV" if fit == "woe" else "adds too little"
+    assert reasons == ["high correlation", "wrong sign", flat, "a date or duration"]
+    assert set(card.dropped_table_["feature"]) == set(card.dropped_) - {"day"}
+    with pytest.warns(UserWarning, match="stays by `keep`, but has the wrong sign"):
+        kept = Scorecard(fit=fit, keep=["a", "twin", "turned", "flat"]).fit(X, y)
     assert kept.features_ == ["a", "twin", "turned", "flat"]
     assert kept.summary_["coefficient"][2] < 0
-    assert Scorecard(min_iv=50).fit(X[["turned", "a"]], y).features_ == ["a"]
+    assert Scorecard(fit=fit, min_iv=50).fit(X[["turned", "a"]], y).features_ == ["a"]
 
 
 def test_the_target_left_among_the_features_is_dropped(card, loans):
@@ -181,7 +190,8 @@ def test_integer_coded_categories_are_not_ordered_as_numbers(card, loans):
 def test_manual_cuts_and_groups_stay_and_empty_or_one_class_bins_are_finite():
     X = pd.DataFrame({"x": np.arange(100), "c": list("abcd") * 25})
     card = Scorecard(cuts={"x": [-5, 1, 50]}, groups={"c": [["a", "z"], ["b"]]}, keep=["c"])
-    card.fit(X, X["x"] >= 50)
+    with pytest.warns(UserWarning, match=r"\[-inf, -5\) holds 0.00%"):
+        card.fit(X, X["x"] >= 50)
     assert rows_of(card, "x")["bad_rate"].fillna(-1).tolist() == [-1, 0, 0, 1, -1]
     assert rows_of(card, "c").index[:2].tolist() == ["a, z", "b"]
     assert np.isfinite(card.table_[["woe", "iv", "points"]]).all(axis=None)

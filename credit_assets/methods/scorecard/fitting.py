@@ -1,0 +1,196 @@
+"""The two ways from candidates to a regression: `joint` and `woe`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credit_assets.methods.binning.bins import Bins, CategoryBins, Codes
+from credit_assets.methods.binning.rules import Rules
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.scorecard import regression, selection
+from credit_assets.methods.scorecard.candidates import Candidate
+from credit_assets.methods.scorecard.card import Characteristic, rounded
+from credit_assets.methods.scorecard.cells import Cells, cells_of
+from credit_assets.methods.scorecard.joint import Backfit, Curve, strongest_first
+from credit_assets.methods.scorecard.selection import Limits
+from credit_assets.methods.scorecard.training import Training
+
+# In the classic fit, a missing or special bin's WoE counts in full from this many rows.
+_CREDIBLE_ROWS = 50
+_MOST_FREEDOM = 100
+
+
+class Binned(NamedTuple):
+    feature: Characteristic
+    codes: Codes
+
+
+class Fitted(NamedTuple):
+    intercept: float
+    kept: list[Binned]
+    dropped: list[tuple[Binned, str]]
+
+
+def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
+    curves = strongest_first([Curve(c.name, cells_of(c, data), c.rules, data) for c in candidates])
+    fit, reasons = Backfit(curves, data), dict[str, str]()
+
+    def drop(found: dict[str, str]) -> bool:
+        found = {name: why for name, why in found.items() if name not in limits.keep}
+        if len(found) == len(fit.curves):
+            del found[fit.curves[0].name]
+        reasons.update(found)
+        fit.drop(set(found))
+        return bool(found)
+
+    def insignificant(highest_p: float = 0) -> dict[str, str]:
+        real = selection.likely_real(np.array([curve.support for curve in curves]))
+        return {
+            curve.name: selection.adds_little(curve.p_value)
+            for curve, is_real in zip(curves, real, strict=True)
+            if curve.name not in reasons
+            and curve.p_value > highest_p
+            and (not is_real or curve.p_value > limits.max_p_value)
+        }
+
+    fit.settle(2)
+    # Many weak features crowd each other out, so this first cut is lenient.
+    drop(insignificant(highest_p=0.1))
+    fit.settle()
+    drop(insignificant())
+    fit.merge()
+    while True:
+        fit.settle()
+        kept = [_binned(curve, data) for curve in fit.curves]
+        features = [binned.feature for binned in kept]
+        if not (
+            drop(selection.screen(features, woe_design(kept, data), limits))
+            or drop(dict.fromkeys(fit.contradicted(), selection.ONLY_INFERRED))
+            or drop(selection.turned_round(features, data.unit, limits))
+            or drop(insignificant())
+        ):
+            break
+    gone = [curve for curve in curves if curve.name in reasons]
+    dropped = [(_binned(curve.alone(), data), reasons[curve.name]) for curve in gone]
+    return Fitted(fit.intercept(), kept, dropped)
+
+
+def refit_joint(
+    features: Sequence[Characteristic], data: Training, trends: dict[str, Any], keep: set[str]
+) -> Fitted:
+    """New points on the same bins. Trends stay, and what would turn round goes flat."""
+    curves = []
+    for feature in features:
+        cells = Cells(feature.bins, feature.codes(data.features[feature.name]))
+        is_free = not Rules(monotonic=trends.get(feature.name, "auto")).monotonic
+        rules = Rules(monotonic=False if is_free else selection.trend_of(feature))
+        curves.append(Curve(feature.name, replace(cells, settled=cells.main), rules, data))
+    fit = Backfit(strongest_first(curves), data)
+    fit.settle()
+    fit.merge()
+    fit.settle()
+    turned = {
+        feature.name
+        for feature, curve in zip(features, curves, strict=True)
+        if with_effects(feature, curve.result()[2]).coefficient < 0 <= feature.coefficient
+    }
+    if turned - keep:
+        fit.drop(turned - keep)
+        fit.settle()
+    kept = []
+    for feature, curve in zip(features, curves, strict=True):
+        _, codes, effects = curve.result()
+        kept.append(Binned(with_effects(feature, effects), codes))
+    return Fitted(fit.intercept(), kept, [])
+
+
+def fit_woe(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
+    binned, freedom = [], []
+    for candidate in candidates:
+        bins = candidate.classic_bins(data)
+        codes = bins.codes(candidate.column, candidate.name)
+        binned.append(Binned(data.describe(candidate.name, bins, codes), codes))
+        freedom.append(_freedom(binned[-1].feature, candidate))
+    features = [feature for feature, _ in binned]
+    design = woe_design(binned, data, shrunk=True)
+    reasons = selection.screen(features, design, limits)
+    rest = [i for i, feature in enumerate(features) if feature.name not in reasons]
+    evidence = data.credit * data.weight.sum() / data.unit
+    test = selection.WaldTest(evidence, np.array(freedom), limits.max_p_value)
+    free = [i for i in rest if features[i].name in limits.keep]
+    fit = selection.eliminate(design, rest, free, test)
+    reasons |= {features[i].name: why for i, why in fit.dropped.items()}
+    kept = [
+        _priced(binned[i], design.woe[i], slope, p_value)
+        for i, slope, p_value in zip(fit.kept, fit.coefficients[1:], fit.p_values, strict=True)
+    ]
+    dropped = [(b, reasons[b.feature.name]) for b in binned if b.feature.name in reasons]
+    return Fitted(fit.coefficients[0], kept, dropped)
+
+
+def refit_woe(features: Sequence[Characteristic], data: Training, keep: set[str]) -> Fitted:
+    """New coefficients for the same WoE. One that would take the wrong sign becomes 0."""
+    binned = [Binned(feature, feature.codes(data.features[feature.name])) for feature in features]
+    design = woe_design(binned, data, shrunk=True)
+    free = [i for i, feature in enumerate(features) if feature.name in keep]
+    fit = selection.eliminate(design, range(len(features)), free)
+    slopes = np.zeros(len(features))
+    slopes[fit.kept] = fit.coefficients[1:]
+    kept = [
+        _priced(one, woe, slope, one.feature.p_value)
+        for one, woe, slope in zip(binned, design.woe, slopes, strict=True)
+    ]
+    return Fitted(fit.coefficients[0], kept, [])
+
+
+def woe_design(
+    binned: Sequence[Binned], data: Training, shrunk: bool = False
+) -> regression.WoeDesign:
+    woe = [_shrunk_woe(feature, data) if shrunk else feature.woe for feature, _ in binned]
+    return regression.WoeDesign([codes for _, codes in binned], woe, data.bad, data.weight)
+
+
+def with_effects(feature: Characteristic, effects: Floats) -> Characteristic:
+    """With these log-odds of good, and their slope on the WoE as its coefficient."""
+    weight, woe = feature.weight, feature.woe[:-1]
+    woe = woe - weight @ woe / (weight.sum() or 1)
+    spread = weight @ woe**2
+    slope = weight @ (woe * effects[:-1]) / spread if spread > 1e-14 * weight.sum() else 0.0
+    return replace(feature, effects=rounded(effects.round(7)), coefficient=round(float(slope), 7))
+
+
+def _binned(curve: Curve, data: Training) -> Binned:
+    bins, codes, effects = curve.result()
+    feature = with_effects(data.describe(curve.name, bins, codes), effects)
+    return Binned(replace(feature, p_value=rounded(curve.p_value, 3)[0]), codes)
+
+
+def _priced(binned: Binned, woe: Floats, slope: float, p_value: float | None) -> Binned:
+    feature = binned.feature
+    effects = () if np.array_equal(woe, feature.woe) else rounded((slope * woe).round(7))
+    p_value = None if p_value is None else rounded(p_value, 3)[0]
+    return Binned(
+        replace(feature, coefficient=float(slope), effects=effects, p_value=p_value), binned.codes
+    )
+
+
+def _shrunk_woe(feature: Characteristic, data: Training) -> Floats:
+    bins: Bins = feature.bins
+    apart = slice(len(bins.groups) if isinstance(bins, CategoryBins) else len(bins.cuts) + 1, -1)
+    rows = (
+        np.append(feature.weight, 0) * data.weight.sum() / (feature.weight.sum() or 1) / data.unit
+    )
+    woe = feature.woe.copy()
+    woe[apart] *= np.minimum(rows[apart] / _CREDIBLE_ROWS, 1).round(9)
+    return woe
+
+
+def _freedom(feature: Characteristic, candidate: Candidate) -> int:
+    """The degrees of freedom that went into a feature's WoE, the search for its bins included."""
+    used = int(np.count_nonzero(feature.weight))
+    if isinstance(feature.bins, CategoryBins):
+        levels = sum(map(len, feature.bins.groups)) if candidate.groups is None else 0
+        return max(used, min(levels, _MOST_FREEDOM), 2) - 1
+    return max(used - 1 + (candidate.cuts is None and used > 2), 1)
