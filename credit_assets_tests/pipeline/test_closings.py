@@ -8,6 +8,7 @@ import pytest
 
 from credit_assets.errors import InputError
 from credit_assets.pipeline.curves import vintage_curves
+from credit_assets.reports.sections.portfolio import curve_charts
 from credit_assets_tests.intake.lender import COLUMNS, HEADER, Lender, csv, sound_rows
 from credit_assets_tests.lenders import cli, query
 from credit_assets_tests.servicer import read_labels
@@ -41,6 +42,7 @@ def test_a_loan_is_bad_by_the_month_in_which_it_closed(tmp_path):
     assert result.outcomes[["term", "rate"]].drop_duplicates().to_numpy().tolist() == [[36, 13.5]]
     curves = vintage_curves(result.outcomes, [], result.settings, result.inbox.as_of)
     assert curves["bad_rate"].tolist() == pytest.approx([0, 0, 1.25 / 6, *[2.5 / 6] * 3])
+    assert [chart.title for chart in curve_charts(curves)] == ["Ended badly"]
 
 
 def test_as_of_is_the_latest_closing(tmp_path):

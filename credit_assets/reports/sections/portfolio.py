@@ -15,16 +15,18 @@ def arrears(facts: Facts) -> Blocks:
     curves, rolls = facts.frame("vintage_curves"), facts.frame("roll_rates")
     if not curves.empty:
         yield (
-            "Each line is one vintage: the share of its loans that has ever passed the threshold, "
+            "Each line is one vintage: the share of its loans that has gone bad, "
             "month by month. A young vintage that climbs above the older ones is an early warning."
         )
         yield Charts(curve_charts(curves))
         for dpd, by_mob in _curves_by_threshold(curves).items():
             named = by_mob.rename(columns="Month {}".format)
             yield ReportTable(
-                f"Vintage curves, {dpd} days",
+                f"Vintage curves, {dpd} days" if dpd is not None else "Vintage curves",
                 named.reset_index(),
-                f"Share of booked loans that ever passed {dpd} days past due, by month on book.",
+                "Share of booked loans that "
+                + ("ended badly" if dpd is None else f"ever passed {dpd} days past due")
+                + ", by month on book.",
                 shown="workbook",
                 formats=dict.fromkeys(named, RATE),
             )
@@ -44,7 +46,8 @@ def curve_charts(curves: pd.DataFrame) -> list[Chart]:
             )
         ]
         drawing = charts.plot(by_mob.columns.to_numpy(float), series, x_title="Months on book")
-        drawn.append(Chart(f"Ever past {dpd} days", drawing, "Darker lines are later vintages."))
+        title = "Ended badly" if dpd is None else f"Ever past {dpd} days"
+        drawn.append(Chart(title, drawing, "Darker lines are later vintages."))
     return drawn
 
 
@@ -64,8 +67,9 @@ def roll_table(rolls: pd.DataFrame) -> ReportTable:
     )
 
 
-def _curves_by_threshold(curves: pd.DataFrame) -> dict[int, pd.DataFrame]:
+def _curves_by_threshold(curves: pd.DataFrame) -> dict[int | None, pd.DataFrame]:
+    """Curves from closing dates have no threshold."""
     return {
-        dpd: rows.pivot(index="vintage", columns="mob", values="bad_rate")
-        for dpd, rows in curves.groupby("dpd")
+        None if pd.isna(dpd) else dpd: rows.pivot(index="vintage", columns="mob", values="bad_rate")
+        for dpd, rows in curves.groupby("dpd", dropna=False)
     }
