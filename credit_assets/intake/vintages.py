@@ -31,6 +31,7 @@ from credit_assets.project import columns as c
 from credit_assets.project.folder import replacing
 from credit_assets.project.settings import short_hash
 
+_FEWEST_TO_NAME = 10  # a rarer level, such as an employer, may identify an applicant
 _DEFAULTS = {
     c.SAMPLING_WEIGHT: 1.0,
     c.RANDOM_APPROVAL: False,
@@ -156,11 +157,16 @@ class Vintages:
         counts = np.array([np.bincount(codes[rows], minlength=len(written)) for rows in self._rows])
         chosen = choose_spellings(written, counts)
         used = counts.sum(axis=0)
-        merged = [
-            f"'{a}' as '{b}'"
-            for a, b, seen in zip(written, chosen, used, strict=True)
-            if a != b and seen
-        ]
+        holders = np.bincount(places(chosen), used, len(written))
+        merged = list(
+            dict.fromkeys(
+                f"'{a}' as '{b}'"
+                if holders[place_of[b]] >= _FEWEST_TO_NAME
+                else "rare levels alike"
+                for a, b, seen in zip(written, chosen, used, strict=True)
+                if a != b and seen
+            )
+        )
         if merged:
             codes = places(chosen).take(codes)
         if merged and name in self._all.settings.features:  # a carried column may hold names
