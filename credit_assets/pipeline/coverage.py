@@ -204,7 +204,7 @@ def _refuse_a_moved_rate(
         raise InputError(
             f"{lost[reason].sum():,} loans of mature vintages {REASONS[reason]}, and have no "
             f"`{target.name}` label. Without them the bad rate is {rate:.1%}; with them it would "
-            f"be about {rate + change:.1%}{' or more' * (change > 0)}. {_MENDS[reason]}"
+            f"be about {rate + change:.1%}{' or more' if change > 0 else ''}. {_MENDS[reason]}"
         )
 
 
