@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from credit_assets.methods.sql_text import identifier, literal
 from credit_assets.project.database import connect
@@ -66,7 +66,7 @@ def _storage_version(catalog: Path) -> str | None:
     """None if it can't be read, and a PermissionError while a writer has it."""
     import duckdb
 
-    options = {"autoinstall_known_extensions": False}
+    options: dict[str, Any] = {"autoinstall_known_extensions": False}
     try:
         with duckdb.connect(catalog, read_only=True, config=options) as connection:
             tags = connection.sql("SELECT tags FROM duckdb_databases() WHERE NOT internal")
