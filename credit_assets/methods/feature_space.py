@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.levels import holds_numbers, sorted_levels
-from credit_assets.methods.inputs import Floats, as_floats, require_columns
+from credit_assets.methods.inputs import Floats, as_floats, as_pandas, require_columns
 
 SpecialValues: TypeAlias = Mapping[Any, Sequence[float]] | None
 
@@ -19,6 +19,7 @@ MAX_LEVELS = 50
 
 def as_table(X: Any, name: str = "X") -> pd.DataFrame:
     """A frame as it is; an array as a frame with the columns x0, x1…"""
+    X = as_pandas(X)
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if not isinstance(X, pd.DataFrame):

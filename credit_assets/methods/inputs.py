@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
+from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from credit_assets.errors import InputError, suggestion
 
 Floats = NDArray[np.float64]
+
+
+def as_pandas(data: Any) -> Any:
+    """A Polars or Arrow table or column as pandas, with its names. Anything else as it is."""
+    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
+        return data
+    wrapped = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    return wrapped.to_pandas() if isinstance(wrapped, nw.DataFrame | nw.Series) else data
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:

@@ -23,6 +23,7 @@ from credit_assets.methods.inference.reading import (
 )
 from credit_assets.methods.inputs import Floats
 from credit_assets.pipeline.scorecard import configured_scorecard, without_objections
+from credit_assets.pipeline.yardstick import measure_yardstick, yardstick_sentence
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged
@@ -130,16 +131,23 @@ def compare_methods(
             progress=progress,
             **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
         )
+    yardstick = measure_yardstick(rows[: len(loans[0])], rows[len(loans[0]) :], settings)
     messages = [
         f"Each of {_REPEATS} trials hid the outcomes of the riskiest {_HIDDEN_SHARE:.0%} of the "
-        "approved loans. Real rejects lie further out, so take this as a guide, not a proof."
+        "approved loans. Real rejects lie further out, so take this as a guide, not a proof.",
+        yardstick_sentence(yardstick),
     ]
     warnings = []
     if table["gap_recovered"].isna().all():
         warnings.append(
             "Hiding those outcomes did the scorecard no harm: there is no gap to recover."
         )
-    notes = {"configured": configured, "repeats": _REPEATS, "hidden_share": _HIDDEN_SHARE}
+    notes: dict[str, Any] = {
+        "configured": configured,
+        "repeats": _REPEATS,
+        "hidden_share": _HIDDEN_SHARE,
+    }
+    notes["yardstick"] = yardstick
     return Staged(table, notes | {"loans": len(rows), "messages": messages, "warnings": warnings})
 
 

@@ -21,7 +21,14 @@ from credit_assets.methods.feature_space import (
     special_codes,
     typed_features,
 )
-from credit_assets.methods.inputs import Floats, as_weights, in_range, one_of, require_columns
+from credit_assets.methods.inputs import (
+    Floats,
+    as_pandas,
+    as_weights,
+    in_range,
+    one_of,
+    require_columns,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -150,6 +157,7 @@ def check_parameters(adaptation: DistributionAdaptation) -> str:
 
 
 def _same_columns(X_train: Any, X_target: Any) -> list[pd.DataFrame]:
+    X_train, X_target = as_pandas(X_train), as_pandas(X_target)
     train, target = as_table(X_train, "X_train"), as_table(X_target, "X_target")
     if isinstance(X_train, pd.DataFrame) and isinstance(X_target, pd.DataFrame):
         require_columns(target, train, "X_target")

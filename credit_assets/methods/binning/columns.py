@@ -9,11 +9,12 @@ from sklearn.utils import check_array
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import as_list
-from credit_assets.methods.inputs import Floats, as_floats
+from credit_assets.methods.inputs import Floats, as_floats, as_pandas
 
 
 def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> pd.DataFrame:
     """A frame as it is. An array gets `names`, or else x0, x1…, and a type for each column."""
+    X = as_pandas(X)
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):

@@ -30,7 +30,7 @@ from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_pandas, as_weights
 from credit_assets.methods.metrics.discrimination import ks_gaps
 
 _LEVELS_SHOWN_APART = 50
@@ -80,6 +80,7 @@ def bin_table(
     2     Missing     0   0.0  0.00
     3       Total     6   3.0  0.00
     """
+    data = as_pandas(data)
     if not isinstance(data, pd.DataFrame) and np.ndim(data) == 1:
         column = as_column(data)
         data = column.to_frame("x" if column.name is None else column.name)

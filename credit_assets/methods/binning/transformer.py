@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from credit_assets.methods.binning.columns import (
 )
 from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.dataset import DatasetSpec
-from credit_assets.methods.inputs import Floats, as_weights, one_of, require_columns
+from credit_assets.methods.inputs import Floats, as_pandas, as_weights, one_of, require_columns
 
 _ENCODINGS = ("bins", "codes", "woe")
 
@@ -60,15 +61,17 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins. `y` is a bad flag or a rate; it and the weights may be column names."""
-        self._fit(X, y, sample_weight)
+        self._fit(as_pandas(X), y, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        X = as_pandas(X)
         return self._encode(X, self._fit(X, y, sample_weight))
 
     def transform(self, X: Any) -> Any:
-        """Replace each binned column. A frame gives a frame, and an array gives an array."""
+        """Replace each binned column. A frame gives a frame, in the fitted order of columns."""
         check_is_fitted(self, "bins_")
+        X = as_pandas(X)
         frame = self._as_fitted(X)
         require_columns(frame, self.bins_)
         return self._encode(X, {n: self._codes(bins, frame[n]) for n, bins in self.bins_.items()})
@@ -112,7 +115,7 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         frame = self._as_fitted(X)
         from_array = not isinstance(X, pd.DataFrame | pd.Series)
         encode = one_of(self.encode, _ENCODINGS, "encode")
-        result = frame.copy(deep=False)
+        result = frame[self._fitted_order(frame)]
         for name, codes in codes_by_column.items():
             if encode == "woe":
                 if name not in self.woe_:
@@ -125,6 +128,13 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
                 encoded = pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
             result[name] = pd.Series(encoded, frame.index, copy=False)
         return result.to_numpy(copy=True) if from_array else result
+
+    def _fitted_order(self, frame: pd.DataFrame) -> list[Any]:
+        """`set_output` and later steps go by position. New columns fill absent ones' places."""
+        fitted = dict.fromkeys(getattr(self, "columns_in_", ()))
+        new = (name for name in frame if name not in fitted)
+        places = [[name] if name in frame else list(islice(new, 1)) for name in fitted]
+        return [*chain.from_iterable(places), *new]
 
     @property
     def category_dtypes_(self) -> dict[Any, pd.CategoricalDtype]:

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.basis import Basis
+from credit_assets.methods.inference.shortlist import shortlisted
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import fit_ridge, probit
 
@@ -30,7 +31,7 @@ class ApprovalModel:
 def fit_approval(
     parts: Sequence[Applicants], special_values: Mapping[str, Sequence[float]]
 ) -> ApprovalModel:
-    sample = pool(parts, PLAIN_ROWS)
+    sample = shortlisted(pool(parts, PLAIN_ROWS))
     basis = Basis(sample.with_old_score, sample.weight, sample.labelled, special_values)
     design, approved = basis.design(sample.with_old_score), sample.approved.astype(np.float64)
     fit = fit_ridge(design, approved, sample.weight, basis.per_term(PENALTY))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
+from credit_assets.methods.inference.shortlist import shortlisted
 from credit_assets.methods.inference.teacher import Teacher
 from credit_assets.methods.inputs import Floats, in_range
 
@@ -33,7 +34,8 @@ class AutoInferrer(RejectInferrer):
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         self.teacher_ = Teacher(
-            pool([approved, rejected, unlabelled], self.max_rows), self.reader_.special_values
+            shortlisted(pool([approved, rejected, unlabelled], self.max_rows)),
+            self.reader_.special_values,
         )
 
     def bad_share(self, rejected: Applicants) -> Floats:

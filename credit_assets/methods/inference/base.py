@@ -21,7 +21,7 @@ from credit_assets.methods.inference.certainty import (
 from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import to_log_odds
 from credit_assets.methods.inference.reading import Reader
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, as_pandas
 from credit_assets.methods.ridge import one_thread
 
 
@@ -93,6 +93,7 @@ class RejectInferrer(Options):
 
     def infer(self, approved: pd.DataFrame, rejected: pd.DataFrame) -> pd.DataFrame:
         """`fit`, then `apply`."""
+        approved, rejected = as_pandas(approved), as_pandas(rejected)
         if (type(self).fit, type(self).apply) != (RejectInferrer.fit, RejectInferrer.apply):
             self.fit(approved, rejected)
             return self.apply(approved, rejected)
@@ -106,7 +107,7 @@ class RejectInferrer(Options):
         unlabelled: pd.DataFrame | None = None,
     ) -> Self:
         """`unlabelled` are approved applications with no outcome; approval models count them."""
-        self._fit(approved, rejected, unlabelled)
+        self._fit(*map(as_pandas, (approved, rejected, unlabelled)))
         return self
 
     def apply(
@@ -117,6 +118,7 @@ class RejectInferrer(Options):
         Given one table only, it takes that as the rejects.
         """
         check_is_fitted(self, "reader_")
+        approved, rejected = as_pandas(approved), as_pandas(rejected)
         if approved is None or rejected is None:
             rejected = approved if rejected is None else rejected
             if rejected is None:
@@ -192,7 +194,11 @@ class RejectInferrer(Options):
         if self._needs_scores():
             tested &= ~np.isnan(approved.log_odds)
         if tested.sum() < MIN_RANDOM_APPROVALS:
-            return rate, assumed_band(rate), outside
+            if kept.all() and 0 < rate < 1:
+                return rate, assumed_band(rate), outside
+            # Labels for some rejects only, or all alike, say little: allow for the pre-score too.
+            risk = np.nan_to_num(rejected.p_bad, nan=self.approved_bad_rate_)
+            return rate, assumed_band(rate, np.average(risk, weights=rejected.weight)), outside
         trial = approved.take(tested)
         if self.two_rows and kept.all():
             predicted = self.bad_shares(trial)

@@ -18,8 +18,9 @@ class Interval(NamedTuple):
     basis: str  # "random approvals" or "assumption"
 
 
-def assumed_band(rate: float) -> Interval:
-    lower, upper = (rate * factor / (rate * factor + 1 - rate) for factor in ODDS_BAND)
+def assumed_band(*rates: float) -> Interval:
+    ends = zip((min(rates), max(rates)), ODDS_BAND, strict=True)
+    lower, upper = (rate * factor / (rate * factor + 1 - rate) for rate, factor in ends)
     return Interval(float(lower), float(upper), "assumption")
 
 
@@ -34,7 +35,9 @@ def measured_interval(
     residuals = tested.bad - p_tested
     bias = shares @ residuals
     # With few bads the residuals' own spread can vanish by chance; the binomial one can't.
-    variance = max(shares**2 @ (residuals - bias) ** 2, shares**2 @ (p_tested * (1 - p_tested)))
+    least = 2 / (len(tested) + 4)
+    binomial = max(shares**2 @ (p_tested * (1 - p_tested)), shares @ shares * least * (1 - least))
+    variance = max(shares**2 @ (residuals - bias) ** 2, binomial)
     error = 1.96 * np.sqrt(variance * len(tested) / (len(tested) - 1))
 
     untested = rejected.knock_out & (tested.knock_out.sum() < MIN_RANDOM_APPROVALS)

@@ -17,7 +17,7 @@ from credit_assets.methods.inference.draws import first_are_bad, identities
 from credit_assets.methods.inference.options import INFERRED, WEIGHT
 from credit_assets.methods.inference.prescore import read_score
 from credit_assets.methods.inference.reading import shared_features
-from credit_assets.methods.inputs import Floats, in_range
+from credit_assets.methods.inputs import Floats, as_pandas, in_range
 from credit_assets.methods.metrics import auc, brier
 
 Methods = Iterable[str | RejectInferrer] | Mapping[str, RejectInferrer]
@@ -66,6 +66,7 @@ def compare_inferrers(
     """
     if not isinstance(target_col, str):
         raise InputError("compare_inferrers takes the approved loans only, then `target_col`.")
+    approved = as_pandas(approved)
     in_range(hidden_share, "hidden_share", 0, 1, brackets="()")
     in_range(random_approvals, "random_approvals", 0, 1, brackets="[)")
     in_range(repeats, "repeats", 2, whole=True)

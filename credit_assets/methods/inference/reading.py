@@ -178,7 +178,7 @@ def is_for_approved_only(missing_for_approved: float, missing_for_rejects: float
 def _check_tables(options: Options, approved: pd.DataFrame, rejected: pd.DataFrame) -> None:
     for table, frame in {"approved": approved, "rejected": rejected}.items():
         if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"`{table}` must be a pandas DataFrame.")
+            raise InputError(f"`{table}` must be a pandas DataFrame, or a Polars or Arrow table.")
         if frame.columns.has_duplicates:
             repeated = frame.columns[frame.columns.duplicated()][0]
             raise InputError(f"The {table} table has two columns named '{repeated}'.")

@@ -10,6 +10,7 @@ from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.classic import riskiest_are_bad
+from credit_assets.methods.inference.shortlist import shortlisted
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.ridge import fit_ridge
 
@@ -28,7 +29,7 @@ class _Refitting(RejectInferrer):
         in_range(self.max_iter, "max_iter", 1, whole=True)
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
-        sample = pool([approved, rejected], PLAIN_ROWS)
+        sample = shortlisted(pool([approved, rejected], PLAIN_ROWS))
         self.basis_ = Basis(
             sample.features, sample.weight, sample.labelled, self.reader_.special_values
         )

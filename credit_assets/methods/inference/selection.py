@@ -9,6 +9,7 @@ from credit_assets.methods.inference.additive import PENALTY, fit_approval, fit_
 from credit_assets.methods.inference.applicants import Applicants, pool
 from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
+from credit_assets.methods.inference.shortlist import shortlisted
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.ridge import (
     Link,
@@ -62,7 +63,7 @@ class HeckmanInferrer(RejectInferrer):
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
         from scipy.optimize import minimize_scalar
 
-        sample = pool([approved, rejected, unlabelled], _HECKMAN_ROWS)
+        sample = shortlisted(pool([approved, rejected, unlabelled], _HECKMAN_ROWS))
         self.basis_ = Basis(
             sample.with_old_score, sample.weight, sample.labelled, self.reader_.special_values
         )

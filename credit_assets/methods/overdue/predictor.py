@@ -18,6 +18,7 @@ from credit_assets.methods.inputs import (
     Floats,
     as_bad_flags,
     as_floats,
+    as_pandas,
     as_weights,
     in_range,
     one_of,
@@ -184,6 +185,7 @@ class OverduePredictor(TransformerMixin, BaseEstimator):
         return self.get_report()
 
     def _as_frame(self, X: Any) -> pd.DataFrame:
+        X = as_pandas(X)
         if isinstance(X, pd.DataFrame):
             return X
         if np.ndim(X) != 1:

@@ -17,7 +17,14 @@ from credit_assets.methods.feature_space import (
     special_codes,
     typed_features,
 )
-from credit_assets.methods.inputs import Floats, as_bad_flags, as_weights, in_range, one_of
+from credit_assets.methods.inputs import (
+    Floats,
+    as_bad_flags,
+    as_pandas,
+    as_weights,
+    in_range,
+    one_of,
+)
 from credit_assets.methods.neighbours import is_isolated, nearest, nearest_others
 from credit_assets.methods.sampling.keys import RandomState, as_seed
 from credit_assets.methods.sampling.smote import Blends
@@ -209,6 +216,7 @@ def _tomek(rows: _Rows) -> Positions:
 
 
 def _like(given: Any, result: Any) -> Any:
+    given = as_pandas(given)
     if isinstance(given, pd.Series) and isinstance(result, pd.DataFrame):
         return result.squeeze(axis=1).rename(given.name)
     return result if isinstance(given, pd.DataFrame | pd.Series) else result.to_numpy(copy=True)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from credit_assets.errors import InputError
 from credit_assets.methods.feature_space import as_table
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
-from credit_assets.methods.inputs import Floats, in_range, require_columns
+from credit_assets.methods.inputs import Floats, as_pandas, in_range, require_columns
 from credit_assets.methods.sampling.keys import (
     Hashes,
     RandomState,
@@ -59,6 +59,7 @@ class SampleSplitter(BaseEstimator):
         self, df: pd.DataFrame, target: Any = None, id_col: Any = None, group_col: Any = None
     ) -> tuple[pd.DataFrame, ...]:
         """The training and the test rows, with all their columns."""
+        df = as_pandas(df)
         require_columns(df, [] if target is None else [target])
         y = None if target is None else df[target]
         return _parts(df, self._in_test(row_hashes(df, id_col, group_col), y))
@@ -146,5 +147,6 @@ def _highest(draws: Floats, classes: Codes, sizes: Codes, share: float) -> Mask:
 
 
 def _parts(values: Any, in_test: Mask) -> tuple[Any, ...]:
+    values = as_pandas(values)
     rows = values if isinstance(values, pd.DataFrame | pd.Series) else np.asarray(values)
     return tuple(rows.take(np.flatnonzero(part), axis=0) for part in (~in_test, in_test))

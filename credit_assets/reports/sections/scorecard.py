@@ -5,11 +5,12 @@ import pandas as pd
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
+from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import RATE, counted
 
-_MOST_FEATURES, _MOST_BINS = 40, 20
+_MOST_FEATURES, _MOST_BINS = 12, 20
+_MOST_ROWS_LEFT_OUT = 200
 
 
 def scorecard(facts: Facts) -> Blocks:
@@ -22,20 +23,33 @@ def scorecard(facts: Facts) -> Blocks:
         f"A score is the sum of the points of {counted(len(summary), 'feature')}, and high is "
         f"good. {scale['points']:g} points stand for {scale['odds']:g} good loans to one bad, and "
         f"every {scale['pdo']:g} more double those odds. The charts show the bad rate of each bin "
-        f"among the {population}, the most informative feature first."
+        f"among the {population}, for up to {_MOST_FEATURES} features, the most informative first."
     )
+    if card.warnings_:
+        yield Notice("Kept as you asked", card.warnings_)
     by_feature = dict(list(table.groupby("feature", sort=False)))
     charted = summary["feature"].head(_MOST_FEATURES)
     yield Charts([_feature_chart(name, by_feature[name]) for name in charted])
     yield ReportTable(
         "Features",
         summary,
-        "IV is the information value. An unseen value scores as average risk, and is flagged.",
+        "IV is the information value. The coefficient is the slope of a feature's points on its "
+        "WoE, p is the chance that noise would add as much beside the other features, and VIF is "
+        "the variance inflation. An unseen value scores as average risk, and is flagged.",
         bars=["iv"],
+        headings={"p_value": "p", "vif": "VIF"},
     )
     if card.dropped_:
         dropped = pd.DataFrame(card.dropped_.items(), columns=["feature", "reason"])
         yield ReportTable("Features left out", dropped)
+    if len(left_out := card.dropped_table_):
+        yield ReportTable(
+            "Bins of features left out",
+            left_out,
+            f"Each feature on its own, among the {population}.",
+            bars=["bad_rate"],
+            shown="workbook" if len(left_out) > _MOST_ROWS_LEFT_OUT else "folded",
+        )
     yield points_table(table, f"Counts and rates are of the {population}.")
 
     overdue = facts.model.overdue
@@ -57,8 +71,14 @@ def scorecard(facts: Facts) -> Blocks:
 
 
 def points_table(table: pd.DataFrame, note: str = "") -> ReportTable:
-    columns = ["feature", "bin", "points", "rows", "weight", "share", "goods", "bads", "bad_rate"]
-    return ReportTable("Scorecard", table[[*columns, "woe", "iv"]], note, ["bad_rate"])
+    columns = ["feature", "bin", "points", "observed_rows", "weight", "share", "goods", "bads"]
+    return ReportTable(
+        "Scorecard",
+        table[[*columns, "bad_rate", "woe", "iv"]],
+        note,
+        ["bad_rate"],
+        headings={"observed_rows": "Observed loans"},
+    )
 
 
 def rates_by_label(rates: pd.DataFrame) -> ReportTable:

@@ -1,0 +1,131 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.base import clone
+
+from credit_assets import InputError, Scorecard
+
+FITS = ("joint", "woe")
+
+
+def drawn(log_odds):
+    return np.random.default_rng(9).random(len(log_odds)) < expit(np.asarray(log_odds))
+
+
+def normal(rows, names, seed=0):
+    return pd.DataFrame(
+        np.random.default_rng(seed).normal(size=(rows, len(names))), columns=[*names]
+    )
+
+
+def points_of(card, feature):
+    return card.table_.query("feature == @feature").set_index("bin")["points"]
+
+
+def test_it_finds_the_true_curves_within_the_limits():
+    X = normal(30_000, ["line", "valley", "step"])
+    truth = -2.5 + 0.6 * X["line"] + 0.4 * X["valley"] ** 2 + (X["step"] > 0.5)
+    card = Scorecard().fit(X, drawn(truth))
+    assert np.abs(card.predict_proba(X)[:, 1] - expit(truth)).mean() < 0.03
+    bins = card.table_.query("rows > 0")
+    assert bins.groupby("feature").size().max() == 8 and bins["share"].min() >= 0.005
+    assert points_of(card, "line")[:-1].is_monotonic_decreasing
+    valley = points_of(card, "valley")[:-1].to_numpy()
+    top = valley.argmax()
+    assert 0 < top < 7 and (np.diff(valley[: top + 1]) >= 0).all()
+    assert (np.diff(valley[top:]) <= 0).all()
+
+    obeying = Scorecard(max_bins=3, min_bin_size=0.2, monotonic="increasing").fit(X, drawn(truth))
+    bins = obeying.table_.query("rows > 0")
+    assert bins.groupby("feature").size().max() <= 3 and bins["share"].min() >= 0.2
+    assert points_of(obeying, "valley")[:-1].is_monotonic_decreasing
+
+
+def test_a_feature_stays_by_what_it_adds_and_not_by_its_own_iv():
+    z = normal(8000, ["risk", "bias"])
+    X = pd.DataFrame({"reading": z["risk"] + z["bias"], "bias": z["bias"]})
+    y = drawn(z["risk"] - 1.5)
+    assert Scorecard().fit(X, y).features_ == ["reading", "bias"]
+    assert Scorecard(min_iv=0.02).fit(X, y).dropped_["bias"].startswith("low IV")
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_noise_stays_out(fit):
+    X = normal(4000, [f"x{i}" for i in range(100)])
+    card = Scorecard(fit=fit).fit(X, drawn(0.6 * (X["x0"] - X["x1"]) - 2))
+    assert card.features_[:2] == ["x0", "x1"] and len(card.features_) <= 3
+    assert card.summary_["p_value"][:2].max() < 1e-6
+
+
+def test_the_coefficient_is_the_slope_of_points_on_woe_and_vif_is_the_textbooks(card, loans):
+    X, _, weight = loans
+    scores, woe = card.score_frame(X, feature_points=True), card.woe(X)
+    summary = card.summary_.set_index("feature")
+    for name in card.features_:
+        slope = np.polyfit(woe[name], scores[f"{name}_points"], 1, w=np.sqrt(weight))[0]
+        rounding = 0.5 / woe[name].std()
+        assert summary["coefficient"][name] * 20 / np.log(2) == pytest.approx(slope, abs=rounding)
+    covariance = np.cov(woe.T, aweights=weight)
+    vif = np.diag(np.linalg.inv(covariance)) * np.diag(covariance)
+    np.testing.assert_allclose(summary["vif"], vif, atol=0.01)
+
+
+def test_the_order_of_the_columns_changes_no_bin(card, loans):
+    X, y, weight = loans
+    assert clone(card).fit(X.iloc[:, ::-1], y, weight).bins_ == card.bins_
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_two_good_blanks_earn_nothing(fit):
+    X = normal(5000, ["x"])
+    y = drawn(X["x"] - 0.5)
+    X.loc[np.flatnonzero(~y)[:2], "x"] = np.nan
+    card = Scorecard(fit=fit).fit(X, y)
+    assert points_of(card, "x")["Missing"] - card.summary_["mean_points"][0] < 4
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("blank_share", [0, 0.1])
+def test_missing_values_go_where_they_are_put(fit, blank_share):
+    X = normal(3000, ["x"]).assign(home=np.resize(["own", "rent", "other"], 3000))
+    y = drawn(X["x"] + (X["home"] == "rent") + 2 * (X["home"] == "other") - 2)
+    X = X.mask(normal(3000, ["x", "home"], seed=1).rank(pct=True) < blank_share)
+    asked = pd.DataFrame({"x": [None, 9, -0.3], "home": [None, "other", "rent"]})
+    for options, twin in (
+        ({"missing": "worst"}, 1),
+        ({"missing": {"x": -0.3, "home": "rent"}}, 2),
+        ({"missing": {"x": -0.3}, "groups": {"home": [["rent", None]]}}, 2),
+    ):
+        card = Scorecard.from_json(Scorecard(fit=fit, **options).fit(X, y).to_json())
+        for change in (card.calibrate, card.refit_coefficients):
+            scores = card.score_frame(asked)
+            assert scores["points"][0] == scores["points"][twin] and not scores["unseen"].any()
+            change(X, y, 1 + y)
+        assert card.points(asked)[0] == card.points(asked)[twin]
+    with pytest.raises(InputError, match="'rnet' is no value of 'home'"):
+        Scorecard(missing={"home": "rnet"}).fit(X, y)
+
+
+@pytest.mark.parametrize("fit", FITS)
+def test_a_level_of_under_ten_applications_is_stored_nowhere(fit):
+    employer = np.repeat(["Big", "Large", "Ten Ltd", "Nine Ltd"], [500, 500, 10, 9])
+    X = pd.DataFrame({"employer": employer, "noise": employer[::-1]})
+    y = drawn((employer == "Big") - 1.0)
+    twice = np.append(np.arange(len(X)), np.flatnonzero(employer == "Nine Ltd"))
+    rejected = employer[twice] == "Nine Ltd"
+    for card in (
+        Scorecard(fit=fit).fit(X, y, np.full(len(X), 50)),
+        Scorecard(fit=fit).fit(X.iloc[twice], y[twice], application_id=twice),
+        Scorecard(fit=fit).fit(X.iloc[twice, :1], y[twice], 1 - rejected / 2, ~rejected),
+    ):
+        assert "Nine" not in card.to_json() and "Ten Ltd" in card.to_json()
+        assert card.score_frame(X)["unseen"][employer == "Nine Ltd"].all()
+
+
+def test_fit_is_both_a_parameter_and_a_method(loans):
+    card = clone(Scorecard().set_params(fit="woe"))
+    assert repr(card) == "Scorecard(fit='woe')"
+    assert card.fit(*loans).table_.query("rows > 0").groupby("feature").size().max() <= 6
+    with pytest.raises(InputError, match="Allowed: joint, woe"):
+        Scorecard(fit="boosted").fit(*loans)
