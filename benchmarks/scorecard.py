@@ -9,18 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import in_peers, print_table, timed
-from benchmarks.inference_lenders import REAL_DATA, real_loans
+from benchmarks.inference_lenders import REAL_DATA, REAL_SETS, real_loans
 from credit_assets import AutoBinner, AutoGrouper, Scorecard, bin_table
 from credit_assets.methods.binning.rules import STRATEGIES
 from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.metrics import auc
 
 PEER = "benchmarks.peers.scorecard"
-# Our default, then optbinning's, which is to keep every feature. Both sides get the same.
-IV_FLOORS = (0.02, 0)
 # How a normal draw is shown to the model, and how it acts on the risk.
 LOOKS = (
     lambda z: z,
@@ -71,14 +70,13 @@ def fit_woe(X, y):
     return steps
 
 
-def scorecard_row(name, train, test, paths, min_iv):
+def scorecard_row(name, train, test, paths):
     X, y = train.drop(columns="bad"), train["bad"]
-    card = Scorecard(min_iv=min_iv)
+    card = Scorecard()
     seconds, _ = timed(lambda: card.fit(X, y).points(X), repeats=2)
-    peer_seconds, peer_risk = in_peers(f"{PEER}:scorecard", min_iv=min_iv, **paths)
+    peer_seconds, peer_risk = in_peers(f"{PEER}:scorecard", **paths)
     return {
         "data": name,
-        "IV floor": min_iv,
         "ours, s": seconds,
         "optbinning, s": peer_seconds,
         "times as fast": peer_seconds / seconds,
@@ -90,7 +88,7 @@ def scorecard_row(name, train, test, paths, min_iv):
 def simulated(folder, quick):
     binning, scorecards = [], []
     test = simulated_loans(50_000 if quick else 300_000, seed=2)
-    for rows in (20_000,) if quick else (100_000, 1_000_000):
+    for rows in (20_000,) if quick else (100_000, 500_000, 1_000_000):
         train = simulated_loans(rows, seed=1)
         paths = stored(folder, rows, train, test)
         X, y, bad = train.drop(columns="bad"), train["bad"], test["bad"].to_numpy()
@@ -106,29 +104,40 @@ def simulated(folder, quick):
                 "our fresh IV / its": total_iv(codes, bad) / total_iv(peer_codes.values(), bad),
             }
         )
-        scorecards += [scorecard_row(f"{rows:,} rows", train, test, paths, iv) for iv in IV_FLOORS]
+        scorecards.append(scorecard_row(f"{rows:,} rows", train, test, paths))
     print_table("Binning plus WoE: 16 numbers and 4 categories, simulated", binning)
     print_table("Scorecard, fit plus scoring: the same data", scorecards)
+
+
+def boosted_risk(train, test):
+    X = pd.concat([train, test]).drop(columns="bad")
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    model = HistGradientBoostingClassifier(
+        learning_rate=0.02, max_iter=400, max_leaf_nodes=15, early_stopping=False
+    )
+    return model.fit(X[: len(train)], train["bad"]).predict_proba(X[len(train) :])[:, 1]
 
 
 def real(folder, quick):
     if not REAL_DATA.is_dir():
         return print("\nThe real data sets are absent, so their comparison is skipped.")
     results = []
-    for name in ("taiwan-default", "hmeq", "south-german-credit"):
+    for name in REAL_SETS[: 3 if quick else None]:
         loans = real_loans(name)
-        folds = StratifiedKFold(2 if quick else 5, shuffle=True, random_state=0)
+        if name == "south-german-credit":
+            loans = loans.astype(int)  # every coded column as a number
+        folds = StratifiedKFold(3, shuffle=True, random_state=1)
         splits = [(loans.iloc[a], loans.iloc[b]) for a, b in folds.split(loans, loans["bad"])]
         pairs = [[*stored(folder, i, *split).values()] for i, split in enumerate(splits)]
         bads = [test["bad"] for _, test in splits]
-        for min_iv in IV_FLOORS:
-            card = Scorecard(min_iv=min_iv)
-            risks = {
-                "our AUC": [card.fit(a, "bad").predict_proba(b)[:, 1] for a, b in splits],
-                "its AUC": in_peers(f"{PEER}:scorecards", pairs=pairs, min_iv=min_iv),
-            }
-            aucs = {who: float(np.mean([*map(auc, bads, risk)])) for who, risk in risks.items()}
-            results.append({"data": name, "IV floor": min_iv, **aucs})
+        risks = {
+            fit: [Scorecard(fit=fit).fit(a, "bad").predict_proba(b)[:, 1] for a, b in splits]
+            for fit in ("joint", "woe")
+        }
+        risks["optbinning"] = in_peers(f"{PEER}:scorecards", pairs=pairs)
+        risks["boosting"] = [boosted_risk(*split) for split in splits]
+        aucs = {who: f"{np.mean([*map(auc, bads, risk)]):.4f}" for who, risk in risks.items()}
+        results.append({"data": name, **aucs})
     print_table("Cross-validated AUC on real loans", results)
 
 
@@ -143,7 +152,7 @@ def extremes(folder, quick):
     for name, (rows, shape) in cases.items():
         train, test = (simulated_loans(rows, seed, **shape) for seed in (1, 2))
         paths = stored(folder, "extreme", train, test)
-        results.append(scorecard_row(name, train, test, paths, min_iv=0))
+        results.append(scorecard_row(name, train, test, paths))
     print_table("Scorecard, fit plus scoring: wide data and many levels, simulated", results)
 
 

@@ -15,7 +15,7 @@ def _load(path):
     return rows.drop(columns="bad"), rows["bad"].to_numpy(), text
 
 
-def _process(X, text, min_iv=0):
+def _process(X, text):
     trends = {name: {"monotonic_trend": "auto_asc_desc"} for name in X if name not in text}
     return BinningProcess(
         list(X),
@@ -23,7 +23,6 @@ def _process(X, text, min_iv=0):
         max_n_bins=5,
         min_bin_size=0.05,
         binning_fit_params=trends,
-        selection_criteria={"iv": {"min": min_iv}} if min_iv else None,
     )
 
 
@@ -36,11 +35,11 @@ def binning(train, test):
     return seconds, {name: pd.factorize(woe[name])[0].astype(np.int8) for name in woe}
 
 
-def scorecard(train, test, min_iv):
-    """Seconds to fit and score `train`, and each `test` row's probability of bad."""
+def scorecard(train, test):
+    """Seconds to fit and score `train` with the default bins, and each `test` row's risk."""
     X, y, text = _load(train)
     card = Scorecard(
-        _process(X, text, min_iv),
+        BinningProcess(list(X), categorical_variables=text),
         LogisticRegression(max_iter=1000),
         scaling_method="pdo_odds",
         scaling_method_params={"pdo": 20, "odds": 50, "scorecard_points": 600},
@@ -49,5 +48,5 @@ def scorecard(train, test, min_iv):
     return seconds, card.predict_proba(_load(test)[0])[:, 1]
 
 
-def scorecards(pairs, min_iv):
-    return [scorecard(train, test, min_iv)[1] for train, test in pairs]
+def scorecards(pairs):
+    return [scorecard(train, test)[1] for train, test in pairs]

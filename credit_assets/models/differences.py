@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from credit_assets.project.settings import TRAINING_SECTIONS, Settings
+from credit_assets.project.settings import TRAINING_SECTIONS, ScorecardOptions, Settings
 
 _ABSENT = "none"
 
@@ -26,6 +26,11 @@ def changed_sections(trained: Mapping[str, Any], now: Settings) -> list[str]:
     """A key that is newer than the training counts only once it is set."""
     sections = now.sections(*TRAINING_SECTIONS)
     chosen = now.model_dump(mode="json", include=set(TRAINING_SECTIONS), exclude_defaults=True)
+    if "fit" not in trained.get("scorecard", {"fit": None}):
+        # It was trained when `woe` was the only fit, so a key left out had that fit's default.
+        given = {"fit": "woe"} | now.scorecard.model_dump(exclude_unset=True)
+        sections["scorecard"] = ScorecardOptions(**given).model_dump(mode="json")
+        trained = {**trained, "scorecard": {**trained["scorecard"], "fit": "woe"}}
 
     def differs(old: Any, new: Any, own: Any) -> bool:
         if not (isinstance(old, dict) and isinstance(new, dict)):

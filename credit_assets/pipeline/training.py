@@ -122,7 +122,8 @@ def scorecard(
     bins_from = registry.scorecard_named(settings.scorecard.bins_from)
     factors = row_factors(ins, adaptation_weights.frame())
     fitted, messages = train_scorecard(ins, factors, settings, bins_from)
-    return Staged(fitted.table_, {"messages": messages}, fitted.to_json())
+    notes = {"messages": messages, "warnings": fitted.warnings_}
+    return Staged(fitted.table_, notes, fitted.to_json())
 
 
 @stage("training", reads=("overdue", "labels", "features", "columns"))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from credit_assets.models.differences import changed_sections
 from credit_assets.pipeline.scorecard import train_scorecard
 from credit_assets.pipeline.yardstick import measure_yardstick
 from credit_assets.project import columns as c
@@ -43,3 +44,16 @@ def test_the_yardstick_shows_an_interaction_that_no_table_can_hold():
     figures = measure_yardstick(rows[:2000], rows[2000:], settings)
     assert figures["scorecard_auc"] < 0.6 and figures["auc_left_behind"] > 0.2
     assert measure_yardstick(rows, rows[:0], settings) is None
+
+
+def test_the_new_defaults_are_no_change_to_a_released_projects_settings():
+    released = {"points": 600, "odds": 50, "pdo": 20, "max_bins": 5, "min_bin_size": 0.05}
+    released |= {"monotonic": "auto", "min_iv": 0.02, "max_correlation": None, "bins_from": None}
+    for section, changed in {
+        "{}": 0,
+        "{fit: woe}": 0,
+        "{fit: joint}": 1,
+        "{max_bins: 8}": 1,
+    }.items():
+        now = parse_settings(f"{HEAD}features: {{a: number}}\nscorecard: {section}")
+        assert changed_sections({"scorecard": released}, now).count("scorecard") == changed
