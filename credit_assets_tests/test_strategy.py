@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import tarfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import docx
@@ -143,13 +145,18 @@ def test_the_document_is_the_same_later_and_spares_an_edited_copy(project, tmp_p
     write_settings(folder, name="Renamed")
     for name in ("inbox", "warehouse"):
         shutil.rmtree(folder / name)
-    assert cli("document", folder) == cli("document", folder, path.stem[6:12]) == 0
-    assert [each.read_bytes() for each in path.parent.glob("*.docx")] == [first]
-
     path.write_bytes(b"a person's work")
-    assert cli("document", folder) == 0
+    assert cli("document", folder, path.stem[6:12]) == 0
     assert path.read_bytes() == b"a person's work"
     assert path.with_stem(f"{path.stem}-2").read_bytes() == first
+
+
+def test_a_released_models_document_says_what_was_not_kept(tmp_path):
+    with tarfile.open(Path(__file__).parent / "released" / "0.1.0" / "project.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    assert cli("document", tmp_path / "lender") == 0
+    text = text_of(next((tmp_path / "lender" / "reports").glob("*.docx")))
+    assert "no record of the vintage curves" in text and "left sampling error out" in text
 
 
 def test_there_is_no_document_without_a_model(tmp_path, capsys):

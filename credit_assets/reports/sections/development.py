@@ -9,7 +9,7 @@ from credit_assets.project.months import month_spans, parse_month
 from credit_assets.reports.document import Blocks, Listing, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import counted, listed
-from credit_assets.reports.sections import coverage, portfolio, provenance, rivals, rows
+from credit_assets.reports.sections import coverage, inference, portfolio, provenance, rivals, rows
 from credit_assets.reports.sections import fairness as groups
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, label_meaning
 from credit_assets.reports.word import Gap
@@ -106,6 +106,17 @@ def samples(facts: Facts) -> Blocks:
     if facts.settings.columns.weight:
         yield f"All rates use the sampling weights in `{facts.settings.columns.weight}`."
     yield rows.samples_table(facts.training_notes["sample_assignment"])
+
+
+def reject_inference(facts: Facts) -> Blocks:
+    yield from inference.reject_inference(facts)
+    if facts.training_notes["training_set"]["through_the_door_bad_rate"] is not None:
+        yield (
+            "Every method assumes that what was learnt from approved loans carries over to the "
+            "rejects. That fails where past decisions used knowledge that the data lacks, and "
+            "is least sure for rejects unlike any approved loan. Only random approvals test it."
+        )
+        yield Gap("how past decisions were made, what they knew beyond the features, and overrides")
 
 
 def fairness(facts: Facts) -> Blocks:
