@@ -29,7 +29,7 @@ def changed_sections(trained: Mapping[str, Any], now: Settings) -> list[str]:
     if "fit" not in trained.get("scorecard", {"fit": None}):
         # It was trained when `woe` was the only fit, so a key left out had that fit's default.
         given = {"fit": "woe"} | now.scorecard.model_dump(exclude_unset=True)
-        sections["scorecard"] = ScorecardOptions(**given).model_dump(mode="json")
+        sections["scorecard"] = ScorecardOptions.model_validate(given).model_dump(mode="json")
         trained = {**trained, "scorecard": {**trained["scorecard"], "fit": "woe"}}
 
     def differs(old: Any, new: Any, own: Any) -> bool:

@@ -21,6 +21,7 @@ from credit_assets.methods.scorecard.training import Training
 _BLOCK_ROWS = 16_384
 _LONGEST_STEP = 1.5  # in log-odds; a longer Newton step may overshoot
 _MOST_SWEEPS = 8
+_MOST_TRUST = 3
 # Sweeps end once one moves the fit by less than this χ², or this share of the information.
 _SETTLED, _SETTLED_SHARE = 1.0, 0.002
 
@@ -49,8 +50,10 @@ class Curve:
     def aim(self, information: Floats, pull: Floats, credit: float) -> Floats:
         """The best effects under this quadratic approximation of the log-likelihood."""
         self.information, main = information, slice(self.main)
+        # Inferred labels are smoothed already, and hold no noise that would need shrinking again.
+        trust = min(1 / credit, _MOST_TRUST)
         effects, self.evidence, self.support = smooth(
-            information, pull, self.main, self.prior, credit
+            information * trust, pull * trust, self.main, self.prior, credit / trust
         )
         if self.owner is not None:
             effects[main] = self._binned(effects[main])
