@@ -56,8 +56,9 @@ def with_samples(
     if isinstance(assignment, Table):
         assignment = assignment.arrow(None, [c.SAMPLE]).drop_columns([c.VINTAGE, c.DECISION])
     assigned = to_frame(matched(assignment, rows[c.ID], "sample_assignment"))
-    rows[c.SAMPLE] = assigned[c.SAMPLE].cat.set_categories(SAMPLES.categories)
-    rows[c.BAD] = assigned[c.BAD]
+    sample = assigned[c.SAMPLE].cat.set_categories(SAMPLES.categories)
+    # Inserting columns into a wide frame one by one makes pandas warn.
+    rows = pd.concat([rows, sample, assigned[c.BAD]], axis=1)
     if c.SAMPLING_WEIGHT in rows and c.STAND_IN in assigned:
         rows[c.SAMPLING_WEIGHT] *= assigned[c.STAND_IN]
     return rows
