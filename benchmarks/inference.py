@@ -36,6 +36,7 @@ PEERS = {
     "rejectkit fuzzy": "rejectkit fuzzy",
 }
 _RANDOM_APPROVALS = 0.025
+_CARD: dict[str, object] = {}  # the parameters of every scorecard
 _in_peers = partial(in_peers, "benchmarks.peers.inference:infer_all")
 
 
@@ -53,7 +54,7 @@ def lenders(seeds: int) -> Iterator[tuple[str, str, str, Lender]]:
 
 
 def fit_card(lender: Lender, rows: pd.DataFrame) -> Scorecard:
-    card = Scorecard(special_values=lender.special_values)
+    card = Scorecard(special_values=lender.special_values, **_CARD)
     observed = ~rows["inferred"] if "inferred" in rows else None
     return card.fit(rows[lender.features], rows["bad"], rows.get("weight"), observed)
 
@@ -148,6 +149,7 @@ def print_lendingclub() -> None:
     table = [{"method": "true", "bad rate": f"{rejected['bad'].mean():.1%}", "band": ""}]
     for method in METHODS:
         inferrer = reject_inferrer(method, features=features, old_score_col="old_score")
+        inferrer.set_params(scorecard=Scorecard(**_CARD))
         inferrer.fit(approved, rejected.drop(columns="bad"))
         if inferrer.reject_bad_rate_ is not None:
             band = "{:.1%} to {:.1%}".format(*inferrer.bad_rate_interval_)
@@ -204,7 +206,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--classic", action="store_true", help="use the classic scorecard")
     options = parser.parse_args()
+    if options.classic:
+        _CARD.update(fit="woe", max_p_value=1)
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "speed":
             print_accuracy(measure(1 if options.quick else 10, Path(folder)))
