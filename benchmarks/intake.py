@@ -99,7 +99,7 @@ def one_file(folder: Path, rows: int) -> list[dict[str, object]]:
 
 
 def monthly_files(folder: Path, rows: int) -> list[dict[str, object]]:
-    write_project(folder, rows, compress=False)
+    write_project(folder, rows, compress=False, lifetime=False)
     project = Project.load(folder)
     first, _ = timed(lambda: take_afresh(project), 2)
     for path in (folder / "held_back").glob("*.csv"):

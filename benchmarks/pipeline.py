@@ -43,7 +43,7 @@ def simulate(folder: Path, rows: int) -> None:
     # In a process of its own, since a child's peak memory starts from its parent's.
     script = (
         "import sys, pathlib; from credit_assets.project.simulation import write_project;"
-        f"write_project(pathlib.Path(sys.argv[1]), {rows}, seed=77, compress=False)"
+        f"write_project(pathlib.Path(sys.argv[1]), {rows}, seed=77, compress=False, lifetime=False)"
     )
     measure(sys.executable, "-c", script, folder)
 

@@ -16,6 +16,7 @@ _PUBLIC_NAMES = {
     "methods.fairness": ["fairness_table", "proxy_table"],
     "methods.forecast": ["VintageForecaster", "backtest_summary", "backtest_vintages"],
     "methods.inference": ["RejectInferrer", "compare_inferrers", "reject_inferrer"],
+    "methods.loss": ["LossForecaster", "loss_change"],
     "methods.metrics": [
         "auc",
         "auc_difference",

@@ -373,6 +373,25 @@ class Fairness(Section):
     groups: Texts = []
 
 
+class Scenario(Section):
+    odds: float = Field(gt=0, le=100)
+    months: int = Field(default=12, ge=1)
+    weight: float = Field(default=0, ge=0, le=1)
+
+
+class Loss(Section):
+    lgd: float | None = Field(default=None, gt=0, le=1)
+    scenarios: dict[Text, Scenario] = {}
+
+    @model_validator(mode="after")
+    def _check_scenarios(self) -> Self:
+        if taken := {"base", "weighted"} & set(self.scenarios):
+            raise ValueError(f"'{min(taken)}' is always a scenario. Give yours another name")
+        if (total := sum(each.weight for each in self.scenarios.values())) > 1 + 1e-9:
+            raise ValueError(f"the scenarios' weights add up to {total:g}, but can be 1 at most")
+        return self
+
+
 class SeedScan(Section):
     first: Count = 3000
     count: int = Field(default=50, ge=1, le=10_000)
@@ -429,6 +448,7 @@ class Settings(Section):
     overdue: Overdue = Overdue()
     strategy: Strategy = Strategy()
     fairness: Fairness = Fairness()
+    loss: Loss = Loss()
     seed_scan: SeedScan = SeedScan()
     schedules: Schedules = Schedules()
 

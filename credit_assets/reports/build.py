@@ -19,6 +19,7 @@ from credit_assets.reports.sections import (
     fairness,
     forecasts,
     inference,
+    losses,
     portfolio,
     provenance,
     rivals,
@@ -30,6 +31,7 @@ from credit_assets.reports.sections import (
 SPARE_WORKBOOK = "report-new.xlsx"
 SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Outlook": forecasts.outlook,
+    "Losses": losses.losses,
     "Forecasts in detail": forecasts.all_forecasts,
     "Where the rows went": rows.where_rows_went,
     "Loans with a label": coverage.coverage,

@@ -20,7 +20,7 @@ from credit_assets.warehouse.keys import in_order
 _NOTES_KEY = b"credit_assets"
 PARQUET_FILES = "[!.]*.parquet"  # macOS leaves a `._NAME` beside each file that it copies
 # What was once said. These are only added to, and can't be rebuilt.
-RECORDS = ("score_history", "forecast_history")
+RECORDS = ("score_history", "forecast_history", "loss_history")
 
 
 @dataclass(frozen=True)

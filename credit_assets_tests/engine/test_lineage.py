@@ -24,7 +24,7 @@ LOAN_OUTCOMES = Path(__file__).parents[2] / "dbt_like_sql" / "staging" / "loan_o
 
 
 def build_everything(folder):
-    write_project(folder, 2500, seed=3, compress=False)
+    write_project(folder, 2500, seed=3, compress=False, lifetime=False)
     with (folder / "credit.yaml").open("a") as settings:
         settings.write("seed_scan: {count: 2}\n")
     assert cli("run", folder) == 0

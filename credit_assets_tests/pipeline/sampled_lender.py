@@ -37,7 +37,7 @@ def settings_with(**sections):
 
 @cache
 def _applications(rows):
-    lender = simulate_lender(rows, seed=1, drift=3.0)
+    lender = simulate_lender(rows, seed=1, drift=3.0, lifetime=False)
     given, truth = lender.applications, lender.truth
     month = pd.factorize(truth["vintage"], sort=True)[0]
     frame = given[["application_id", *FEATURES]].assign(

@@ -1,7 +1,6 @@
 import gzip
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -37,7 +36,7 @@ def test_loans_report_monthly_until_they_close_and_never_after_the_last_month(le
         mob=("mob", "max"), rows=("mob", "size"), status=("status", "last")
     )
     vintage = lender.truth.set_index("application_id").loc[last.index, "vintage"]
-    due = np.minimum(12, 12 * (2025 - vintage.dt.year) + 12 - vintage.dt.month)
+    due = 12 * (2025 - vintage.dt.year) + 12 - vintage.dt.month
     assert (last["rows"] == last["mob"] + 1).all()
     assert (last["mob"] <= due).all()
     assert set(last.loc[last["mob"] < due, "status"]) == {"repaid", "written_off"}

@@ -60,7 +60,7 @@ class Book:
         self.start, self.vintage = np.divmod(keys, len(loans.months))
         self.weights = np.array(list(loans.bases.values())) * followed
         order = np.argsort(self.cohort, kind="stable")
-        self._members = np.split(order, np.bincount(self.cohort).cumsum())
+        self.members = np.split(order, np.bincount(self.cohort).cumsum())
         self._segment()
         self._follow(reported)
 
@@ -134,7 +134,7 @@ class Book:
 
     def holdings(self, cohort: int, steps: int, basis: int) -> Floats:
         """A cohort's weight, then its squared weight, by segment and state after `steps` steps."""
-        rows, states = self._members[cohort], self.states.count
+        rows, states = self.members[cohort], self.states.count
         cells = (self.cell[rows] - cohort * self.segments) * states + self.state[steps, rows]
         weight = self.weights[basis, rows]
         held = [sums(cells, values, self.segments * states) for values in (weight, weight**2)]

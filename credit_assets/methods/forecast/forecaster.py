@@ -5,17 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError
-from credit_assets.methods.forecast.book import Reports
+from credit_assets.methods.forecast import frames
 from credit_assets.methods.forecast.loans import BookedLoans, Codes, rates_by_bin, sums
 from credit_assets.methods.forecast.portfolio import Portfolio
-from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
-from credit_assets.methods.labels import BadRule, LoanHistories
-from credit_assets.methods.months import month_numbers
+from credit_assets.methods.inputs import Floats, as_weights, in_range, require_columns
+from credit_assets.methods.labels import BadRule
 
 _BINS = 5
 
@@ -89,17 +87,13 @@ class VintageForecaster(BaseEstimator):
         rules = {dpd: BadRule(dpd, self.operator, self.drop_grey) for dpd in dpds}
         optional = (self.score_col, self.amount_col, self.weight_col, self.booked_col)
         require_columns(loans, [self.id_col, self.vintage_col, *filter(None, optional)], "loans")
-        vintage = start = _months(loans[self.vintage_col], self.vintage_col)
-        if self.booked_col:
-            booked_on = loans[self.booked_col].dropna()
-            start = vintage.copy()
-            start[loans[self.booked_col].notna()] = _months(booked_on, self.booked_col)
-
-        reports = self._reports(loans, performance)
+        vintage, start = frames.vintages_and_starts(loans, self.vintage_col, self.booked_col)
+        columns = self.id_col, self.mob_col, self.dpd_col, self.written_off_col
+        reports, _ = frames.reports(frames.loan_ids(loans, self.id_col), performance, *columns)
         reported = start[reports.loan] + reports.mob
-        last = reported.max() if as_of is None else _months(pd.Series([as_of]), "as_of")[0]
+        last = frames.month_or(as_of, reported.max())
         reports = reports.where(reported <= last)
-        histories = _histories(reports, last - start)
+        histories = frames.histories(reports, last - start)
         has_rows = ~np.isnan(histories.first_mob)
         booked = histories.booked(has_rows, vintage)
 
@@ -116,7 +110,7 @@ class VintageForecaster(BaseEstimator):
             lambda name: _bin_rates(held, labels[name][-1]),
             [reports._replace(loan=(booked.cumsum() - 1)[reports.loan])],
             histories.take(booked),
-            int(last),
+            last,
         )
         self.forecast_ = self._portfolio.forecast(self.confidence)
         return self
@@ -137,40 +131,11 @@ class VintageForecaster(BaseEstimator):
             months = self._portfolio.replay_months(12)
         else:
             dates = as_of if pd.api.types.is_list_like(as_of) else [as_of]
-            months = np.unique(_months(pd.Series(list(dates)), "as_of")).tolist()
+            months = np.unique(frames.months(pd.Series(list(dates)), "as_of")).tolist()
         return self._portfolio.backtest(months, self.confidence)
 
-    def _reports(self, loans: pd.DataFrame, performance: pd.DataFrame) -> Reports:
-        columns = [self.id_col, self.mob_col, self.dpd_col, *filter(None, [self.written_off_col])]
-        require_columns(performance, columns, "performance")
-        ids = pd.Index(loans[self.id_col])
-        if ids.has_duplicates:
-            raise InputError(f"loans holds '{ids[ids.duplicated()][0]}' twice in '{self.id_col}'.")
-        codes, distinct = pd.factorize(performance[self.id_col])
-        loan = np.append(ids.get_indexer(distinct), -1)[codes]
-        mob = as_floats(performance[self.mob_col], self.mob_col)
-        if not ((mob >= 0) & (mob <= 1200) & (mob == np.floor(mob))).all():
-            raise InputError(f"'{self.mob_col}' must be a whole number of months in every row.")
-        dpd = np.maximum(as_floats(performance[self.dpd_col], self.dpd_col), 0)
-        if self.written_off_col:
-            dpd[as_floats(performance[self.written_off_col], self.written_off_col) > 0] = np.inf
-        reports = Reports(loan, mob.astype(np.int64), dpd).where((loan >= 0) & ~np.isnan(dpd))
-        if not reports.loan.size:
-            raise InputError(f"No row of performance gives the DPD of a loan's '{self.id_col}'.")
-        keys = np.sort(reports.loan * 1201 + reports.mob, kind="stable")
-        if (repeated := keys[1:][np.diff(keys) == 0]).size:
-            row, month = divmod(repeated[0], 1201)
-            raise InputError(f"performance holds MOB {month} of '{ids[row]}' twice. Keep one row.")
-        return reports
-
     def _loans(self, loans: pd.DataFrame, vintage: Codes, start: Codes) -> BookedLoans:
-        def numbers(name: str) -> Floats:
-            values = as_floats(loans[name], name)
-            return np.where(np.isfinite(values), values, np.nan)
-
-        score = numbers(self.score_col) if self.score_col else np.zeros(len(loans))
-        is_probability = not ((score < 0) | (score > 1)).any()
-        risk = logit(score.clip(1e-6, 1 - 1e-6)) if is_probability else score
+        risk = frames.risk(loans, self.score_col)
         months, place = np.unique(vintage, return_inverse=True)
         # The first vintage alone sets the bins, so that no backtest's bins depend on its future.
         early = pd.Series(risk[place == 0]).quantile(np.arange(1, _BINS) / _BINS).fillna(0)
@@ -183,7 +148,7 @@ class VintageForecaster(BaseEstimator):
             bin=np.where(np.isnan(risk), _BINS, np.searchsorted(early, risk, side="right")),
             bins=_BINS + 1,
             weight=as_weights(weight, len(loans), self.weight_col or ""),
-            amount=numbers(self.amount_col) if self.amount_col else None,
+            amount=frames.numbers(loans, self.amount_col) if self.amount_col else None,
         )
 
 
@@ -204,26 +169,6 @@ def _whole_numbers(values: int | Sequence[int], name: str) -> list[int]:
     for value in listed:
         in_range(value, name, 0, whole=True)
     return sorted(set(listed))
-
-
-def _months(dates: pd.Series, name: str) -> Codes:
-    if dates.isna().any() or (len(dates) and pd.api.types.is_numeric_dtype(dates)):
-        raise InputError(f"'{name}' must hold a date or a month, such as 2024-01, in every row.")
-    try:
-        return month_numbers(dates)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"'{name}' must hold dates or months, such as 2024-01: {error}") from None
-
-
-def _histories(reports: Reports, age: Codes) -> LoanHistories:
-    first, last, last_dpd = np.full((3, len(age)), np.nan)
-    mob = reports.mob.astype(np.float64)
-    np.fmin.at(first, reports.loan, mob)
-    np.fmax.at(last, reports.loan, mob)
-    latest = reports.where(mob == last[reports.loan])
-    last_dpd[latest.loan] = latest.dpd
-    # A write-off is already among the DPDs, as an infinite one.
-    return LoanHistories(age, first, last, last_dpd, np.full(len(age), np.nan))
 
 
 def _bin_rates(loans: BookedLoans, labels: Floats) -> Floats:

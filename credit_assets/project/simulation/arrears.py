@@ -9,13 +9,15 @@ from scipy.special import expit, logit
 
 from credit_assets.methods.inputs import Floats
 
-LAST_MOB = 12
+LAST_MOB = 12  # of the labels, which every applicant has
+LONGEST_LIFE = 84  # of a booked loan
 STATUSES = ("open", "repaid", "written_off")
 OPEN, REPAID, WRITTEN_OFF, CLOSED_EARLIER = range(4)
+Counts = NDArray[np.integer]
 
 
 class Histories(NamedTuple):
-    """A row per MOB from 0 to `LAST_MOB`, and a column per loan."""
+    """A row per MOB from 0, and a column per loan."""
 
     dpd: NDArray[np.int16]
     status: NDArray[np.int8]
@@ -51,22 +53,64 @@ class Arrears:
         days_since_due = rng.integers(1, 31, loans)
         behind = np.zeros(loans, dtype=np.int64)
         was_late = np.zeros(loans, dtype=bool)
-        insolvency = self.insolvency * np.exp(risk)
         for mob in range(1, LAST_MOB + 1):
-            shifted = risk + self.calendar_shock * shocks[mob]
-            late = behind > 0
-            to_miss = logit(self.miss) + self.seasoning * (mob - 1) + self.relapse * was_late
-            to_roll = logit(self.roll).take(behind - 1, mode="clip")
-            log_odds = np.where(late, to_roll + self.roll_on_risk * shifted, to_miss + shifted)
-            payment, recovery, solvency = rng.random((3, loans))
-            missed = payment < expit(log_odds)
-            behind = np.where(missed, behind + 1, np.where(recovery < self.cure, 0, behind))
-            was_late |= missed
+            behind, fate = self._month(rng, mob, risk, shocks[mob], behind, was_late)
+            was_late |= behind > 0
             closed = status[mob - 1] != OPEN
-            written_off = (behind >= self.write_off_after) | (solvency < insolvency)
-            repaid = ~late & ~missed & (recovery < self.repay)
-            status[mob] = np.select(
-                [closed, written_off, repaid], [CLOSED_EARLIER, WRITTEN_OFF, REPAID], OPEN
-            )
-            dpd[mob] = np.where(closed | (behind == 0), 0, 30 * (behind - 1) + days_since_due)
+            status[mob] = np.where(closed, CLOSED_EARLIER, fate)
+            dpd[mob] = np.where(closed, 0, _days_past_due(behind, days_since_due))
         return Histories(dpd, status)
+
+    def go_on(
+        self, rng: np.random.Generator, first: Histories, risk: Floats, shocks: Floats, term: Counts
+    ) -> Histories:
+        """The `first` year's histories, continued until each loan closes.
+
+        From its term on, a loan is repaid as soon as it is up to date.
+        """
+        later = ((0, LONGEST_LIFE - LAST_MOB), (0, 0))
+        dpd, status = (
+            np.pad(first.dpd, later),
+            np.pad(first.status, later, constant_values=CLOSED_EARLIER),
+        )
+        behind, was_late = (first.dpd[-1] + 29) // 30, first.dpd.any(axis=0)
+        days_since_due = np.where(
+            was_late, (first.dpd.max(axis=0) - 1) % 30 + 1, rng.integers(1, 31, len(risk))
+        )
+        for mob in range(LAST_MOB + 1, LONGEST_LIFE + 1):
+            rows = np.flatnonzero(status[mob - 1] == OPEN)
+            if not rows.size:
+                break
+            now, fate = self._month(rng, mob, risk[rows], shocks[mob], behind[rows], was_late[rows])
+            behind[rows], was_late[rows] = now, was_late[rows] | (now > 0)
+            status[mob, rows] = np.where(
+                (fate == OPEN) & (now == 0) & (mob >= term[rows]), REPAID, fate
+            )
+            dpd[mob, rows] = _days_past_due(now, days_since_due[rows])
+        return Histories(dpd, status)
+
+    def _month(
+        self,
+        rng: np.random.Generator,
+        mob: int,
+        risk: Floats,
+        shock: float,
+        behind: Counts,
+        was_late: NDArray[np.bool_],
+    ) -> tuple[Counts, Counts]:
+        """The payments that each open loan is behind a month later, and its status."""
+        shifted, late = risk + self.calendar_shock * shock, behind > 0
+        to_miss = logit(self.miss) + self.seasoning * (mob - 1) + self.relapse * was_late
+        to_roll = logit(self.roll).take(behind - 1, mode="clip")
+        log_odds = np.where(late, to_roll + self.roll_on_risk * shifted, to_miss + shifted)
+        payment, recovery, solvency = rng.random((3, len(risk)))
+        missed = payment < expit(log_odds)
+        behind = np.where(missed, behind + 1, np.where(recovery < self.cure, 0, behind))
+        insolvent = solvency < self.insolvency * np.exp(risk)
+        written_off = (behind >= self.write_off_after) | insolvent
+        repaid = ~late & ~missed & (recovery < self.repay)
+        return behind, np.select([written_off, repaid], [WRITTEN_OFF, REPAID], OPEN)
+
+
+def _days_past_due(behind: Counts, days_since_due: Counts) -> Counts:
+    return np.where(behind == 0, 0, 30 * (behind - 1) + days_since_due)

@@ -33,9 +33,13 @@ columns:                      # role: column name
   old_score: old_score        # what the past decisions were based on
   random_approval: random_approval    # approved at random although the old score said no
   knock_out: knock_out        # declined by a policy rule, whatever the score
+  term: term_months
+  rate: interest_rate         # per cent a year
+  loss: net_loss              # money lost on a loan that was written off, after recoveries
   mob: mob                    # from here on, in the performance files
   dpd: dpd
   status: status
+  balance: balance
 
 decisions: {{approved: [approved], rejected: [rejected], other: [withdrawn]}}
 
@@ -59,7 +63,11 @@ labels:                       # each pair is a label, named mob12_dpd90 and so o
   dpd: {list(DPDS)}
   target: mob12_dpd90         # ever more than 90 days past due, or written off, by month 12
   written_off: [written_off]
+
+loss:                         # a scenario multiplies the odds of falling behind, for some months
+  scenarios: {{recession: {{odds: 1.6, months: 18, weight: 0.2}}}}
 """
+_LIFETIME_KEYS = ("term:", "rate:", "loss:", "balance:", "scenarios:")
 
 
 def write_project(
@@ -84,7 +92,9 @@ def write_project(
         ending = f"{month.vintage:%Y-%m}.csv{'.gz' if compress else ''}"
         _write_csv(month.applications, place / f"applications_{ending}", compress)
         _write_csv(month.performance, place / f"performance_{ending}", compress)
-    write_text(root / SETTINGS_FILE, _SETTINGS)
+    left_out = () if simulation.lifetime else _LIFETIME_KEYS
+    lines = [line for line in _SETTINGS.splitlines() if not line.lstrip().startswith(left_out)]
+    write_text(root / SETTINGS_FILE, "\n".join(lines).rstrip() + "\n")
     return root
 
 

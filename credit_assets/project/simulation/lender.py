@@ -1,4 +1,4 @@
-"""The simulated lender's months, one at a time, so that memory grows with a month's rows only."""
+"""The simulated lender's months, one at a time, so that only the booked loans stay in memory."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -18,10 +18,12 @@ from credit_assets.project.simulation.applicants import decide, draw_applicants
 from credit_assets.project.simulation.arrears import (
     CLOSED_EARLIER,
     LAST_MOB,
+    LONGEST_LIFE,
     STATUSES,
     Arrears,
     Histories,
 )
+from credit_assets.project.simulation.money import Accounts, interest_rates
 
 VINTAGES = month_range(date(2023, 1, 1), date(2025, 12, 1))
 MOBS, DPDS = (3, 6, 12), (30, 90)
@@ -29,6 +31,7 @@ DEFAULT_SEED = 1
 MIN_ROWS = 1000
 _REPEAT_SHARE = 0.15
 _NEVER_BOOKED_SHARE = 0.02
+_CONTRACT = ("loan_amount", "term_months")
 
 
 class Month(NamedTuple):
@@ -48,6 +51,7 @@ class Simulation:
     drift: float = 1.0
     random_approvals: float = 0.03
     arrears: Arrears = field(default_factory=Arrears)
+    lifetime: bool = True
 
     def __post_init__(self) -> None:
         in_range(self.rows, "rows", MIN_ROWS, whole=True)
@@ -60,8 +64,9 @@ class Simulation:
         economy = np.random.default_rng([self.seed, len(VINTAGES)])
         effects = self.vintage_step * economy.standard_normal(len(VINTAGES)).cumsum()
         effects -= effects.mean()
-        shocks = economy.standard_normal(len(VINTAGES) + LAST_MOB)
-        book: deque[tuple[pa.Array, Histories]] = deque(maxlen=LAST_MOB + 1)
+        shocks = economy.standard_normal(len(VINTAGES) + LONGEST_LIFE)
+        reported = LONGEST_LIFE if self.lifetime else LAST_MOB
+        book: deque[tuple[pa.Array, Histories, Accounts | None]] = deque(maxlen=reported + 1)
         starts = self._first_rows()
         for index, vintage in enumerate(VINTAGES):
             rng = np.random.default_rng([self.seed, index])
@@ -73,7 +78,6 @@ class Simulation:
             approved = pc.equal(applications["decision"], "approved").to_numpy()
             booked = approved & (rng.random(len(risk)) >= _NEVER_BOOKED_SHARE)
             ids = applications["application_id"].combine_chunks()
-            book.append((ids.filter(booked), histories.of(booked)))
             truth = {
                 "application_id": ids,
                 "vintage": pa.repeat(vintage, len(risk)),
@@ -85,6 +89,26 @@ class Simulation:
             for mob in MOBS:
                 for dpd in DPDS:
                     truth[f"mob{mob}_dpd{dpd}"] = histories.bad(mob, dpd).astype(np.int8)
+            accounts, lives = None, histories.of(booked)
+            if self.lifetime:
+                # A stream of its own, so that the other columns don't depend on `lifetime`.
+                rng = np.random.default_rng([self.seed, index, 1])
+                rate = interest_rates(rng, applications["old_score"].to_numpy())
+                amount, term = (applications[name].to_numpy()[booked] for name in _CONTRACT)
+                lives = self.arrears.go_on(rng, lives, risk[booked], shocks[index:], term)
+                accounts = Accounts(lives, amount, term, rate[booked])
+                loss, last_mob = np.full((2, len(risk)), np.nan)
+                loss[booked], last_mob[booked] = accounts.losses(rng), accounts.last_mob
+                truth |= {
+                    "closed_mob": last_mob,
+                    "lifetime_loss": np.where(booked, np.nan_to_num(loss), np.nan),
+                }
+                recorded = np.where(index + last_mob < len(VINTAGES), loss, np.nan)
+                applications = applications.append_column("interest_rate", pa.array(rate))
+                applications = applications.append_column(
+                    "net_loss", pa.array(recorded, from_pandas=True)
+                )
+            book.append((ids.filter(booked), lives, accounts))
             reports = [_report(*loans, len(book) - 1 - place) for place, loans in enumerate(book)]
             yield Month(vintage, applications, pa.concat_tables(reports), pa.table(truth))
 
@@ -118,7 +142,7 @@ def _keys(prefix: str, numbers: NDArray[np.int64]) -> pa.Array:
     return pc.binary_join_element_wise(prefix, digits, "")
 
 
-def _report(ids: pa.Array, histories: Histories, mob: int) -> pa.Table:
+def _report(ids: pa.Array, histories: Histories, accounts: Accounts | None, mob: int) -> pa.Table:
     reporting = histories.status[mob] != CLOSED_EARLIER
     return pa.table(
         {
@@ -127,6 +151,7 @@ def _report(ids: pa.Array, histories: Histories, mob: int) -> pa.Table:
             "dpd": histories.dpd[mob, reporting],
             "status": pa.array(STATUSES).take(histories.status[mob, reporting]),
         }
+        | ({"balance": accounts.balance(mob)[reporting]} if accounts else {})
     )
 
 
@@ -136,7 +161,8 @@ class SimulatedLender:
 
     `truth` is row-aligned with `applications`. It holds every applicant's six labels as they would
     turn out if the loan were booked and its window had passed, `risk` (the true shift in the
-    log-odds of a missed payment) and the `vintage_effect` that is part of it.
+    log-odds of a missed payment) and the `vintage_effect` that is part of it. A booked loan also
+    has its `closed_mob` and `lifetime_loss`, however far in the future they lie.
     """
 
     applications: pd.DataFrame
@@ -151,7 +177,8 @@ def simulate_lender(
 
     The options are `vintage_step` (the standard deviation, in log-odds, of a step in the hidden
     random walk across vintages), `drift` (0 for none), `random_approvals` (the share of the score's
-    rejects that are approved all the same) and `arrears` (an `Arrears`).
+    rejects that are approved all the same), `arrears` (an `Arrears`) and `lifetime` (False for a
+    panel that stops at MOB 12, and no rates, balances or losses).
 
     >>> lender = simulate_lender(2000, seed=1)
     >>> len(lender.applications), lender.truth["vintage"].nunique()

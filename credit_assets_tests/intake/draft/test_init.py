@@ -91,7 +91,7 @@ def test_roles_are_renamed_across_layouts_and_dpd_columns_found(tmp_path, loans)
 
 
 def test_a_simulated_lender_is_drafted_as_it_describes_itself(tmp_path):
-    write_project(tmp_path / "own", 2000)
+    write_project(tmp_path / "own", 2000, lifetime=False)
     init_project(tmp_path / "new", sorted((tmp_path / "own/inbox").glob("*2023*")))
     own, drafted = (Project.load(tmp_path / name).settings for name in ("own", "new"))
     assert drafted.columns == own.columns
