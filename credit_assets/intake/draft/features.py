@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from credit_assets.intake.draft import vocabulary
+from credit_assets.intake.draft import fits, vocabulary
 from credit_assets.intake.draft.labels import draft_labels
 from credit_assets.intake.draft.roles import Draft
 from credit_assets.intake.draft.samples import Sampled
@@ -14,16 +14,16 @@ from credit_assets.intake.draft.vocabulary import says
 from credit_assets.intake.formats.grid import header_key
 from credit_assets.methods.metrics import auc
 from credit_assets.project.columns import RESERVED
+from credit_assets.project.loading import FILL_IN
 
 _MOST_CODES, _MOST_LEVELS = 100, 1000
 _TELLING_AUC = 0.92  # no one thing known on the day of an application ranks loans so well
 _ALSO_FEATURES = ("amount", "old_score", "term")
 _BY_NAME = {
-    vocabulary.PROTECTED: "a protected trait, which a credit decision may not rest on",
-    vocabulary.LOCALITY: "a postcode can stand in for protected traits",
+    vocabulary.LOCALITY: "a small area can stand in for protected traits",
     vocabulary.IDENTIFIER: "an id",
     vocabulary.NAMES["link"][0]: "by its name, an id",
-    vocabulary.AFTER_THE_DECISION: "known only after the decision, so it gives away the outcome",
+    vocabulary.AFTER_THE_DECISION: "by its name, known only after the decision",
 }
 
 
@@ -41,6 +41,12 @@ def judge_features(draft: Draft) -> list[Candidate]:
         np.concatenate([draft.is_decided(layout, decision) for layout in layouts])
         for decision in ("approved", "rejected")
     )
+    outcome, others = draft.columns.get("outcome"), "rejects"
+    if outcome and "outcome" not in draft.asked and not rejected.any():
+        # While the decisions are open, rows without an outcome may be rejects.
+        open_rows = [np.full(len(x), FILL_IN in x.constants.values()) for x in layouts]
+        rejected = np.concatenate(open_rows) & ~draft.column(outcome).filled
+        others = "those without an outcome"
     roles = {header_key(join.options["key"]): "it is the key of a join" for join in draft.joins}
     for role, name in draft.columns.items():
         if role in draft.asked and role not in _ALSO_FEATURES:
@@ -60,7 +66,7 @@ def judge_features(draft: Draft) -> list[Candidate]:
         reason = (
             roles.get(key)
             or _unfit_by_name(column)
-            or _only_for_loans(column, approved, rejected)
+            or _only_for_loans(column, approved, rejected, others)
             or (f"{lacking[0]} lacks it" if lacking else None)
             or _unfit_by_content(column, kind)
             or (None if bad is None else _gives_away(column, kind, np.where(rejected, np.nan, bad)))
@@ -74,13 +80,19 @@ def judge_features(draft: Draft) -> list[Candidate]:
 
 
 def _plausible_outcomes(draft: Draft) -> list[tuple[str, np.ndarray]]:
-    """While the labels are open, any value but the commonest of any candidate may mean bad."""
-    names = draft.asked.get("outcome", [draft.columns.get("outcome", "")])
-    return [
-        (column.name, np.where(column.filled, column.has_one_of([value]), np.nan))
-        for column in map(draft.column, filter(None, names))
-        for value in column.cells.filter(column.filled).to_pandas().value_counts().index[1:]
-    ]
+    """While the labels are open, bad may be the values that say so, any one value of any
+    candidate but its commonest, or all of those."""
+    plausible = []
+    for name in filter(None, draft.asked.get("outcome", [draft.columns.get("outcome", "")])):
+        column = draft.column(name)
+        rarer = list(column.cells.filter(column.filled).to_pandas().value_counts().index[1:])
+        lists = fits.outcomes(column, column.levels)
+        ended = column.filled & ~column.has_one_of(lists.get("pending", []))
+        readings = [(lists.get("bad", []), ended), *(([value], column.filled) for value in rarer)]
+        if len(rarer) > 1:
+            readings.append((rarer, column.filled))
+        plausible += [(name, np.where(on, column.has_one_of(bad), np.nan)) for bad, on in readings]
+    return plausible
 
 
 def _kind(column: Sampled) -> str:
@@ -95,13 +107,10 @@ def _kind(column: Sampled) -> str:
 def _unfit_by_name(column: Sampled) -> str | None:
     name = column.name
     reason = next((why for pattern, why in _BY_NAME.items() if says(pattern, name)), None)
-    levels = (
-        {level.casefold().rstrip(".") for level in column.levels} if column.distinct < 9 else set()
-    )
-    if any(
-        pair <= levels and len(levels) < 3 + len(min(pair)) for pair in vocabulary.PROTECTED_LEVELS
-    ):
-        return _BY_NAME[vocabulary.PROTECTED]
+    if fits.is_protected(column):
+        return "a protected trait, which a credit decision may not rest on"
+    if says(vocabulary.KEYED, name) and not fits.is_few(column):
+        return "by its name, an id"
     if says(vocabulary.NAMES["outcome"][0], name) and column.distinct <= 5:
         return "by its name, an outcome"
     if not reason and header_key(name) in RESERVED:
@@ -109,11 +118,13 @@ def _unfit_by_name(column: Sampled) -> str | None:
     return reason
 
 
-def _only_for_loans(column: Sampled, approved: np.ndarray, rejected: np.ndarray) -> str | None:
+def _only_for_loans(
+    column: Sampled, approved: np.ndarray, rejected: np.ndarray, others: str
+) -> str | None:
     if approved.any() and rejected.any():
         among_rejects, among_loans = column.filled[rejected].mean(), column.filled[approved].mean()
         if among_rejects < min(0.15, among_loans / 4):
-            return f"only approved loans have it (empty for {1 - among_rejects:.0%} of rejects)"
+            return f"only approved loans have it (empty for {1 - among_rejects:.0%} of {others})"
     return None
 
 
@@ -123,6 +134,9 @@ def _unfit_by_content(column: Sampled, kind: str) -> str | None:
         return "it has the same value, or none, in every row"
     if column.is_date or says(vocabulary.CALENDAR, column.name):
         return "a date; an age in months at the time of applying would be a feature"
+    cells = column.cells.filter(column.filled)[:200].to_pylist()
+    if sum(bool(re.fullmatch(vocabulary.CONTACT, cell)) for cell in cells) > 0.9 * len(cells):
+        return "an e-mail or IP address, or a phone number"
     if kind == "number":
         return "an id, or a phone or row number" if rows > 50 and _identifies(column) else None
     counts = column.cells.filter(column.filled).to_pandas().value_counts()
@@ -165,6 +179,11 @@ def _gives_away(
         return f"it all but gives away {outcome} (AUC {strength:.2f} on its own)"
     if (share := flags[rate > 0.98].sum() / flags.sum()) > 0.25:
         return f"it all but gives away {outcome} (it marks out {share:.0%} of the bad loans)"
+    spotless = groups.size()[groups.sum() == 0].max()  # NaN if every group has a bad loan
+    if (share := spotless / (1 - flags).sum()) > 0.4 and spotless * flags.mean() > 30:
+        return (
+            f"it all but gives away {outcome} (one value has {share:.0%} of the good, and no bad)"
+        )
     return None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from credit_assets.intake.draft import vocabulary
 from credit_assets.intake.draft.samples import Layout, Sampled
-from credit_assets.intake.draft.vocabulary import NAMES, says
+from credit_assets.intake.draft.vocabulary import NAMES, says, words
 from credit_assets.intake.formats.grid import header_key
 from credit_assets.intake.values.text import NO, YES, level_key
 
@@ -61,6 +61,23 @@ def days_in_bands(column: Sampled) -> dict[str, int | None]:
     return {band: days(band) for band in sorted(bands[: _FEW_LEVELS + 1].to_pylist())}
 
 
+def is_protected(column: Sampled) -> bool:
+    levels = [words(level) for level in column.levels] if is_few(column) else []
+    said = {word for level in levels for word in level.split()}
+    return (
+        says(vocabulary.PROTECTED, column.name)
+        or any(pair <= said for pair in vocabulary.PROTECTED_LEVELS)
+        or ({"m", "f"} <= set(levels) and len(levels) < 4)
+    )
+
+
+def could_be_outcome(column: Sampled) -> bool:
+    """For when no name says so: any flag or status that is not plainly something else."""
+    status = is_few(column) and says(r".*(status|result|performance)|(loan )?state", column.name)
+    other = is_protected(column) or says(vocabulary.CALENDAR, column.name)
+    return (column.distinct == 2 or status) and not other
+
+
 def is_few(column: Sampled) -> bool:
     return column.distinct <= _FEW_LEVELS
 
@@ -93,7 +110,7 @@ def _is_outcome(column: Sampled) -> bool:
     if not 1 < column.distinct <= _FEW_LEVELS:
         return False
     if says(NAMES["outcome"][0], column.name):
-        return not column.is_number or column.distinct <= 5
+        return not column.is_number or (column.distinct <= 5 and not (column.numbers % 1 > 0).any())
     return not _is_flag(column.levels) and "bad" in outcomes(column, column.levels)
 
 
@@ -106,7 +123,8 @@ def _is_dpd(column: Sampled) -> bool:
 _FITS: dict[str, Callable[[Sampled], bool]] = {
     "id": lambda c: c.is_unique and c.filled.mean() > 0.9,
     **dict.fromkeys(("link", "customer"), lambda c: not is_few(c) or len(c.cells) < 100),
-    **dict.fromkeys(("date", "booked", "snapshot", "closed"), lambda c: c.is_date),
+    "date": lambda c: c.is_date and c.filled.mean() > 0.9,
+    **dict.fromkeys(("booked", "snapshot", "closed"), lambda c: c.is_date),
     **dict.fromkeys(("amount", "old_score", "mob", "loss", "balance"), lambda c: c.is_number),
     **dict.fromkeys(("random_approval", "knock_out"), lambda c: is_few(c) and _is_flag(c.levels)),
     "weight": lambda c: c.is_number and not (c.numbers < 0).any(),

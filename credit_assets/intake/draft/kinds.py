@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from credit_assets.intake.draft.fits import candidates
 from credit_assets.intake.draft.samples import Layout, Sampled
-from credit_assets.intake.draft.vocabulary import NAMES, says
+from credit_assets.intake.draft.vocabulary import EARLIER, NAMES, says
 from credit_assets.intake.formats.grid import header_key
 from credit_assets.project.loading import FILL_IN
 
@@ -33,8 +33,10 @@ def add_joined_columns(layout: Layout, join: Layout) -> None:
         rows = pd.Series(range(len(join))).groupby(theirs.cells.to_pandas()).first()
         found = pa.array(rows.reindex(ours.cells.to_pandas()).astype("Int64"))
         for key, column in join.columns.items():
-            joined = Sampled(column.name, column.cells.take(found), column.decimal)
-            layout.columns.setdefault(key, joined)
+            # A dated row is older than the application, so its decision is another's.
+            if key not in layout.columns and not (key == "decision" and "dated" in join.options):
+                layout.columns[key] = Sampled(column.name, column.cells.take(found), column.decimal)
+                layout.joined.add(key)
 
 
 def _is_performance(layout: Layout) -> bool:
@@ -47,8 +49,23 @@ def _is_performance(layout: Layout) -> bool:
 
 
 def _signs_of_applications(layout: Layout) -> tuple[bool, ...]:
-    roles = ("decision", "outcome", "id", "date")
-    return bool(layout.named_for), *(bool(candidates(role, layout)) for role in roles)
+    """Earlier applications have decisions too, and a list of outcomes has little else."""
+    earlier = all(says(EARLIER, path.stem) for path in layout.paths) and not (
+        layout.named_for or candidates("outcome", layout)
+    )
+    roles = (bool(candidates(role, layout)) for role in ("decision", "outcome", "id", "date"))
+    return not earlier, bool(layout.named_for), _has_features(layout), *roles
+
+
+def _has_features(layout: Layout) -> bool:
+    roles = [c for role in ("link", "decision", "outcome") for c in candidates(role, layout)]
+    return any(column not in roles and not column.is_date for column in layout.columns.values())
+
+
+def _tells_the_end(layout: Layout, main: Layout) -> bool:
+    """A list of the applications' outcomes, whose dates are later than theirs."""
+    earlier = any(says(EARLIER, path.stem) for path in layout.paths)
+    return bool(candidates("outcome", layout)) and not (earlier or candidates("outcome", main))
 
 
 def _settle_join(layout: Layout, main: Layout) -> bool:
@@ -68,7 +85,8 @@ def _settle_join(layout: Layout, main: Layout) -> bool:
                 c.name for c in candidates("date", layout) if header_key(c.name) not in main.columns
             ]
             layout.options["key"] = ours.name
-            if dates or theirs.distinct < theirs.filled.sum():
+            repeats = theirs.distinct < theirs.filled.sum()
+            if repeats or (dates and not _tells_the_end(layout, main)):
                 layout.options["dated"] = dates[0] if len(dates) == 1 else FILL_IN
             layout.call(theirs, ours.name)
             return True

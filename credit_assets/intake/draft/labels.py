@@ -32,11 +32,8 @@ def draft_labels(draft: Draft) -> np.ndarray | None:
 def _from_outcome(draft: Draft) -> np.ndarray | None:
     draft.labels = {"bad": [FILL_IN], "good": [FILL_IN]}
     if "outcome" not in draft.columns:
-        flags = [
-            c.name
-            for c in draft.sampled()
-            if c.distinct == 2 and c.name not in draft.columns.values()
-        ]
+        free = [c for c in draft.sampled() if c.name not in draft.columns.values()]
+        flags = [column.name for column in free if fits.could_be_outcome(column)]
         draft.ask("outcome", flags, "the column that tells how each loan ended")
     if "outcome" in draft.asked:
         return None
@@ -114,6 +111,18 @@ def _read_bands(layout: Layout, name: str) -> None:
     if column and not column.is_number:
         bands = fits.days_in_bands(column).items()
         layout.options["values"] = {name: {b: FILL_IN if d is None else d for b, d in bands}}
+    elif column and _counts_months(column):
+        most = int(np.nanmax(column.numbers))
+        layout.options["values"] = {name: {str(n): 30 * n + 15 for n in range(1, most + 1)}}
+        layout.unsure["values"] = (
+            f"{name} seems to count months, not days. If 1 means 30 to 59 days past due, write"
+        )
+
+
+def _counts_months(column: Sampled) -> bool:
+    """Loans pass through each month of arrears, so small counts are far commoner than large."""
+    late = column.numbers[column.numbers > 0]
+    return not says(".*(days|dpd|天).*", column.name) and len(late) > 0 and np.median(late) < 10
 
 
 def _choose_target(draft: Draft, mob: int, worst: Any) -> int:

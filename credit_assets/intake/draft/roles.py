@@ -43,10 +43,11 @@ class Draft:
         self._assign_roles()
         self.undated = "date" not in self.columns
         self._draft_vintages()
-        self._draft_decisions()
+        self._find_decisions()
         for layout in self.applications:
             for join in self.joins:
                 add_joined_columns(layout, join)
+        self._draft_decisions()
 
     def column(self, name: str) -> Sampled:
         """The sampled cells of every layout of applications, empty where one lacks the column."""
@@ -92,6 +93,7 @@ class Draft:
         roles += ["random_approval", "knock_out", "loss"]
         for role in [*roles, *(["booked"] if self.performance else ["outcome", "closed"])]:
             self._assign(role, self.applications)
+        self._assign_from_joins()
         for role in ("dpd", "mob", "snapshot", "status", "balance"):
             if role != "snapshot" or "mob" not in self.columns:
                 self._assign(role, self.performance)
@@ -106,9 +108,22 @@ class Draft:
             if not all(x.get(name) or x.named_for == "rejected" for x in self.applications):
                 self.columns.pop(role, None)
 
+    def _assign_from_joins(self) -> None:
+        """Only a row of the application itself can tell its decision or its outcome."""
+        own = [
+            join
+            for join in self.joins
+            if join.options["key"] == self.columns.get("id") and "dated" not in join.options
+        ]
+        for role in ("decision", *([] if self.performance else ["outcome"])):
+            if role not in self.columns:
+                self._assign(role, own)
+
     def _assign(self, role: str, layouts: Sequence[Layout]) -> None:
         """Where layouts call a role's column differently, the first one's name is used."""
-        taken = [self.columns[key] for key in self.columns if layouts is self.applications]
+        taken = list(self.columns.values())
+        if layouts is self.performance:
+            taken = [self.columns[key] for key in ("dpd", "mob") if key in self.columns]
         found = [(layout, candidates(role, layout, taken)) for layout in layouts]
         first = next((columns for _, columns in found if columns), None)
         if first is None:
@@ -150,9 +165,10 @@ class Draft:
     ) -> list[str]:
         """Every value of a column; with `decided`, in the rows that have one of those decisions."""
         values: dict[str, str] = {}
-        for layout in layouts:
+        owners = [layout for layout in layouts if layout.owns(name)]
+        for layout in owners or [x for x in self.joins if layouts is not self.performance]:
             fields = {"values": Field(name, "category", "columns")}
-            if decided is not None and layout.get(self.columns["decision"]):
+            if decided is not None and layout.owns(self.columns["decision"]):
                 fields["decision"] = Field(self.columns["decision"], "category", "columns")
             for columns in layout.read_whole(fields) if layout.get(name) else ():
                 column = columns["values"]
@@ -166,10 +182,11 @@ class Draft:
     def _draft_vintages(self) -> None:
         name = self.columns.setdefault("date", "date")
         if self.undated:
-            if dates := [
-                column.name for column in self.sampled() if says("date|.*app.* date", column.name)
-            ]:
-                self.ask("date", dates, "the day of the application; set `date_format` to read it")
+            likely = "date|.*app.* date|first (payment|due) date"
+            if dates := [column for column in self.sampled() if says(likely, column.name)]:
+                unread = "; set `date_format` to read it" * (not dates[0].is_date)
+                names = [column.name for column in dates]
+                self.ask("date", names, f"the day of the application{unread}")
                 self.vintages = {"first": FILL_IN}
             else:
                 self.date_everything(f"{add_months(current_month(), -1):%Y-%m}")
@@ -194,13 +211,15 @@ class Draft:
             self.notes["vintages"] = "remove `last` to take in later months as they come"
             self.vintages["last"] = str(last)
 
-    def _draft_decisions(self) -> None:
-        outcome = self.columns.get("outcome")
+    def _find_decisions(self) -> None:
         if "decision" in self.columns:
             name = self.columns["decision"]
             self.decisions = fits.decisions(name, self.values(name, self.applications))
         elif not any(layout.named_for for layout in self.applications):
             self._find_decision_by_outcome(self.applications[0])
+
+    def _draft_decisions(self) -> None:
+        outcome = self.columns.get("outcome")
         name = self.columns.setdefault("decision", "decision")
         if unknown := self.decisions.pop("", None):
             self.notes["decisions"] = f"also list: {', '.join(unknown)}"
@@ -213,9 +232,8 @@ class Draft:
             column = layout.get(outcome)
             if layout.named_for or outcome:
                 labelled = column.filled.mean() if column and len(layout) else 0
-                guess = layout.named_for or (
-                    "approved" if labelled > 0.9 else None if column else "rejected"
-                )
+                # Rows without outcomes may as well be earlier loans, or a test set, as rejects.
+                guess = layout.named_for or ("approved" if labelled > 0.9 else None)
             else:
                 guess = "approved" if len(self.applications) == 1 and self.performance else None
             layout.constants[name] = guess or FILL_IN

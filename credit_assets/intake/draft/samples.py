@@ -114,12 +114,18 @@ class Layout:
     named_for: str | None  # the decision that the files' names suggest
     rename: dict[str, str] = field(default_factory=dict)
     constants: dict[str, str] = field(default_factory=dict)
+    # Options that serve to draft the rest, but are written as FILL_IN: the question for each.
+    unsure: dict[str, str] = field(default_factory=dict)
+    joined: set[str] = field(default_factory=set)  # the keys of the columns that a join gives
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())).cells)
 
     def get(self, name: str | None) -> Sampled | None:
         return self.columns.get(header_key(name or ""))
+
+    def owns(self, name: str) -> bool:
+        return header_key(name) in self.columns.keys() - self.joined
 
     def call(self, column: Sampled, name: str) -> None:
         """Rename a column, unless the layout has one of that name."""

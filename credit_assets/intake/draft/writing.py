@@ -41,8 +41,13 @@ _OPTIONS = {
 }
 _QUESTIONS = {
     "date_format": 'such as "%d/%m/%Y" if the day is first, or "%m/%d/%Y" if the month is',
-    "dated": "the column that dates each row; without one, a key may have only one row",
+    "dated": "the column that dates each row. Without one, delete this line, and give each key "
+    "only one row",
 }
+_WHICH_CONSTANT = (
+    ", such as approved, rejected or 2024-01; or `rename` the column that has it. If these rows "
+    "are not applications to learn from, delete this source"
+)
 _LABELS = {
     "mob": "months on book by which a loan is judged",
     "dpd": "bad means ever more than this many days past due",
@@ -114,7 +119,7 @@ def _section(
 def _source(layout: Layout, layouts: Sequence[Layout]) -> Iterator[str]:
     """Numbers in names become `*`, so that next month's file is taken in too."""
     names = [glob.escape(path.name) for path in layout.paths]
-    patterns = sorted({re.sub(r"\d[\d_-]*", "*", name) for name in names})
+    patterns = sorted({re.sub(r"\d[\d_-]*(?!bdat$)", "*", name) for name in names})
     others = [path.name for other in layouts if other is not layout for path in other.paths]
     if any(fnmatch(name, pattern) for name in others for pattern in patterns):
         patterns = names
@@ -123,13 +128,14 @@ def _source(layout: Layout, layouts: Sequence[Layout]) -> Iterator[str]:
     if layout.rename:
         yield "    " + _line("rename", layout.rename)
     if layout.constants:
-        asked = FILL_IN in layout.constants.values()
-        hint = ", such as approved, rejected or 2024-01; or `rename` the column that has it" * asked
+        hint = _WHICH_CONSTANT * (FILL_IN in layout.constants.values())
         yield "    " + _line("set", layout.constants, f"the same for every row{hint}")
     for key, value in layout.options.items():
         if key == "header":
             hint = f"the first line is data: name its {len(value)} columns, or write {_yaml(value)}"
             yield "    " + _line(key, [FILL_IN], hint)
+        elif key in layout.unsure:
+            yield "    " + _line(key, FILL_IN, f"{layout.unsure[key]} {_yaml(value)}")
         else:
             yield "    " + _line(
                 key, value, _QUESTIONS[key] if value == FILL_IN else _OPTIONS.get(key)

@@ -35,7 +35,7 @@ def draft(tmp_path):
         drafted.said = init_project(tmp_path / "new", sorted(tmp_path.glob("*.csv")))
         return yaml.safe_load((tmp_path / "new" / "credit.yaml").read_text())
 
-    drafted.counts = lambda: take_inbox(Project.load(tmp_path / "new")).files[0]
+    drafted.counts = lambda: pd.DataFrame(take_inbox(Project.load(tmp_path / "new")).files).sum()
     return drafted
 
 
@@ -134,6 +134,71 @@ def test_a_panel_joins_on_its_own_loan_number_and_its_bands_get_days(draft):
     (source,) = settings["performance"]
     assert source["rename"] == {"loan_ref": "account_no"}
     assert source["values"] == {"arrears": {"Up to date": 0, "31-60 days": 45, "over 90": 91}}
+
+
+def test_traits_contacts_and_servicing_are_left_out_but_their_lookalikes_stay(draft):
+    numbers = RANDOM.integers(0, 60, ROWS)
+    names = "custage is_male LanguageCode latitude_gps ID_SHOP months_on_book LP_ServiceFees"
+    unfit = dict.fromkeys(names.split(), numbers) | {
+        "v1": one_of("male single", "female div/dep/mar"),
+        "v2": one_of(*(f"user{n}@example.com" for n in range(30))),
+        "LoanOriginationQuarter": one_of("Q1 1998", "Q2 1998"),
+        "reminded": np.where(BAD, 1, one_of(0, 0, 1)),  # no bad loan went without
+    }
+    names = "DAYS_LAST_PHONE_CHANGE mortgage bureau_current_balance num_card_payments"
+    fit = dict.fromkeys(names.split(), RANDOM.integers(0, 9000, ROWS))
+    fit |= {"job_title": one_of("nurse", "driver"), "LossGivenDefault": one_of(0.58, 0.9)}
+    settings = draft(LOANS.assign(**unfit, **fit))
+    assert (settings["columns"]["outcome"], set(settings["features"])) == ("bad", {"salary", *fit})
+
+
+@pytest.mark.parametrize("kinds", [("Chargedoff", "Defaulted"), ("K1", "K2", "K3", "K4", "K5")])
+def test_a_leak_is_found_where_several_values_are_bad_and_the_labels_are_open(draft, kinds):
+    status = np.where(BAD, one_of(*kinds), "Done")
+    loans = LOANS.drop(columns="bad").assign(loan_status=status, calls=BAD * 3 + one_of(0, 1))
+    assert draft(loans)["features"] == {"salary": "number", "calls": "FILL_IN"}
+
+
+def test_an_unnamed_outcome_is_sought_among_statuses_and_flags_but_not_traits(draft):
+    others = {"final_result": one_of(*"ABCD"), "foreign_worker": one_of(0, 1), "v1": BAD}
+    assert list(draft(LOANS.drop(columns="bad").assign(**others))["features"]) == ["salary"]
+    assert "perhaps final_result or v1\n" in draft.said
+
+
+def test_a_file_without_outcomes_is_not_taken_for_rejects(draft):
+    settings = draft(LOANS[:300], more=LOANS[300:].drop(columns="bad"))
+    assert [x["set"]["decision"] for x in settings["applications"]] == ["approved", "FILL_IN"]
+
+
+def test_earlier_applications_do_not_give_the_decision(draft):
+    earlier = pd.DataFrame({"app_id": one_of(*LOANS.app_id), "decision": one_of("approved", "no")})
+    settings = draft(LOANS, previous=earlier.assign(asked=1, got=2))
+    assert settings["applications"] == [
+        {"files": "inbox/loans.csv", "set": {"decision": "approved"}}
+    ]
+    assert settings["joins"][0]["dated"] == "FILL_IN"
+
+
+def test_the_decisions_and_outcomes_may_be_in_a_file_of_their_own(draft):
+    refused = LOANS.index < 100
+    ends = LOANS[["app_id"]].assign(
+        decision=np.where(refused, "Declined", "Accepted"),
+        bad=np.where(refused, "", BAD.astype(str)),
+        seen_on="1999-12-31",
+    )
+    settings = draft(LOANS.drop(columns="bad").assign(rooms=one_of(1, 2, 3)), results=ends)
+    assert settings["joins"] == [{"files": "inbox/results.csv", "key": "app_id"}]
+    assert [draft.counts()[key] for key in ("approved", "rejected")] == [400, 100]
+
+
+def test_arrears_in_months_are_not_read_as_days(draft):
+    loans = LOANS.drop(columns="bad").rename(columns={"app_id": "Loan Sequence Number"})
+    panel = loans.iloc[:, :1].merge(pd.Series(range(4), name="Loan Age"), how="cross")
+    panel["Delinquency Status"] = panel["Loan Age"] * np.repeat(BAD, 4)
+    settings = draft(loans, servicing=panel)
+    assert settings["performance"][0]["values"] == "FILL_IN"
+    assert "{Delinquency Status: {1: 45, 2: 75, 3: 105}}" in draft.said
+    assert "status" not in settings["columns"]
 
 
 def test_undated_dpd_columns_get_a_window_that_has_passed(draft):
