@@ -114,14 +114,56 @@ def ods(income):
     return zipped({"mimetype": kind, "META-INF/manifest.xml": "<m/>", "content.xml": content})
 
 
-def xls():
+def xls(income=ROW[3]):
     book, stream = xlwt.Workbook(), io.BytesIO()
     sheet = book.add_sheet("S")
     for column, (title, value) in enumerate(zip(HEADER.split(","), ROW, strict=True)):
+        value = income if column == 3 else value
         sheet.write(0, column, title)
         sheet.write(1, column, value, xlwt.easyxf(num_format_str="0.0%" if column == 3 else "@"))
     book.save(stream)
     return stream.getvalue()
+
+
+def xlsb(result, version):
+    def record(kind, body=b""):
+        return (
+            bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128])
+            + bytes([len(body)])
+            + body
+        )
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16le")
+
+    def cell(column, value):
+        place = struct.pack("<2I", column, 0)
+        if value == ROW[3]:
+            formula = b"\x1e\x01\0"
+            return record(9, place + struct.pack("<dHI", result, 0, 3) + formula + bytes(4))
+        return record(6, place + text(value))
+
+    rows = (
+        record(0, struct.pack("<I", n) + bytes(13)) + b"".join(map(cell, range(6), values))
+        for n, values in enumerate([HEADER.split(","), ROW])
+    )
+    size = record(148, struct.pack("<4I", 0, 1, 0, 5))
+    sheets = record(143) + record(156, bytes(8) + text("r1") + text("S")) + record(144)
+    link = '<Relationship Id="r1" Target="worksheets/sheet1.bin"/>'
+    return zipped(
+        {
+            "xl/workbook.bin": sheets
+            + record(157, struct.pack("<I", version) + bytes(22))
+            + record(132),
+            "xl/_rels/workbook.bin.rels": f"<Relationships>{link}</Relationships>",
+            "xl/worksheets/sheet1.bin": record(129)
+            + size
+            + record(145)
+            + b"".join(rows)
+            + record(146)
+            + record(130),
+        }
+    )
 
 
 def without_results():
@@ -153,6 +195,8 @@ PERCENTS = {
 UNCALCULATED = {
     "a-zero.xlsx": lambda: xlsx("=27/200"),
     "a-empty.xlsx": without_results,
+    "a.xls": lambda: xls(xlwt.Formula("27/200")),
+    "a.xlsb": lambda: xlsb(result=0, version=0),
     "a.ods": lambda: ods('<table:table-cell table:formula="of:=1/8"/>'),
 }
 
@@ -166,6 +210,11 @@ def test_a_percent_cell_is_read_as_shown(lender, name):
 def test_formulas_that_were_never_calculated_are_refused(lender, name):
     with pytest.raises(InputError, match=rf"{name}, line 2, column 'income'.*never calculated"):
         lender.put(UNCALCULATED[name](), name).take()
+
+
+@pytest.mark.parametrize(("result", "version"), [(0, 191029), (7, 0)])
+def test_a_formula_that_was_calculated_is_read(lender, result, version):
+    assert lender.put(xlsb(result, version), "a.xlsb").column("income") == {"A1": result}
 
 
 def test_xlsb_with_a_percent_style_is_refused():

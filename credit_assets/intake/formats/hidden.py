@@ -8,7 +8,7 @@ import re
 import struct
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO
 from xml.etree import ElementTree
@@ -16,8 +16,14 @@ from xml.etree import ElementTree
 import xlrd
 
 from credit_assets.errors import InputError
+from credit_assets.intake.formats.binary_formulas import (
+    Cell,
+    Result,
+    xls_results,
+    xlsb_records,
+    xlsb_results,
+)
 
-Cell = tuple[int, int]  # its row and column, from 0
 _BUILT_IN_PERCENTS = {9, 10}
 _LITERAL_TEXT = re.compile(r'"[^"]*"|[\\_*].')  # a % in here is only printed
 _HAS_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
@@ -40,12 +46,7 @@ def hidden_in(stream: IO[bytes], name: str, sheet: str, size: Cell) -> Hidden:
         return _in_ods(archive, sheet, size)
     if "xl/workbook.xml" in parts:
         return _in_xlsx(archive, sheet)
-    if "xl/styles.bin" in parts and _xlsb_has_percents(archive.read("xl/styles.bin")):
-        raise InputError(
-            f"{name} has cells shown as percentages, which .xlsb gives as fractions. "
-            "Save it as .xlsx or CSV."
-        )
-    return Hidden()
+    return _in_xlsb(archive, name, sheet)
 
 
 def _shows_percent(number_format: str) -> bool:
@@ -83,7 +84,7 @@ def _in_xlsx(archive: zipfile.ZipFile, sheet: str) -> Hidden:
     found = Hidden()
     if not percent_styles and not _HAS_FORMULA.search(content):
         return found
-    results: dict[int, dict[Cell, str]] = defaultdict(dict)
+    results: list[Result] = []
     for place, cell in _xlsx_cells(content):
         if cell.get("s", "0") in percent_styles:
             found.percents.append(place)
@@ -91,11 +92,10 @@ def _in_xlsx(archive: zipfile.ZipFile, sheet: str) -> Hidden:
             result = cell.findtext("{*}v")
             if result is None or (not result and cell.get("t") != "str"):
                 found.uncalculated.append(place)
-            results[place[1]][place] = result or "0"
-    # Some writers store 0 as every result, and ask the spreadsheet to work them out on opening.
+            results.append((place, (result or "0") == "0"))
     asked = [each.get("fullCalcOnLoad") for each in elements("xl/workbook.xml", "{*}calcPr")]
-    for column in results.values() if {"1", "true"} & {*asked} else ():
-        found.uncalculated += column if {*column.values()} == {"0"} else []
+    if {"1", "true"} & {*asked}:
+        found.uncalculated += _placeholders(results)
     return found
 
 
@@ -136,30 +136,38 @@ def _in_ods(archive: zipfile.ZipFile, sheet: str, size: Cell) -> Hidden:
 
 def _in_xls(stream: IO[bytes], sheet: str) -> Hidden:
     stream.seek(0)
+    content, log = stream.read(), io.StringIO()
     book = xlrd.open_workbook(
-        file_contents=stream.read(), formatting_info=True, on_demand=True, logfile=io.StringIO()
+        file_contents=content, formatting_info=True, on_demand=True, logfile=log
+    )
+    found = Hidden(
+        uncalculated=_placeholders(xls_results(content, book.sheet_names().index(sheet)))
     )
     shown = [_shows_percent(book.format_map[xf.format_key].format_str or "") for xf in book.xf_list]
-    if not any(shown):
-        return Hidden()
-    cells = book.sheet_by_name(sheet)
-    places = ((row, column) for row in range(cells.nrows) for column in range(cells.ncols))
-    return Hidden([place for place in places if shown[cells.cell_xf_index(*place)]])
+    if any(shown):
+        cells = book.sheet_by_name(sheet)
+        places = ((row, column) for row in range(cells.nrows) for column in range(cells.ncols))
+        found.percents = [place for place in places if shown[cells.cell_xf_index(*place)]]
+    return found
 
 
-def _xlsb_has_percents(styles: bytes) -> bool:
-    """The part is a run of records: a type and a length, seven bits to a byte, then the body."""
-    stream, percents, of_cells = io.BytesIO(styles), set(_BUILT_IN_PERCENTS), False
-
-    def number() -> int:
-        byte = (stream.read(1) or b"\0")[0]
-        return byte if byte < 128 else byte - 128 + (number() << 7)
-
-    while stream.tell() < len(styles):
-        kind, body = number(), stream.read(number())
+def _in_xlsb(archive: zipfile.ZipFile, name: str, sheet: str) -> Hidden:
+    percents, of_cells = set(_BUILT_IN_PERCENTS), False
+    for kind, body in xlsb_records(archive, "xl/styles.bin"):
         of_cells |= kind == _XLSB_CELL_STYLES
         if kind == _XLSB_FORMAT and _shows_percent(body[6:].decode("utf-16le", "replace")):
             percents.add(struct.unpack_from("<H", body)[0])
         if kind == _XLSB_STYLE and of_cells and struct.unpack_from("<H", body, 2)[0] in percents:
-            return True
-    return False
+            raise InputError(
+                f"{name} has cells shown as percentages, which .xlsb gives as fractions. "
+                "Save it as .xlsx or CSV."
+            )
+    return Hidden(uncalculated=_placeholders(xlsb_results(archive, sheet)))
+
+
+def _placeholders(results: Iterable[Result]) -> list[Cell]:
+    """Some writers store 0 or nothing as every result, and leave the work to the spreadsheet."""
+    columns: dict[int, dict[Cell, bool]] = defaultdict(dict)
+    for place, is_blank in results:
+        columns[place[1]][place] = is_blank
+    return [place for column in columns.values() if all(column.values()) for place in column]
