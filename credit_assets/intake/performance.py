@@ -129,6 +129,12 @@ class Panel:
                 "No performance row has a status in `labels.written_off` "
                 f"({some_of(labels.written_off)})."
             )
+        if slots.rows_taken_as_weeks:
+            self._remarks.messages.append(
+                f"Taken as further weeks of a month, whose worst DPD holds: "
+                f"{rows_of(slots.rows_taken_as_weeks)} with a loan and MOB that a later file has "
+                "too. To correct such a row, replace its file."
+            )
         if unread := sum(file.notes["unread_balances"] for file in files):
             self._remarks.warnings.append(
                 f"'{self._settings.columns.balance}' is not a number in {rows_of(unread)}, "

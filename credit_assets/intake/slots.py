@@ -6,6 +6,7 @@ slots. That finds shared keys and leaves the table in order, with no sort.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,10 +14,12 @@ import numpy as np
 
 from credit_assets.intake.joining import ApprovedLoans, Joined
 from credit_assets.intake.ledger import Account, Superseding
-from credit_assets.intake.performance_file import BALANCE, DAY, DPD, OPEN, SOLD, STATUS
+from credit_assets.intake.performance_file import BALANCE, DAY, DPD, OPEN, REPAID, SOLD, STATUS
+from credit_assets.intake.weeks import weekly_months
 from credit_assets.project.settings import Settings
 
 _LEAST_ENDINGS = 10
+_MOST_RISE = 62  # in DPD, between the reports of two months in a row
 
 
 class Run(NamedTuple):
@@ -56,8 +59,10 @@ class Slots:
         # A bit for each day of the month that has a row.
         self._days = np.zeros(count, dtype=np.uint32 if settings.columns.snapshot else np.uint8)
         self.superseded: dict[str, Superseding] = defaultdict(Superseding)
+        self._joined, self.rows_taken_as_weeks = joined, 0
         for number in range(len(joined), 0, -1):  # the file that sorts last keeps what it takes
-            self._fill(number, joined.pop())
+            self._fill(number, joined[number - 1])
+        joined.clear()
         del self._days
         self._date_statuses()
 
@@ -74,6 +79,10 @@ class Slots:
     def loans_of(self, slots: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, slots, side="right") - 1
 
+    @cached_property
+    def _weekly_months(self) -> np.ndarray:
+        return weekly_months(self._joined, self._loans.start)
+
     def _fill(self, number: int, pieces: list[Joined]) -> None:
         """A later file's row for the same day supersedes. Of a month's days, the worst holds."""
         account, taken = self._accounts[number - 1], []
@@ -83,7 +92,12 @@ class Slots:
             dpd = np.array(piece.notes["days"]).take(piece[DPD][rows])
             status = piece[STATUS][rows]
             balance = piece[BALANCE][rows] if self.balance is not None else dpd
-            if (lost := (self._days.take(slot) & day) > 0).any():
+            lost = (self._days.take(slot) & day) > 0
+            if self._columns.mob and lost.any() and len(self._weekly_months):
+                weeks = lost & np.isin(self._loans.start.take(loan) + mob, self._weekly_months)
+                self.rows_taken_as_weeks += int(weeks.sum())
+                lost &= ~weeks
+            if lost.any():
                 self._supersede(account, slot[lost], dpd[lost], status[lost])
                 slot, day, dpd, status, balance = (
                     values[~lost] for values in (slot, day, dpd, status, balance)
@@ -103,7 +117,10 @@ class Slots:
             taken.append((slot, day))
         if number > 1:
             for slot, day in taken:
-                np.bitwise_or.at(self._days, slot, day)
+                if self._columns.mob:  # undated rows all have the same day
+                    self._days[slot] = 1
+                else:
+                    np.bitwise_or.at(self._days, slot, day)
 
     def _supersede(
         self, account: Account, slot: np.ndarray, dpd: np.ndarray, status: np.ndarray
@@ -130,6 +147,12 @@ class Slots:
             final = self.status[last]
             self.status[:] = OPEN
             self.status[last] = final
+        # Some systems mark a repaid loan with a code such as 999, which no arrears could reach.
+        repaid = np.flatnonzero(self.status == REPAID)
+        repaid = repaid[self.dpd[repaid] > _MOST_RISE]
+        follows = self.loans_of(repaid - 1) == self.loans_of(repaid)
+        before = np.where(follows & (self.status[repaid - 1] == OPEN), self.dpd[repaid - 1], 0)
+        self.dpd[repaid[self.dpd[repaid] > before + _MOST_RISE]] = np.nan
         # After the month of its sale, a loan's DPD is no longer kept up.
         sold = np.flatnonzero(self.status == SOLD)
         self.dpd[sold[1:][np.diff(self.loans_of(sold)) == 0]] = np.nan

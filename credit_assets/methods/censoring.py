@@ -55,10 +55,12 @@ class Departures:
     leaves: Flags
     arrears: NDArray[np.int64]
 
-    def bucket(self, mob: int, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.intp]:
+    def bucket(
+        self, mob: int | NDArray[np.intp], rows: NDArray[np.intp] | slice = slice(None)
+    ) -> NDArray[np.intp]:
         """How many of the levels of DPD each loan was past."""
         marks = self.arrears[:, rows]
-        return ((marks >> min(mob, MARKED_MONTHS)) & 1).sum(axis=0)
+        return ((marks >> np.minimum(mob, MARKED_MONTHS)) & 1).sum(axis=0)
 
     @cached_property
     def _months(self) -> list[int]:

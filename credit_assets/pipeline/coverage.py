@@ -49,6 +49,7 @@ def label_coverage(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> S
     """`outcomes` is the table `loan_outcomes`. Raises if the target's bad rate can't be trusted."""
     labelling, target = Labelling(outcomes, settings, as_of), settings.labels.target_label
     _refuse_cycles(outcomes, target)
+    _refuse_a_cap(outcomes, target, settings)
     reasons = {label: _reasons(labelling, label) for label in settings.labels.all}
     vintage, months = pd.factorize(outcomes[VINTAGE], sort=True)
     counts = [
@@ -88,6 +89,28 @@ def _refuse_cycles(outcomes: pd.DataFrame, target: Label) -> None:
             f"late, by {late.max():g} at most. If the column counts cycles, give the days of "
             "each in its source in credit.yaml, as in `values: {COLUMN: {1: 30, 2: 60, 3: 90, "
             "4: 120}}` and so on, or give `labels.dpd` in cycles too."
+        )
+
+
+def _refuse_a_cap(outcomes: pd.DataFrame, target: Label, settings: Settings) -> None:
+    """Where 90 stands for "90 or more", no loan is ever over 90."""
+    days, column = target.dpd, settings.columns.dpd
+    if not (settings.labels.from_panel and days and settings.labels.operator == ">"):
+        return
+    worst = as_floats(outcomes[f"worst_dpd_mob{target.mob}"], target.name)
+    # A loan needs time to pass the threshold, and some lenders write it off as it does.
+    had_time = np.fmin(as_floats(outcomes["last_mob"], "mob"), target.mob or 0) > days / 30 + 1
+    written_off = outcomes["written_off_mob"].notna().to_numpy()[(worst == days) & had_time]
+    if (
+        len(written_off) >= _ENOUGH_LATE_LOANS
+        and written_off.mean() < 0.5
+        and np.nanmax(worst) == days
+    ):
+        raise InputError(
+            f"{len(written_off):,} loans are exactly {days} days past due at their worst, and none "
+            f"is more, so DPD makes no loan bad at `{target.name}`. If {days} stands for {days} "
+            f"or more, add `values: {{{column}: {{{days}: {days + 1}}}}}` to the source in "
+            'credit.yaml, or `operator: ">="` under `labels`.'
         )
 
 
@@ -192,6 +215,15 @@ def _refuse_a_moved_rate(
         chances["blank_dpd"] = rate if zeros.sum() >= lost["blank_dpd"].sum() else 0.0
     if lost.keys() & {"vanished", "sold_in_arrears"}:
         chances["vanished"] = chances["sold_in_arrears"] = _last_chances(labelling, target, bad)
+    if "stops_while_open" in lost:
+        # A write-off under a status that is not listed often resets the DPD on its last row.
+        loans, rows = labelling.departures, np.flatnonzero(lost["stops_while_open"])
+        rows = rows[loans.last_mob[rows] > 0]
+        before = loans.bucket(loans.last_mob[rows].astype(int) - 1, rows)
+        chances["stops_while_open"] = np.full(len(bad), rate)
+        chances["stops_while_open"][rows] = np.maximum(_LEAST_CHANCES[before], rate)
+        weight = weight.copy()
+        weight[rows[before > 1]] = loans.weight[rows[before > 1]]  # nobody stands for these
     excess = {
         reason: float((weight * (chances[reason] - rate))[rows].sum())
         for reason, rows in lost.items()

@@ -55,7 +55,7 @@ def raw_performance(inbox: Inbox) -> Path:
     return inbox.performance
 
 
-@stage("intake", reads=("labels", "split"))
+@stage("intake", reads=("labels", "split", "columns"))
 def label_coverage(loan_outcomes: Table, settings: Settings, as_of: date) -> Staged:
     """How many approved loans have each label, by vintage, and why the others have none."""
     from credit_assets.pipeline import coverage

@@ -61,6 +61,13 @@ def test_a_capped_dpd_is_over_its_cap(read, panel, text):
     assert_true(read(as_text(panel, panel["dpd"] > 90, text)))
 
 
+def test_a_dpd_that_is_capped_at_the_threshold_stops(read, panel):
+    capped = panel.assign(dpd=panel["dpd"].clip(upper=90))
+    with pytest.raises(InputError, match=r"exactly 90 days.*values: \{dpd: \{90: 91\}\}"):
+        read(capped)
+    assert_true(read(capped, source={"values": {"dpd": {90: 91}}}))
+
+
 def test_words_that_hide_the_bad_loans_stop_until_values_explains_them(read, panel):
     worded = as_text(panel, panel["dpd"] > 90, "Legal")
     with pytest.raises(InputError, match=r"(?s)quarantine would take.*`values:"):
@@ -96,6 +103,38 @@ def test_weekly_snapshots_give_each_month_s_worst(read, panel, layout):
     assert sum(file["performance"] for file in result.inbox.files) == len(panel)
 
 
+def undated_weeks(panel):
+    dpd = [np.maximum(panel["dpd"] - less, 0) for less in (28, 14, 0, 500)]
+    return pd.concat(panel.assign(week=week, dpd=days) for week, days in enumerate(dpd))
+
+
+@pytest.mark.parametrize("layout", ["by week of the month", "banded", "across MOBs"])
+def test_undated_weeks_in_several_files_give_each_month_s_worst(read, panel, layout):
+    weeks = undated_weeks(panel)
+    if layout == "banded":
+        weeks["dpd"] = np.where(weeks["dpd"] > 90, 91, 0)
+    if layout == "across MOBs":  # a month on book ends in the middle of the next file
+        file = weeks["month"] + (weeks["week"] == 3)
+    else:
+        file = weeks["week"] + 4 * weeks["month"] * (layout == "banded")
+    result = read({f"p{n}": rows for n, rows in weeks.groupby(file.to_numpy())})
+    assert_true(result)
+    assert any("further weeks" in message for message in result.inbox.messages)
+
+
+@pytest.mark.parametrize("layout", ["whole history", "versions", "weeks"])
+def test_a_month_that_is_sent_again_still_corrects_it(read, panel, layout):
+    wrong = panel.assign(dpd=panel["dpd"].mask((panel["id"] % 99 == 0) & (panel["month"] == 6), 95))
+    if layout == "whole history":
+        files = {f"p{month}": wrong[wrong["month"] <= month] for month in (6, 7, 8)} | {"p9": panel}
+    elif layout == "versions":
+        files = {f"p{month}": rows for month, rows in wrong.groupby("month")}
+        files |= {"p6-v2": files["p6"], "p6-v3": panel[panel["month"] == 6]}
+    else:
+        files = {"p1": undated_weeks(wrong), "p2": undated_weeks(panel[panel["month"] == 6])}
+    assert_true(read(files))
+
+
 def test_defaulters_that_vanish_stop_until_they_are_declared(read, panel):
     passed = (panel["dpd"] > 90).groupby(panel["id"]).cummax()
     kept = panel[~(passed & (panel["id"] % 5 > 0))]
@@ -104,6 +143,19 @@ def test_defaulters_that_vanish_stop_until_they_are_declared(read, panel):
     assert_true(read(kept, labels={"vanished": "bad"}))
     unknown = read(kept, labels={"vanished": "unknown"})
     assert unknown.reasons["vanished"] == TRUTH[TRUTH.index % 5 > 0].sum()
+
+
+def test_write_offs_that_reset_dpd_under_an_unlisted_status_stop(read, panel):
+    passes = (panel["dpd"] > 90).groupby(panel["id"]).cummax().groupby(panel["id"]).cumsum()
+    panel.loc[passes == 1, ["dpd", "status"]] = 0, "CO"
+    with pytest.raises(InputError, match=r"`labels\.written_off`"):
+        read(panel[passes < 2], columns=STATUS)
+    assert_true(read(panel[passes < 2], columns=STATUS, labels={"written_off": ["CO"]}))
+
+
+def test_a_code_in_the_dpd_of_a_repaid_loan_is_no_arrears(read, panel):
+    panel.loc[panel["status"] == "repaid", "dpd"] = 999
+    assert_true(read(panel, columns=STATUS))
 
 
 def test_a_blank_for_up_to_date_stops_until_it_is_declared(read, panel):
