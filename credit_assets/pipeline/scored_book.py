@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from credit_assets.models.gate import held_out
@@ -18,7 +20,8 @@ from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, matur
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
-from credit_assets.warehouse.table import Table
+from credit_assets.warehouse.keys import matched
+from credit_assets.warehouse.table import Table, to_frame
 
 RECENT_VINTAGES = 6
 _LIBRARY_NAMES = {
@@ -51,7 +54,11 @@ class ScoredBook:
     @cached_property
     def scored(self) -> pd.DataFrame:
         if self.scores is not None:
-            return joined(self._decided, self.scores, ["points", "pd"])
+            # With the approved first, the keys mostly match as they stand, which saves a lookup.
+            stored = self.scores.arrow([c.ID, c.DECISION, "points", "pd"], [c.DECISION])
+            approved = pc.equal(stored[c.DECISION], "approved")
+            stored = pa.concat_tables(map(stored.filter, (approved, pc.invert(approved))))
+            return to_frame(matched(stored, self._decided[c.ID], "scores").select(["points", "pd"]))
         inputs = rows_for(self.model, self.tables, [], self.model.scorecard.features_)
         return self.model.score_frame(inputs, feature_points=True)
 
@@ -67,7 +74,7 @@ class ScoredBook:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Under the library's names. `bad` and `loan_weight` are those of mature vintages' loans.
+        """Under the library's names. `bad`, `loan_weight` and `held_out` are of matured loans.
 
         What training leaves out is not `counted`.
         """
@@ -78,7 +85,6 @@ class ScoredBook:
         first = pd.Timestamp(self.trained_with["split"]["start"] or pd.Timestamp.min)
         counted = ~decided[c.EXCLUDED] & (rows[c.VINTAGE] >= first) & (rows["weight"] > 0)
         rows["counted"] = counted = counted.to_numpy()
-        rows["held_out"] = held_out(decided, self.model.id, self.registry, self.settings)
 
         mature = pd.DatetimeIndex(mature_vintages(labels, self.settings, self.as_of))
         bad, factor = np.full(len(rows), np.nan), np.zeros(len(rows))
@@ -86,6 +92,10 @@ class ScoredBook:
         factor[: len(labels)] = labels[c.stand_in(self.target)]
         rows["bad"] = np.where(counted & (factor > 0), bad, np.nan)
         rows["loan_weight"] = rows["weight"] * factor
+        known, unseen = rows["bad"].notna().to_numpy(), np.zeros(len(rows), bool)
+        keys = decided.loc[known, [c.VINTAGE, c.SPLIT_KEY]]
+        unseen[known] = held_out(keys, self.model.id, self.registry, self.settings)
+        rows["held_out"] = unseen
 
         weight, share = rows["weight"] * counted, self.trained_with["reject_inference"]
         if share.get("reject_rate") and weight[rejected].any():

@@ -67,7 +67,7 @@ def png(drawing: Drawing, width: int) -> bytes:
     fonts = ("DejaVu Sans", *(name for name in _EAST_ASIAN_FONTS if name in installed))
     picture = io.BytesIO()
     with _drawn(drawing, width, fonts) as figure:
-        figure.savefig(picture, format="png", dpi=180, facecolor="white")
+        figure.savefig(picture, format="png", dpi=180, facecolor="white", bbox_inches="tight")
     return picture.getvalue()
 
 
