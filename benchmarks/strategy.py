@@ -32,11 +32,15 @@ STRICT_TO_LOOSE = {"strict": 0.15, "middle": 0.5, "loose": 0.75, "everyone": 1.0
 
 def lender(rows, seed, random_approvals, shifted):
     """Once `shifted`, the last ten vintages miss payments at nearly twice the odds."""
-    made = simulate_lender(rows, seed, random_approvals=random_approvals)
+    made = simulate_lender(rows, seed, random_approvals=random_approvals, lifetime=False)
     truth, performance = made.truth, made.performance
     if shifted:
         worse = simulate_lender(
-            rows, seed, random_approvals=random_approvals, arrears=Arrears(miss=0.062)
+            rows,
+            seed,
+            random_approvals=random_approvals,
+            lifetime=False,
+            arrears=Arrears(miss=0.062),
         )
         late = truth["vintage"] >= SHIFT_FROM
         ids = truth.loc[late, "application_id"]

@@ -30,7 +30,8 @@ _CUTOFF_COLUMNS = [
 ]
 
 
-def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame) -> Staged:
+def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) -> Staged:
+    """`lgd` is that of the loss forecast, so that one report holds one."""
     rows, recent, settings = book.rows, book.recent, book.settings
     messages = []
     loans = book.loans(rows["held_out"] | rows["random_approval"])
@@ -64,7 +65,7 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame) -> Staged:
     profits, marks = None, {}
     if priced:
         try:
-            profits, notes["profit"] = _profits(book, outlook)
+            profits, notes["profit"] = _profits(book, outlook, lgd)
         except InputError as error:
             messages.append(str(error))
         else:
@@ -125,7 +126,9 @@ def _inferred_rate(book: ScoredBook) -> float | None:
     return float(rates.iloc[-1]) if len(rates) and book.model.target == book.target else None
 
 
-def _profits(book: ScoredBook, outlook: CutoffOutlook) -> tuple[Floats, dict[str, Any]]:
+def _profits(
+    book: ScoredBook, outlook: CutoffOutlook, lgd: float | None
+) -> tuple[Floats, dict[str, Any]]:
     outcomes, labels, settings = book.outcomes, book.labels, book.settings
     rows = book.rows.iloc[: len(outcomes)]
     loans = outcomes.reindex(columns=["amount", "term", "rate", "loss", "weight"])
@@ -148,7 +151,7 @@ def _profits(book: ScoredBook, outlook: CutoffOutlook) -> tuple[Floats, dict[str
         )
     loans = loans.assign(age=age, ended=ended, written_off=written_off, repaid=repaid)
     used = labels["booked"] & rows["counted"] & (loans["term"] >= 1)
-    economics = LoanEconomics.fit(loans[used], outlook.log_odds_of(rows[used]), None, lag)
+    economics = LoanEconomics.fit(loans[used], outlook.log_odds_of(rows[used]), lgd, lag)
     funds = settings.strategy.cost_of_funds
     return outlook.profits(economics, funds), {"lgd": economics.lgd, "cost_of_funds": funds}
 

@@ -20,6 +20,7 @@ def cutoffs(
     loan_outcomes: Table,
     scores: Table,
     vintage_forecast: Table,
+    expected_losses: Table,
     model_in_force: Table,
     settings: Settings,
     as_of: date,
@@ -32,7 +33,8 @@ def cutoffs(
     model = model_of(model_in_force, registry)
     tables = [approved_applications, rejected_applications]
     book = ScoredBook(tables, loan_outcomes, scores, model, registry, settings, as_of)
-    return cutoff_outlook(book, vintage_forecast.frame(by=["vintage", "label", "basis"]))
+    forecast = vintage_forecast.frame(by=["vintage", "label", "basis"])
+    return cutoff_outlook(book, forecast, expected_losses.notes().get("lgd"))
 
 
 @stage("predicting", reads=_READS)

@@ -27,6 +27,7 @@ def build_everything(folder):
     write_project(folder, 2500, seed=3, compress=False, lifetime=False)
     with (folder / "credit.yaml").open("a") as settings:
         settings.write("seed_scan: {count: 2}\n")
+        settings.write("strategy: {grades: {A: 560}}\nfairness: {groups: [housing]}\n")
     assert cli("run", folder) == 0
     shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
     with (folder / "credit.yaml").open("a") as settings:
@@ -63,6 +64,7 @@ def test_each_assets_inputs_in_dagster_are_the_tables_that_it_reads(watched):
     folder, opened = watched
     # A generator reads after it has returned, and from the same tables as its twin.
     opened["seed_scan"] = opened["inference_comparison"]
+    opened["model_evidence"].discard("monitoring_rules")  # it writes that, in the model's folder
     definitions = project_definitions(folder)
     for stage in STAGES:
         asset = definitions.resolve_assets_def(stage.name)

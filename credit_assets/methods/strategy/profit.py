@@ -200,5 +200,5 @@ def _measured_lgd(bads: pd.DataFrame, paid: np.ndarray, weight: Floats) -> float
     loss, amount, term, rate = (as_floats(bads[name], name) for name in names)
     owed = amount * balance(paid, term, rate)
     if not (known := np.isfinite(loss) & (owed * weight > 0)).any():
-        raise InputError("Profit needs a loss given default, and no write-off has a recorded loss.")
+        raise InputError("Profit needs a loss given default, and none is stated or recorded.")
     return max(float(weight[known] @ loss[known] / (weight[known] @ owed[known])), 0.0)
