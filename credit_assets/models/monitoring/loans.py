@@ -1,0 +1,72 @@
+"""The booked loans as monitoring sees them: their scores, their segments, and what has happened."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.labels import Flags
+
+Codes = NDArray[np.intp]
+
+SO_FAR = "_so_far"
+EMPTY, OTHERS = "(empty)", "(others)"
+_FEWEST_TO_NAME, _MOST_VALUES = 10, 50
+
+
+class Signal(NamedTuple):
+    """A way of going bad. Each loan has reached a `stage`, and is bad if its `onset` is no later.
+
+    For a label the only stage is 0, and for arrears so far the stages are months on book. `onset`
+    is infinite for a loan that has stayed good, and NaN for one that tells nothing.
+    """
+
+    onset: Floats
+    stage: Codes
+    weight: Floats
+    bin_rates: Floats | None = None  # the overdue table's, where it has them
+
+    @property
+    def bad(self) -> Flags:
+        return self.onset <= self.stage
+
+
+@dataclass(frozen=True)
+class WatchedLoans:
+    """`vintage` is a month number, and `bin` a row of the overdue table.
+
+    The `live` loans are of vintages that the model never saw. They are compared with the
+    `reference` loans, which set its level, and with those `held_out` of its training vintages.
+    """
+
+    vintage: Codes
+    points: NDArray[np.integer]
+    probability: Floats  # `pd`
+    bin: Codes
+    live: Flags
+    reference: Flags
+    held_out: Flags
+    signals: Mapping[str, Signal]
+    segments: Mapping[str, pd.Categorical]
+
+
+def segment_values(column: pd.Series) -> pd.Categorical:
+    """As text. Values so rare that they could name a borrower, or past the fiftieth, are pooled."""
+    codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+    names = [
+        EMPTY if pd.isna(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
+        for value in values
+    ]
+    counts = pd.Series(np.bincount(codes, minlength=len(names)), names).groupby(level=0).sum()
+    named = counts[counts >= _FEWEST_TO_NAME].nlargest(_MOST_VALUES).index
+    return pd.Categorical([name if name in named else OTHERS for name in names]).take(codes)
+
+
+def sums(shape: tuple[int, ...], places: tuple[np.ndarray, ...], values: Floats) -> Floats:
+    """An array with the sum of `values` at each of their `places`."""
+    flat = np.ravel_multi_index(places, shape) if len(values) else np.zeros(0, np.intp)
+    return np.bincount(flat, values, int(np.prod(shape))).astype(float).reshape(shape)
