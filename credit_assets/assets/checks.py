@@ -43,6 +43,13 @@ def _alert(name: str, description: str, rule: Callable[[pd.DataFrame], list[str]
     return Check(name, description, lambda table, _: rule(table.frame()))
 
 
+def _raised(rule: str, description: str) -> Check:
+    def messages(rows: pd.DataFrame) -> list[str]:
+        return rows.loc[rows["rule"] == rule, "message"].tolist()
+
+    return _alert(f"no_{rule}".replace("no_not_", ""), f"Fails when: {description}", messages)
+
+
 def _validation_check(decision: schemas.Decision) -> Check:
     def outdated(table: Table, run: Run) -> list[str]:
         months = set(table.partitions()).intersection(Freshness(run).outdated(table.name))
@@ -81,16 +88,5 @@ CHECKS = {
         _alert("auc_holds_out_of_time", "AUC does not drop from oos to oot.", alerts.auc_drop),
         _alert("discriminates", "The AUC interval lies above 0.5.", alerts.not_discriminating),
     ],
-    "score_stability": [
-        _alert("psi_at_most_0_25", "No vintage's scores have drifted.", alerts.unstable_scores)
-    ],
-    "vintage_forecast": [
-        Check(
-            "within_expected_rate",
-            "No vintage is running above the rate that its scores led us to expect.",
-            lambda table, run: alerts.vintages_above_expected(
-                table.frame(), run.project.settings.labels.target_label.name
-            ),
-        )
-    ],
+    "alerts": [_raised(rule, description) for rule, description in alerts.RULES.items()],
 }

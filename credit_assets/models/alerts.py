@@ -1,45 +1,79 @@
-"""The rules behind the report's "needs attention" and the asset checks.
+"""What an alert is, every rule by name, and the rules that judge a model at its training.
 
-Each gives sentences, and none when all is well or there is nothing to judge.
+Those give sentences, and none when all is well or there is nothing to judge. The rules about the
+live model are in `monitoring`.
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
 
-from credit_assets.methods.metrics.stability import chance_psi
 from credit_assets.models.evaluation import OBSERVED, SAMPLES
-from credit_assets.project.months import month_spans
 
 PSI_LIMIT = 0.25
 _SMALLEST_AUC_DROP = 0.02
-_SMALLEST_EXCESS = 0.1
+_SMALLEST_OVERFIT = 0.05
 _LEAKING_AUC = 0.95
-_LUCK = 0.002
-_WATCHED_VINTAGES = 12
 
-# When each rule is raised, as a model's document lists them.
+# When each rule is raised, the gravest first. A model's document and the asset checks list them.
 RULES = {
     "not_discriminating": "At training, the held-out AUC's 95% interval reaches 0.5.",
     "leak": f"At training, the held-out AUC is over {_LEAKING_AUC}.",
-    "scores_shifted": f"A vintage's PSI is over {PSI_LIMIT}, and beyond chance.",
-    "running_hot": "A vintage runs a tenth above what its scores expect, and beyond chance.",
+    "arrears_broken": "A month's arrears collapse, leap or repeat those of the month before.",
+    "feature_broken": "A feature is suddenly missing, unseen, stuck or rescaled.",
+    "ranking_decay": "The AUC on new vintages is 0.03 below that at training, beyond chance.",
+    "running_hot": "New vintages' odds of bad are 12% above what their scores expect, beyond chance.",
+    "miscalibrated": "The approved loans' odds have moved 15% off pd since training, beyond chance.",
+    "overfit": f"At training, the AUC surely falls by over {_SMALLEST_OVERFIT} from ins to oos.",
+    "labels_lost": "Many loans have no label, though too few to stop the run.",
     "grade_understated": "A grade's loans go bad a tenth more often than its pd, beyond chance.",
+    "scores_shifted": f"The newest vintage's PSI is over {PSI_LIMIT}, and beyond chance.",
+    "feature_drift": "A feature's CSI is over 0.5, or is over 0.25 and moves the mean score.",
     "protected_feature": "A feature is a protected trait, or is derived from one.",
+    "input_warning": "The files were read, with a warning.",
 }
 
 
-def unstable_scores(stability: pd.DataFrame) -> list[str]:
-    """Vintages whose scores have a PSI over 0.25, and over what chance gives at their size."""
-    unstable = stability.sort_values("vintage").query(f"psi > {PSI_LIMIT}")
-    unstable = unstable[unstable["psi"] > unstable["applications"].map(chance_psi)]
-    if unstable.empty:
+class Alert(NamedTuple):
+    """A row of `alerts`. `column` is the feature or segment; `label` is a row of `live_metrics`."""
+
+    rule: str
+    subject: str
+    message: str
+    first_vintage: pd.Timestamp | None = None
+    last_vintage: pd.Timestamp | None = None
+    column: str | None = None
+    label: str | None = None
+
+
+def training_alerts(metrics: pd.DataFrame) -> Iterator[Alert]:
+    for rule in (not_discriminating, leak, overfit):
+        for sentence in rule(metrics):
+            yield Alert(rule.__name__, metrics["model_id"].iloc[0], sentence)
+
+
+def overfit(metrics: pd.DataFrame) -> list[str]:
+    """A fall from ins to oos of over 0.05, by a one-sided 5% test."""
+    observed = observed_metrics(metrics).dropna(subset="auc")
+    if not {"ins", "oos"} <= set(observed.index):
         return []
-    worst = unstable.loc[unstable["psi"].idxmax()]
+    before, after, margin = _fall(observed.loc[["ins", "oos"]])
+    if before - after - margin < _SMALLEST_OVERFIT:
+        return []
     return [
-        f"The scores have shifted (PSI over {PSI_LIMIT}) in {month_spans(unstable['vintage'])}. "
-        f"PSI reaches {worst['psi']:.2f} in {worst['vintage']:%Y-%m}."
+        f"The model is overfitted: at training its AUC fell from {before:.3f} on its own loans "
+        f"(ins) to {after:.3f} on others of the same months (oos). Use fewer features or bins."
     ]
+
+
+def _fall(pair: pd.DataFrame) -> tuple[float, float, float]:
+    """Two samples' AUCs, and the fall that chance gives one time in twenty."""
+    # The wider side, since an interval is cut off at 0 and 1.
+    errors = np.maximum(pair["auc"] - pair["auc_lower"], pair["auc_upper"] - pair["auc"]) / 1.96
+    before, after = pair["auc"]
+    return before, after, 1.645 * np.hypot(*errors)
 
 
 def auc_drop(metrics: pd.DataFrame) -> list[str]:
@@ -48,11 +82,8 @@ def auc_drop(metrics: pd.DataFrame) -> list[str]:
     earlier = next((name for name in ("oos", "ins") if name in observed.index), None)
     if earlier is None or "oot" not in observed.index:
         return []
-    pair = observed.loc[[earlier, "oot"]]
-    # The wider side, since an interval is cut off at 0 and 1.
-    errors = np.maximum(pair["auc"] - pair["auc_lower"], pair["auc_upper"] - pair["auc"]) / 1.96
-    before, after = pair["auc"]
-    if before - after < max(_SMALLEST_AUC_DROP, 1.645 * np.hypot(*errors)):
+    before, after, margin = _fall(observed.loc[[earlier, "oot"]])
+    if before - after < max(_SMALLEST_AUC_DROP, margin):
         return []
     return [
         f"The score ranks worse out of time: on observed loans its AUC drops from {before:.3f} "
@@ -91,46 +122,9 @@ def not_discriminating(metrics: pd.DataFrame) -> list[str]:
     if not found:
         return []
     return [
-        f"The model is not discriminating: on observed loans its AUC is {' and '.join(found)}, "
+        f"The model is not discriminating: at training its AUC was {' and '.join(found)}, "
         "and 0.5 is no better than chance."
     ]
-
-
-def vintages_above_expected(forecast: pd.DataFrame, target: str) -> list[str]:
-    """Vintages, open or among the latest twelve, that run clearly above what their scores expect.
-
-    That is a tenth above, with the whole interval, and by more than luck explains among so many
-    loans. The Jeffreys test is strict, since every label of every vintage takes it.
-    """
-    rows = forecast.query("basis == 'count'").sort_values(["vintage", "label"], ignore_index=True)
-    latest = rows["vintage"].drop_duplicates().nlargest(_WATCHED_VINTAGES)
-    expected, loans, bads = rows["expected"], rows["loans"], rows["forecast"] * rows["loans"]
-    # A label that training never saw go bad must not raise the alarm at its first bad loan.
-    luck = betainc(bads + 0.5, loans - bads + 0.5, np.maximum(expected, 0.5 / loans))
-    above = rows[
-        (~rows["mature"] | rows["vintage"].isin(latest))
-        & (rows["lower"] > expected)
-        & (luck < _LUCK)
-        & (rows["forecast"] > expected * (1 + _SMALLEST_EXCESS))
-    ]
-    is_target = above["label"] == target
-    others = above[~above["vintage"].isin(above.loc[is_target, "vintage"])]
-    return [
-        _running_above(found, where)
-        for found, where in ((above[is_target], ""), (others, ", on other labels only"))
-        if len(found)
-    ]
-
-
-def _running_above(rows: pd.DataFrame, where: str) -> str:
-    worst = rows.loc[(rows["forecast"] - rows["expected"]).idxmax()]
-    vintages = month_spans(rows["vintage"])
-    return (
-        f"Running above the rate expected from their scores{where}: {vintages}. "
-        f"At `{worst['label']}`, {worst['vintage']:%Y-%m} "
-        f"{'reached' if worst['mature'] else 'is heading for'} {worst['forecast']:.1%}, against "
-        f"{worst['expected']:.1%} expected."
-    )
 
 
 def observed_metrics(metrics: pd.DataFrame) -> pd.DataFrame:

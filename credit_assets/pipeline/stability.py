@@ -1,5 +1,6 @@
 """How each vintage's scores compare with those of the first vintages."""
 
+from collections.abc import Sequence
 from datetime import date
 
 import pandas as pd
@@ -10,7 +11,7 @@ from credit_assets.project import columns as c
 _REFERENCE_VINTAGES = 12
 
 
-def score_stability(scored: pd.DataFrame, model_id: str, start: date | None) -> pd.DataFrame:
+def score_stability(scored: pd.DataFrame, model_id: str, start: date | None, fitted: Sequence[str] = ()) -> pd.DataFrame:
     """`scored` holds the columns of `scores` and the sampling weight."""
     weight = scored[c.SAMPLING_WEIGHT]
     shares = {"pd": scored["pd"], "unseen": scored["unseen"]}
@@ -19,17 +20,21 @@ def score_stability(scored: pd.DataFrame, model_id: str, start: date | None) -> 
     sums = sums.assign(applications=1, weight=weight).groupby([scored[c.VINTAGE], scored["points"]])
     sums = sums.sum().reset_index("points")
     first = sums.index[sums.index >= pd.Timestamp(start or date.min)].unique()[:_REFERENCE_VINTAGES]
-    reference = sums.loc[first]
     totals = sums.assign(
         points=sums["points"] * sums["weight"], approved_points=sums["points"] * sums["approved"]
     )
     totals = totals.groupby(level=0).sum()
-    psi = [
-        stability_index(reference["points"], own["points"], reference["weight"], own["weight"])
-        if reference["weight"].any() and own["weight"].any()
-        else None
-        for _, own in sums.groupby(level=0)
-    ]
+
+    def psi(vintages: pd.Index) -> pd.Series:
+        then = sums.loc[vintages]
+        indices = [
+            stability_index(then["points"], own["points"], then["weight"], own["weight"])
+            if then["weight"].any() and own["weight"].any()
+            else None
+            for _, own in sums.groupby(level=0)
+        ]
+        return pd.Series(indices, totals.index, float)
+
     columns = {
         "model_id": model_id,
         "applications": totals["applications"],
@@ -38,6 +43,9 @@ def score_stability(scored: pd.DataFrame, model_id: str, start: date | None) -> 
         "mean_pd": totals["pd"] / totals["weight"],
         "approved_mean_points": totals["approved_points"] / totals["approved"],
         "unseen_share": totals["unseen"] / totals["weight"],
-        "psi": pd.Series(psi, totals.index, float),
+        "psi": psi(first),
     }
+    if fitted:
+        trained = totals.index.intersection(pd.to_datetime(list(fitted)))
+        columns["training_psi"] = psi(trained) if len(trained) else columns["psi"]
     return pd.DataFrame(columns).reset_index()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from credit_assets.models import alerts
+from credit_assets.models.alerts import RULES, Alert
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
@@ -87,20 +87,20 @@ class Facts:
     def staged(self, name: str) -> Staged | None:
         return Staged(self.frame(name), self.notes(name)) if name in self.tables else None
 
+    @cached_property
+    def alerts(self) -> pd.DataFrame:
+        """The gravest first."""
+        if not self.model_id or "alerts" not in self.tables:
+            return pd.DataFrame(columns=Alert._fields)
+        rows = self.tables["alerts"].frame().sort_values("subject")
+        return rows.sort_values("rule", key=lambda rules: rules.map(list(RULES).index), kind="stable")
+
+    def raised(self, *rules: str) -> list[str]:
+        return self.alerts.loc[self.alerts["rule"].isin(rules), "message"].tolist()
+
     def attention(self) -> list[str]:
-        """What needs attention, the gravest first."""
-        found = []
-        if self.model_id and {"vintage_forecast", "score_stability"} <= self.tables.keys():
-            found += [
-                *alerts.not_discriminating(self.evaluation.metrics),
-                *alerts.vintages_above_expected(
-                    self.forecast, self.settings.labels.target_label.name
-                ),
-                *alerts.auc_drop(self.evaluation.metrics),
-                *alerts.unstable_scores(self.frame("score_stability")),
-            ]
-        for name in ("grades", "fairness"):
-            found += [alert["message"] for alert in self.notes(name).get("alerts", [])]
+        """The alerts, then what the stages warned of."""
+        found = self.raised(*RULES)
         found += self._sentences("warnings")
         if challenger := self.registry.challenger():
             found.append(f"Challenger {challenger.id} has been trained, but is not in force.")
@@ -121,7 +121,7 @@ class Facts:
         return name in self.tables and self.tables[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
-        notes = [self.notes("inbox_files"), self.notes("label_coverage")]
+        notes = [self.notes("inbox_files"), self.notes("label_coverage"), self.notes("notifications")]
         if self.model_id:
             notes += [*self.training_notes.values(), self.evaluation.notes]
             notes.append(self.notes("vintage_forecast"))

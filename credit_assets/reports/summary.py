@@ -43,6 +43,8 @@ def summary_text(warehouse: Warehouse) -> str:
         *(_headed("Attention", sentence) for sentence in facts.attention()),
         *(_headed("Note", sentence) for sentence in facts.remarks() if sentence not in told),
     ]
+    if trained and not facts.attention() and (checked := facts.notes("alerts").get("checked")):
+        notices.insert(0, _headed("No alerts", f"Checked: {' '.join(checked)}"))
     # Without a report to hold the rest, everything is said here.
     room = max(HEIGHT - len(lines) - len(ending) - 1, _LEAST_ROOM) if trained else None
     return "\n".join([*lines, *_fitted(notices, room), *ending])
@@ -104,7 +106,7 @@ def _ranking(facts: Facts) -> list[str]:
     measured = observed_metrics(facts.evaluation.metrics).rename(SAMPLE_NAMES).reset_index()
     columns = ["sample", "rows", "bad_rate", "auc", "auc_lower", "auc_upper", "ks"]
     table = ReportTable(
-        "", measured[columns], headings={"sample": "Observed loans", "rows": "Loans"}
+        "", measured[columns], headings={"sample": "At training", "rows": "Loans"}
     )
     return _beside("Ranking", aligned(table))
 

@@ -48,6 +48,8 @@ def segment_forecast(
         risk, evidence = _relative_risk(loans, shape, places, months)
         for label, standing in standings.items():
             book = by_count[by_count["label"] == label].set_index("vintage")
+            if book.empty:  # a label past the end of the data
+                continue
             book = book.reindex(first_days(months))
             columns = _shared_out(book, standing, shape, places, risk, evidence) | {
                 "segment": segment,
@@ -60,6 +62,10 @@ def segment_forecast(
     stacked = {name: np.concatenate([part[name] for part in parts] or [[]]) for name in _TYPES}
     table = pd.DataFrame(stacked).astype(_TYPES)
     return table[table["loans"] > 0].reset_index(drop=True)
+
+
+def no_forecasts() -> pd.DataFrame:
+    return pd.DataFrame(columns=list(_TYPES)).astype(_TYPES)
 
 
 def _relative_risk(

@@ -5,11 +5,13 @@ from typing import Any
 import pandas as pd
 
 from credit_assets.models.alerts import PSI_LIMIT
+from credit_assets.models.monitoring.features import FEW_APPLICATIONS
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
-from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
+from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import DECIMAL, TENTHS, months
+from credit_assets.reports.sections.monitoring import features_now
 
 _MOST_FEATURES = 8
 
@@ -19,7 +21,7 @@ def drift(facts: Facts) -> Blocks:
     if len(stability) > 1:
         yield (
             "The population stability index (PSI) says how far a month's scores lie from those of "
-            f"the first twelve vintages. Under 0.1 is stable; over {PSI_LIMIT} is a shift, unless "
+            f"the training months. Under 0.1 is stable; over {PSI_LIMIT} is a shift, unless "
             "the month has too few applications to tell."
         )
         yield Charts(stability_charts(stability))
@@ -29,11 +31,10 @@ def drift(facts: Facts) -> Blocks:
         "Scores by vintage",
         stability.drop(columns=["model_id", "weight"]),
         "Approved and rejected applications, scored by the model in force.",
-        bars=["psi"],
         shown="folded",
+        headings={"psi": "PSI, from the first year", "training_psi": "PSI, from training"},
     )
-    yield Heading("Adaptation")
-    yield from adaptation(facts)
+    yield from features_now(facts)
 
 
 def adaptation(facts: Facts) -> Blocks:
@@ -44,7 +45,7 @@ def adaptation(facts: Facts) -> Blocks:
         yield ReportTable(
             "Feature shift",
             pd.DataFrame(notes["shift"]),
-            f"Each feature's PSI from `ins` to `{notes['target']}`.",
+            f"Each feature's PSI from `ins` to `{notes['target']}`, at training.",
             bars=["before"],
             shown="folded",
             headings={"before": "Before weighting", "after": "After weighting"},
@@ -58,11 +59,14 @@ def stability_charts(stability: pd.DataFrame) -> list[Chart]:
         means.append(Series("Approved", stability["approved_mean_points"], colour=charts.TEAL))
     # A wobble of a point should not fill the chart.
     usual = [stability["mean_points"].mean() + points for points in (-5, 5)]
-    index = [Series("", stability["psi"], "bars")]
+    # Chance alone gives a tiny month a PSI that would flatten all the others.
+    count = stability["applications"]
+    small = (count < FEW_APPLICATIONS) & (count < count.median() / 2)
+    index = [Series("", stability.get("training_psi", stability["psi"]).mask(small), "bars")]
+    drawing = charts.plot(vintages, index, DECIMAL, rule=(PSI_LIMIT, "Limit"))
+    note = "Months with too few applications are left out." * bool(small.any())
     return [
-        Chart(
-            "Score PSI by vintage", charts.plot(vintages, index, DECIMAL, rule=(PSI_LIMIT, "Limit"))
-        ),
+        Chart("Score PSI by vintage", drawing, note),
         Chart("Mean points by vintage", charts.plot(vintages, means, TENTHS, reach=usual)),
     ]
 
@@ -71,7 +75,7 @@ def adaptation_text(notes: dict[str, Any]) -> str:
     if notes["target"] is None:
         return "The training applications were not reweighted."
     target = {
-        "recent": "the recent vintages",
+        "recent": "the vintages that were recent at training",
         "oot": "the out-of-time vintages (their features, never their outcomes)",
     }[notes["target"]]
     compared = (
@@ -92,4 +96,4 @@ def shift_chart(notes: dict[str, Any]) -> Chart:
     if notes["power"]:
         series.append(Series("After", shift["after"], "bars"))
     drawing = charts.bar_chart(shift["feature"], series, DECIMAL)
-    return Chart("The features that moved most", drawing, f"PSI from ins to {notes['target']}.")
+    return Chart("The features that moved most", drawing, f"PSI from ins to {notes['target']}, at training.")

@@ -89,10 +89,15 @@ def comparison_charts(comparison: Staged) -> list[Chart]:
 
 
 def comparison_table(comparison: Staged) -> ReportTable:
+    rows = comparison.rows.copy()
+    if "gap_recovered_se" in rows:
+        # A share of a gap that is itself within chance can be any number at all.
+        rows.loc[rows["gap_recovered_se"] > 1, ["gap_recovered", "gap_recovered_se"]] = None
     return ReportTable(
         "Method comparison",
-        comparison.rows,
-        "Gap recovered: 0% is the approved-only model, and 100% one that saw every outcome. "
+        rows,
+        "Gap recovered: 0% is the approved-only model, and 100% one that saw every outcome; it is "
+        "blank where that gap is too small to measure. "
         "Bad rate error: predicted less true, on the hidden loans. SE: standard error.",
         headings={
             "gap_recovered_se": "Gap SE",

@@ -1,10 +1,13 @@
 """The top of the report: where the latest vintages are heading, and what needs attention."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 
 from credit_assets.models import alerts
+from credit_assets.models.monitoring.outcomes import span
 from credit_assets.reports import charts
 from credit_assets.reports.charts import Series
 from credit_assets.reports.document import (
@@ -23,24 +26,27 @@ from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, label_meani
 _INTERVAL = {"lower": "90% from", "upper": "90% to"}
 _LATEST = 6
 _CHARTED = 48
+_FEWEST_LOANS = 200
 
 
 def outlook(facts: Facts) -> Blocks:
-    headline = alerts.not_discriminating(facts.evaluation.metrics)
-    if headline:
+    if headline := facts.raised("not_discriminating", "leak"):
         yield Notice("Don't decide by this score", headline, "warning")
+    checks = facts.notes("alerts")
+    if attention := [sentence for sentence in facts.attention() if sentence not in headline]:
+        yield Notice("Needs attention", attention, "warning")
+    elif not headline and checks.get("checked"):
+        tone: Literal["plain", "fine"] = "plain" if checks["unchecked"] else "fine"
+        yield Notice("These checks found nothing that needs attention", checks["checked"], tone)
+    if checks.get("unchecked"):
+        yield Notice("Could not be checked", checks["unchecked"])
     rows = forecasts_of(facts.forecast, facts.label)
     yield Figures(list(_figures(facts, rows)))
     if len(rows) > 1:
         note = _meaning(facts, facts.label, "count")
         yield Charts([forecast_chart(rows, "Bad rate by vintage", note, wide=True)])
-    if attention := [sentence for sentence in facts.attention() if sentence not in headline]:
-        yield Notice("Needs attention", attention, "warning")
-    elif not headline:
-        checked = "No check found weak ranking, shifted scores or a vintage above expectation."
-        yield Notice("Nothing needs attention", [checked], "fine")
     if not rows.empty:
-        yield latest_table(rows)
+        yield _marked(latest_table(rows), rows, facts)
     if remarks := facts.remarks():
         yield Notice("Skipped or assumed", remarks)
 
@@ -124,12 +130,30 @@ def latest_table(rows: pd.DataFrame) -> ReportTable:
     note = f"Booked loans, by count{at_label(rows['label'].iloc[0])}."
     if latest["mature"].all():
         shown = latest[["vintage", "loans", "expected"]].assign(observed_rate=latest["forecast"])
-        return ReportTable("Latest vintages", shown, f"{note} All are mature.", ["observed_rate"])
+        return ReportTable("Latest vintages", shown, note, ["observed_rate"])
     estimates = latest[["forecast", "lower", "upper"]].mask(latest["mature"])
     shown = latest[["vintage", "age", "loans", "mature", "observed_so_far", "expected"]]
     return ReportTable(
         "Latest vintages", shown.join(estimates), note, ["forecast"], headings=_INTERVAL
     )
+
+
+def _marked(table: ReportTable, rows: pd.DataFrame, facts: Facts) -> ReportTable:
+    """Hot vintages are those in an alert's months that are themselves above expectation."""
+    shown = rows.loc[table.rows.index]
+    notes = pd.Series("", shown.index)
+    for alert in facts.alerts.query("rule == 'running_hot' and column.isna()").itertuples():
+        within = shown["vintage"].between(alert.first_vintage, alert.last_vintage)
+        notes[within & (shown["forecast"] > shown["expected"])] = "hot"
+    notes[shown["vintage"].isin(_collapsed(facts))] = "may not be mature"
+    if not notes.any():
+        return table
+    return replace(table, rows=table.rows.assign(note=notes), marked="note")
+
+
+def _collapsed(facts: Facts) -> pd.DatetimeIndex:
+    """Vintages that seem to hold finished loans only."""
+    return pd.to_datetime(facts.notes("live_metrics").get("collapsed", []))
 
 
 def _meaning(facts: Facts, label: str, basis: str) -> str:
@@ -141,10 +165,16 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
     rate = PERCENT.text
     for latest in rows[~rows["mature"]].tail(1).itertuples():
         interval = f"90% interval {rate(latest.lower)} to {rate(latest.upper)}"
+        if facts.raised("arrears_broken", "feature_broken"):
+            interval = "rests on broken data: see above"
         yield Figure(f"Bad rate forecast, {latest.vintage:%Y-%m}", rate(latest.forecast), interval)
-    for latest in rows[rows["mature"]].tail(1).itertuples():
-        detail = f"of {counted(latest.loans, 'loan')}; {rate(latest.expected)} expected"
-        yield Figure(f"Bad rate observed, {latest.vintage:%Y-%m}", rate(latest.forecast), detail)
+    mature = rows[rows["mature"] & ~rows["vintage"].isin(_collapsed(facts))]
+    # Back from the latest, until there are loans enough for a rate to mean something.
+    mature = mature[mature["loans"][::-1].cumsum().shift(fill_value=0)[::-1] < _FEWEST_LOANS]
+    if loans := mature["loans"].sum():
+        observed, expected = mature[["forecast", "expected"]].T @ mature["loans"] / loans
+        name = f"Bad rate observed, {span(*mature['vintage'].iloc[[0, -1]])}"
+        yield Figure(name, rate(observed), f"of {counted(loans, 'loan')}; {rate(expected)} expected")
     approvals = facts.frame("approval_rates")
     if approvals["rejected"].any():
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
@@ -153,13 +183,18 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
             yield Figure(
                 f"Approval rate, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail
             )
+    live = facts.frame("live_metrics").query("segment.isna() and label == @facts.model.target")
+    for row in live.query("vintages <= 6").dropna(subset="auc").nlargest(1, "vintages").itertuples():
+        yield Figure(
+            f"AUC, {span(row.first_vintage, row.last_vintage)}",
+            DECIMAL.text(row.auc),
+            f"{row.auc_lower:.2f} to {row.auc_upper:.2f}, on {counted(row.loans, 'loan')}",
+        )
+        return
     measured = alerts.observed_metrics(facts.evaluation.metrics).dropna(subset="auc")
     for last in measured.tail(1).itertuples():
-        yield Figure(
-            f"AUC, {SAMPLE_NAMES[last.Index].lower()}",
-            DECIMAL.text(last.auc),
-            f"observed loans; {last.auc_lower:.2f} to {last.auc_upper:.2f}",
-        )
+        detail = f"{SAMPLE_NAMES[last.Index]}; {last.auc_lower:.2f} to {last.auc_upper:.2f}"
+        yield Figure("AUC at training", DECIMAL.text(last.auc), detail)
 
 
 def _track_record(facts: Facts) -> Blocks:

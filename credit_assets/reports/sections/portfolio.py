@@ -7,6 +7,7 @@ from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.formats import PERCENT, RATE, months
+from credit_assets.reports.sections.monitoring import arrears_by_month
 
 _LONGEST_CURVE = 36
 
@@ -32,6 +33,7 @@ def arrears(facts: Facts) -> Blocks:
             )
     if not rolls.empty:
         yield roll_table(rolls)
+    yield from arrears_by_month(facts)
 
 
 def curve_charts(curves: pd.DataFrame) -> list[Chart]:
@@ -47,7 +49,7 @@ def curve_charts(curves: pd.DataFrame) -> list[Chart]:
         ]
         drawing = charts.plot(by_mob.columns.to_numpy(float), series, x_title="Months on book")
         title = "Ended badly" if dpd is None else f"Ever past {dpd} days"
-        drawn.append(Chart(title, drawing, "Darker lines are later vintages."))
+        drawn.append(Chart(title, drawing, "Deeper blue lines are later vintages."))
     return drawn
 
 

@@ -14,14 +14,18 @@ from credit_assets.reports.formats import COUNT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
 from credit_assets.warehouse.table import Table
 
+_WEIGHTS = ["approved_weight", "rejected_weight"]
+
 
 def where_rows_went(facts: Facts) -> Blocks:
+    weighted = bool(facts.settings.columns.weight)
     yield from lines_and_files(facts)
     yield samples_table(facts.training_notes["sample_assignment"])
     yield ReportTable(
         "Approval rates",
-        facts.frame("approval_rates").drop(columns=["approved_weight", "rejected_weight"]),
-        "The rate is the approved share of the approved and rejected.",
+        facts.frame("approval_rates").drop(columns=[] if weighted else _WEIGHTS),
+        f"The rate is the approved share of the approved and rejected{', by weight' * weighted}.",
+        formats=dict.fromkeys(_WEIGHTS, COUNT),
         bars=["approval_rate"],
         shown="folded",
     )

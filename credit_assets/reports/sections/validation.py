@@ -13,15 +13,21 @@ from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
 
 SAMPLE_COLOURS = {"ins": charts.GREY, "oos": charts.BLUE, "oot": charts.TEAL}
-_SIGNIFICANT = 0.05
+_TESTS = {
+    "oos": "other customers of the same months (`oos`)",
+    "oot": "later vintages (`oot`)",
+}
 
 
 def validation(facts: Facts) -> Blocks:
     evaluation = facts.evaluation
+    samples = set(evaluation.metrics["sample"])
+    tests = " and on ".join(words for name, words in _TESTS.items() if name in samples)
     yield (
-        "The model is fitted on `ins`, and tested on other customers of the same months (`oos`) "
-        "and on later vintages (`oot`). AUC is the chance that a bad loan scores below a good "
-        "one: 0.5 is a coin toss, and 1 is perfect."
+        f"These figures are from training, on data as of {str(facts.provenance['as_of'])[:7]}. The "
+        f"model was fitted on `ins`, and {f'tested on {tests}' if tests else 'never tested'}. AUC "
+        "is the chance that a bad loan scores below a good one: 0.5 is a coin toss, and 1 is "
+        "perfect."
     )
     yield Charts([auc_chart(evaluation.metrics), _gains_chart(evaluation.gains)])
     yield metrics_table(evaluation.metrics)
@@ -33,7 +39,7 @@ def validation(facts: Facts) -> Blocks:
         )
     yield ReportTable(
         "Gains",
-        evaluation.gains.drop(columns="weight"),
+        without_plain_weights(evaluation.gains),
         "Observed loans in bands of about equal weight, riskiest first.",
         bars=["bad_rate"],
         shown="folded",
@@ -44,15 +50,20 @@ def validation(facts: Facts) -> Blocks:
         yield ReportTable(
             "Stability by sample",
             evaluation.stability,
-            "All applications against those of `ins`: the PSI of the points, then each feature's "
+            "At training, all applications against those of `ins`: the PSI of the points, then each feature's "
             "index (CSI) over its scorecard bins.",
             headings=SAMPLE_NAMES,
         )
 
 
+def without_plain_weights(table: pd.DataFrame) -> pd.DataFrame:
+    """A weighted rate needs its weight beside it, unless that is the count again."""
+    return table.drop(columns="weight") if np.allclose(table["weight"], table["rows"]) else table
+
+
 def metrics_table(metrics: pd.DataFrame) -> ReportTable:
-    columns = ["rows", "bad_rate", "auc", "auc_lower", "auc_upper", "gini", "ks", "brier", "psi"]
-    rows = metrics[["sample", "population", *columns]]
+    columns = ["bad_rate", "auc", "auc_lower", "auc_upper", "gini", "ks", "brier", "psi"]
+    rows = without_plain_weights(metrics[["sample", "population", "rows", "weight", *columns]])
     note = "Judge the model by the observed loans."
     if rows["population"].nunique() > 1:
         note += " Inferred outcomes come from a model too, so figures that include them flatter it."
@@ -97,14 +108,14 @@ def _calibration(evaluation: Evaluation) -> Blocks:
     yield Heading("Calibration")
     yield " ".join(
         f"In `{row.Index}`, {row.predicted_rate:.1%} of booked loans were predicted to go bad and "
-        f"{row.observed_rate:.1%} did: {_verdict(row.p_value)}."
+        f"{row.observed_rate:.1%} did: {_verdict(row.predicted_rate, row.lower, row.upper)}."
         for row in whole.itertuples()
     )
     yield Charts([_calibration_chart(name, table) for name in whole.index])
     yield ReportTable(
         "Calibration by bin",
-        table.drop(columns="weight"),
-        "The overdue table's rates against observed loans. A Jeffreys p under 0.05 says that risk "
+        without_plain_weights(table),
+        "The overdue table's rates against observed loans. A Jeffreys p under 0.025 says that risk "
         "is understated.",
         bars=["observed_rate"],
         shown="folded",
@@ -128,7 +139,8 @@ def _calibration_chart(sample: str, table: pd.DataFrame) -> Chart:
     return Chart(SAMPLE_NAMES[sample], charts.bar_chart(rows["band"], series), "Bad rate by bin.")
 
 
-def _verdict(p_value: float) -> str:
-    if p_value < _SIGNIFICANT:
+def _verdict(predicted: float, lower: float, upper: float) -> str:
+    """By the interval that the chart shows."""
+    if predicted < lower:
         return "risk was understated"
-    return "risk was overstated" if p_value > 1 - _SIGNIFICANT else "the gap is within chance"
+    return "risk was overstated" if predicted > upper else "the gap is within chance"

@@ -1,0 +1,175 @@
+"""Joins the approved loans' scores, labels and arrears into what monitoring reads."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from credit_assets.methods.hashing import hash_keys, seeded_uniform
+from credit_assets.methods.inputs import Floats, as_floats
+from credit_assets.methods.labels import mature_months
+from credit_assets.methods.months import month_number, month_numbers
+from credit_assets.models.model import Model
+from credit_assets.models.monitoring.loans import SO_FAR, Signal, WatchedLoans, segment_values
+from credit_assets.models.monitoring.segments import Standing
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline.applications import decided_rows, joined
+from credit_assets.pipeline.labels import Labelling, collapsed_vintages
+from credit_assets.pipeline.scoring import rows_for
+from credit_assets.project import columns as c
+from credit_assets.project.settings import Settings
+from credit_assets.warehouse.table import Table
+
+
+@dataclass(frozen=True)
+class Watch:
+    """`rows` are the approved, with `points`, `pd` and `held_out`, in the order of `labelling`.
+
+    `fitted` and `recalibrated` are the vintages that the model has seen, as YYYY-MM.
+    """
+
+    rows: pd.DataFrame
+    labelling: Labelling
+    model: Model
+    fitted: list[str]
+    recalibrated: list[str]
+
+    @cached_property
+    def loans(self) -> WatchedLoans:
+        booked, vintage = self.labelling.booked, self._vintage
+        fitted, moved = (month_numbers(months) for months in (self.fitted, self.recalibrated))
+        counted = ~self.rows[c.EXCLUDED].to_numpy(bool)[booked]
+        trained = counted & np.isin(vintage, fitted)
+        held_out = trained & self.rows["held_out"].to_numpy()[booked]
+        return WatchedLoans(
+            vintage=vintage,
+            points=self.rows["points"].to_numpy()[booked],
+            probability=self._of_booked(self.rows["pd"]),
+            bin=self._bin,
+            live=counted & (vintage > max([*fitted, *moved])),
+            reference=counted & np.isin(vintage, moved) if len(moved) else trained,
+            held_out=held_out if held_out.any() else trained,
+            signals=self._labels() | self._arrears_so_far(),
+            segments={
+                name: segment_values(self.rows[name][booked])
+                for name in self.labelling.settings.segment_columns
+            },
+        )
+
+    @cached_property
+    def collapsed(self) -> list[date]:
+        settings = self.labelling.settings
+        return [] if settings.labels.mob else collapsed_vintages(self.labelling.labels, settings)
+
+    def standings(self) -> dict[str, Standing]:
+        labelling, histories, found = self.labelling, self.labelling.histories, {}
+        age, dpd_now = self._of_booked(histories.age), self._of_booked(histories.last_dpd)
+        ended = self._of_booked(histories.last_mob) < age
+        for name, mob, dpd in labelling.settings.labels.all:
+            known, rates = self._of_booked(labelling.labels[name]), self._bin_rates(name)
+            expected = np.full(len(age), np.nan) if rates is None else rates[self._bin]
+            chance, bad = np.nan_to_num(expected, nan=0.05).clip(1e-4), known == 1
+            if mob:
+                bad |= np.isnan(known) & (self._of_booked(labelling.final_mob(dpd)) <= mob)
+                left = (mob - age).clip(0, mob)
+                # Rough, since only the shares count: the nearer the threshold, the likelier.
+                can_pass = (dpd_now > 0) & (dpd_now + 31 * left > (dpd or 0))
+                rolling = (dpd_now / ((dpd or 0) + 30)).clip(0.1, 0.9)
+                chance = np.where(can_pass, rolling, chance * ((left + 0.1) / mob) ** 2)
+                chance = np.where(ended & (left > 0), 0, chance)
+            chance = np.where(np.isnan(known) & ~bad, chance, 0)
+            found[name] = Standing(bad, chance, expected, self._weight)
+        return found
+
+    def _labels(self) -> dict[str, Signal]:
+        """On mature vintages only. Files of finished loans alone make late ones look mature."""
+        settings, labels, found = self.labelling.settings, self.labelling.labels, {}
+        through, age = settings.labels.mature_through, labels["age"].to_numpy()
+        for name, mob, _ in settings.labels.all:
+            known = self._of_booked(labels[name])
+            mature = mature_months(
+                self._vintage,
+                age[self.labelling.booked],
+                known,
+                mob,
+                month_number(self.labelling.as_of),
+                month_number(through) if through else None,
+            )
+            mature = np.setdiff1d(mature, [month_number(month) for month in self.collapsed])
+            onset = np.select([known == 1, known == 0], [0, np.inf], np.nan)
+            found[name] = Signal(
+                np.where(np.isin(self._vintage, mature), onset, np.nan),
+                np.zeros(len(known), np.intp),
+                self._weight * self._of_booked(labels[c.stand_in(name)]),
+                self._bin_rates(name),
+            )
+        return found
+
+    def _arrears_so_far(self) -> dict[str, Signal]:
+        """They show trouble within months, since every month of every young loan counts."""
+        labelling, options = self.labelling, self.labelling.settings.labels
+        if options.from_closings:
+            onsets = {"bad": labelling.final_mob(None)}
+        elif options.from_panel and options.operator in (">", ">="):
+            onsets = {"late": as_floats(labelling.optional("first_late_mob", np.nan), "mob")}
+            onsets |= {f"dpd{dpd}": labelling.final_mob(dpd) for dpd in sorted(set(options.dpd))}
+        else:
+            return {}
+        histories = labelling.histories
+        longest = int(min(options.target_label.mob or 0, histories.horizon))
+        stage = histories.age.clip(0, longest)
+        left_early = labelling.departures.leaves & (histories.last_mob < stage)
+        silent = np.isnan(histories.first_mob) | histories.starts_late | left_early | (stage == 0)
+        return {
+            name + SO_FAR: Signal(
+                self._of_booked(np.where(silent, np.nan, np.where(onset >= 0, onset, np.inf))),
+                stage[labelling.booked].astype(np.intp),
+                self._weight,
+            )
+            for name, onset in onsets.items()
+        }
+
+    def _of_booked(self, values: pd.Series | np.ndarray) -> Floats:
+        return np.asarray(values, float)[self.labelling.booked]
+
+    def _bin_rates(self, label: str) -> Floats | None:
+        table = self.model.overdue.by_bin
+        return table.predicted(label) if label in table.labels else None
+
+    @cached_property
+    def _vintage(self) -> np.ndarray:
+        return month_numbers(self.labelling.outcomes[c.VINTAGE])[self.labelling.booked]
+
+    @cached_property
+    def _weight(self) -> Floats:
+        return self._of_booked(self.labelling.outcomes["weight"])
+
+    @cached_property
+    def _bin(self) -> np.ndarray:
+        feature, layout = self.model.overdue.feature, self.model.overdue.by_bin.layout
+        codes = layout.codes(self.rows[feature], feature)[self.labelling.booked]
+        return codes.astype(np.intp) % len(layout.names_by_code)
+
+
+def load_watch(
+    approved: Table,
+    loan_outcomes: Table,
+    scores: Table,
+    model: Model,
+    registry: Registry,
+    settings: Settings,
+    as_of: date,
+) -> Watch:
+    rows = rows_for(model, [approved], [c.SPLIT_KEY, c.EXCLUDED], model.overdue.features)
+    if segments := [name for name in settings.segment_columns if name not in rows]:
+        rows[segments] = decided_rows([approved], segments)[segments]
+    rows[["points", "pd"]] = joined(rows, scores, ["points", "pd"], "approved")[["points", "pd"]]
+    # Drawn again as at this model's training, since `sample_assignment` may be a challenger's.
+    split = registry.provenance(model.id)["settings"]["split"]
+    draws = seeded_uniform(hash_keys(rows[c.SPLIT_KEY]), split["seed"])
+    rows["held_out"] = draws >= split["ins_share"]
+    labelling = Labelling(joined(rows, loan_outcomes), settings, as_of)
+    seen = registry.fitted_vintages(model.id), registry.recalibrated_vintages(model.id)
+    return Watch(rows, labelling, model, *seen)

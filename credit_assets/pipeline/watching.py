@@ -1,0 +1,132 @@
+"""The stages that watch the model in force, and say what needs attention."""
+
+from datetime import date
+
+import pandas as pd
+
+from credit_assets.engine.stage import stage
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline.predicting import model_of
+from credit_assets.project import columns as c
+from credit_assets.project.folder import Project
+from credit_assets.project.months import parse_month
+from credit_assets.project.settings import CARRYING_SECTIONS, Settings
+from credit_assets.warehouse.store import Warehouse
+from credit_assets.warehouse.table import Staged, Table
+
+_READS = ("labels", "columns", *CARRYING_SECTIONS)
+
+
+@stage("predicting")
+def feature_stability(
+    approved_applications: Table,
+    rejected_applications: Table,
+    model_in_force: Table,
+    registry: Registry,
+) -> pd.DataFrame:
+    """Each model feature's CSI against training, and its missing and unseen share, by vintage."""
+    from credit_assets.models.monitoring import features
+    from credit_assets.pipeline.scoring import rows_for
+
+    model = model_of(model_in_force, registry)
+    tables, card = [approved_applications, rejected_applications], model.scorecard
+    rows = rows_for(model, tables, [c.VINTAGE, c.DECISION, c.SAMPLING_WEIGHT], card.features_)
+    fitted = [parse_month(month) for month in registry.fitted_vintages(model.id)]
+    return features.feature_stability(rows, card, fitted)
+
+
+@stage("predicting")
+def monthly_arrears(raw_performance: Table) -> pd.DataFrame:
+    """The share of loans that are late, over 30 days late, or without a DPD, by calendar month."""
+    from credit_assets.models.monitoring import arrears
+
+    return arrears.monthly_arrears(raw_performance.arrow(list(arrears.COLUMNS)))
+
+
+@stage("predicting", reads=_READS)
+def live_metrics(
+    approved_applications: Table,
+    loan_outcomes: Table,
+    scores: Table,
+    model_in_force: Table,
+    settings: Settings,
+    as_of: date,
+    registry: Registry,
+) -> Staged:
+    """AUC, and predicted against observed rates, on the latest vintages new to the model."""
+    from credit_assets.models.monitoring import live
+    from credit_assets.pipeline.watched import load_watch
+
+    model, tables = model_of(model_in_force, registry), (approved_applications, loan_outcomes)
+    watch = load_watch(*tables, scores, model, registry, settings, as_of)
+    return Staged(live.live_metrics(watch.loans, model.target), {"collapsed": watch.collapsed})
+
+
+@stage("predicting", reads=_READS)
+def segment_forecast(
+    approved_applications: Table,
+    loan_outcomes: Table,
+    scores: Table,
+    model_in_force: Table,
+    vintage_forecast: Table,
+    settings: Settings,
+    as_of: date,
+    registry: Registry,
+) -> pd.DataFrame:
+    """Each vintage's forecast for each value of each of `segments`. They add up to the book's."""
+    from credit_assets.models.monitoring import segments
+    from credit_assets.pipeline.watched import load_watch
+
+    if not settings.segments or not vintage_forecast.footer().num_rows:
+        return segments.no_forecasts()
+    model, tables = model_of(model_in_force, registry), (approved_applications, loan_outcomes)
+    watch = load_watch(*tables, scores, model, registry, settings, as_of)
+    return segments.segment_forecast(watch.loans, watch.standings(), vintage_forecast.frame())
+
+
+@stage("predicting")
+def alerts(
+    inbox_files: Table,
+    label_coverage: Table,
+    model_in_force: Table,
+    live_metrics: Table,
+    feature_stability: Table,
+    score_stability: Table,
+    monthly_arrears: Table,
+    grades: Table,
+    fairness: Table,
+    registry: Registry,
+) -> Staged:
+    """What needs attention now. The report, the summary, the checks and the webhook all read it."""
+    from credit_assets.models.alerts import Alert
+    from credit_assets.models.monitoring.attention import alerts_table
+
+    model = model_of(model_in_force, registry)
+    noted = [
+        *({"rule": "labels_lost"} | lost for lost in label_coverage.notes().get("labels_lost", [])),
+        *(alert for table in (grades, fairness) for alert in table.notes().get("alerts", [])),
+    ]
+    others = [Alert(alert["rule"], alert["subject"], alert["message"]) for alert in noted]
+    others += [Alert("input_warning", text, text) for text in inbox_files.notes()["warnings"]]
+    return alerts_table(
+        registry.evaluation(model.id).metrics,
+        live_metrics.frame(by=["label", "vintages", "segment", "value"]),
+        feature_stability.frame(by=[c.VINTAGE, "feature"]),
+        score_stability.frame(),
+        monthly_arrears.frame(),
+        model.scorecard.get_params()["pdo"],
+        others,
+    )
+
+
+def _all_delivered(project: Project) -> bool:
+    return not Warehouse(project)["notifications"].notes().get("warnings")
+
+
+@stage("predicting", reads=("notify", "name"), intact=_all_delivered)
+def notifications(alerts: Table, previous: Table, settings: Settings, project: Project) -> Staged:
+    """The open alerts that `notify.webhook` has been told of. Each is sent once, while it lasts."""
+    from credit_assets.pipeline.webhook import notify
+
+    told = previous.frame() if previous.exists() else None
+    return notify(alerts.frame(), told, settings.notify, project.name)
