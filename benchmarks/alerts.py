@@ -86,7 +86,7 @@ class World:
 
 
 def arrears(rng: np.random.Generator, risk: np.ndarray) -> np.ndarray:
-    dpd, status = Arrears().draw(rng, risk, np.zeros(500))[:2]
+    dpd, status = Arrears().draw(rng, risk, np.zeros(120))[:2]
     return np.select([status == CLOSED_EARLIER, status == WRITTEN_OFF], [np.nan, 999], dpd)[:13]
 
 

@@ -50,6 +50,7 @@ class Watch:
             bin=self._bin,
             live=counted & (vintage > max([*fitted, *moved])),
             reference=counted & np.isin(vintage, moved) if len(moved) else trained,
+            trained=trained,
             held_out=held_out if held_out.any() else trained,
             signals=self._labels() | self._arrears_so_far(),
             segments={

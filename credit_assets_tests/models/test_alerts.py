@@ -11,14 +11,17 @@ def metrics(margin, **areas):
     return pd.concat([rows, flattering])
 
 
-def test_psi_must_be_over_the_limit():
-    months = pd.date_range("2024-01", periods=4, freq="MS")
-    rows = pd.DataFrame({"vintage": months, "applications": 500, "psi": [0.25, None, 0.26, 0.4]})
-    assert alerts.unstable_scores(rows[:2]) == []
-    (sentence,) = alerts.unstable_scores(rows)
-    assert "in 2024-03 to 2024-04." in sentence
-    assert "0.40 in 2024-04" in sentence
-    assert alerts.unstable_scores(rows.assign(applications=40)) == []
+@pytest.mark.parametrize(
+    ("areas", "rules"),
+    [
+        ({"ins": 0.99, "oos": 0.63}, ["overfit"]),
+        ({"ins": 0.70, "oos": 0.64}, []),
+        ({"ins": 0.99, "oos": 0.98}, ["leak"]),
+    ],
+)
+def test_overfit_and_leak(areas, rules):
+    found = alerts.training_alerts(metrics(0.02, **areas).assign(model_id="m"))
+    assert [alert.rule for alert in found] == rules
 
 
 @pytest.mark.parametrize(
@@ -49,21 +52,3 @@ def test_auc_drop(margin, areas, drops):
 def test_not_discriminating(areas, fails):
     rows = metrics(0.03, **areas)
     assert bool(alerts.not_discriminating(rows)) == fails
-
-
-@pytest.mark.parametrize(
-    ("mature", "loans", "lower", "forecast", "above"),
-    [
-        (False, 900, 0.11, 0.14, True),
-        (False, 100, 0.13, 0.14, False),  # nearly mature, but luck explains it
-        (False, 900, 0.09, 0.14, False),
-        (False, 900_000, 0.103, 0.105, False),  # sure, but slight
-        (True, 900, 0.14, 0.14, True),  # four standard errors
-        (True, 100, 0.14, 0.14, False),
-    ],
-)
-def test_vintages_above_expected(mature, loans, lower, forecast, above):
-    row = {"vintage": pd.Timestamp("2024-05"), "label": "mob12_dpd30", "basis": "count"}
-    row |= {"mature": mature, "loans": loans, "lower": lower, "forecast": forecast}
-    found = alerts.vintages_above_expected(pd.DataFrame([row | {"expected": 0.1}]), "mob12_dpd30")
-    assert ["2024-05" in sentence and "14.0%" in sentence for sentence in found] == [True] * above

@@ -45,7 +45,7 @@ def live_metrics(loans: WatchedLoans, target: str) -> pd.DataFrame:
     values, score = distinct(-loans.points.astype(float))
     parts = []
     for label, signal in loans.signals.items():
-        windows = _Windows(loans, signal, score, len(values), label.endswith(SO_FAR))
+        windows = _Windows(loans, signal, score, len(values), label)
         if not windows.sizes:
             continue
         book_gaps = None
@@ -65,13 +65,13 @@ class _Windows:
     """One signal's live loans, in nested windows that all end at the latest vintage."""
 
     def __init__(
-        self, loans: WatchedLoans, signal: Signal, score: Codes, scores: int, so_far: bool
+        self, loans: WatchedLoans, signal: Signal, score: Codes, scores: int, label: str
     ) -> None:
         self.loans, self.signal, self.score, self.scores = loans, signal, score, scores
         known = ~np.isnan(signal.onset) & (signal.weight > 0)
         self.stages = int(signal.stage[known].max(initial=0)) + 1
         latest = np.unique(loans.vintage[known & loans.live])[::-1]
-        longest = min(max(12, self.stages - 1) if so_far else 12, len(latest))
+        longest = min(max(12, self.stages - 1) if label.endswith(SO_FAR) else 12, len(latest))
         self.sizes = sorted({min(size, longest) for size in WINDOWS} - {0})
         if not self.sizes:
             return
@@ -81,7 +81,9 @@ class _Windows:
         # Earlier loans must have gone through every stage, to be compared at each.
         whole = known & (signal.stage == self.stages - 1)
         self.reference = np.flatnonzero(whole & loans.reference)
-        self.held_out = np.flatnonzero(whole & loans.held_out)
+        # The fit flatters its own loans' labels, but hardly their first missed payments.
+        fair = loans.trained if label == "late" + SO_FAR else loans.held_out
+        self.held_out = np.flatnonzero(whole & fair)
         self.bins = int(loans.bin.max()) + 1
         self.rates = self._rates()
 
@@ -149,7 +151,9 @@ class _Windows:
         if self.signal.bin_rates is not None:
             return self.signal.bin_rates[None, : self.bins]
         everyone = np.zeros(len(self.score), np.intp)
-        tally = self._by_stage(self.reference, everyone, 1, self.loans.bin, self.bins)[0, :, 0]
+        each_age = np.eye(self.stages)[None]
+        tally = self._mixed(self.reference, everyone, 1, self.loans.bin, self.bins, each_age)
+        tally = tally[0, :, 0]
         overall = ratio(tally[1].sum(-1), tally.sum((0, -1)))[:, None]
         return np.where(tally.sum(0) > 0, ratio(tally[1], tally.sum(0)), overall)
 
@@ -168,19 +172,19 @@ class _Windows:
         own = _effective(tally) >= _FEWEST_FOR_OWN_LEVEL
         return [_Gap(*np.where(own, gap, whole)) for gap, whole in zip(gaps, book, strict=True)]
 
-    def _by_stage(self, rows: Codes, group: Codes, count: int, code: Codes, codes: int) -> Floats:
-        """A tally of earlier loans by group, stage and code, as they stood at each stage."""
-        onset = np.minimum(self.signal.onset[rows], self.stages).astype(np.intp)
-        shape, weight = (count, self.stages + 1, codes), self.signal.weight[rows]
-        bad = np.array([sums(shape, (group[rows], onset, code[rows]), weight**k) for k in (1, 2)])
-        bad = bad.cumsum(2)
-        return np.stack([bad[:, :, -1:] - bad[:, :, :-1], bad[:, :, :-1]], axis=1)
-
     def _mixed(
         self, rows: Codes, group: Codes, count: int, code: Codes, codes: int, ages: Floats
     ) -> Floats:
-        """The same, by window: as they stood at the ages that the window's loans have now."""
-        return ages @ self._by_stage(rows, group, count, code, codes)
+        """A tally of earlier loans by group, window and code, at the ages of the window's loans.
+
+        A loan counts as bad by the share of those ages at which it had gone bad.
+        """
+        onset = np.minimum(self.signal.onset[rows], self.stages).astype(np.intp)
+        shape, weight = (count, self.stages + 1, codes), self.signal.weight[rows]
+        passed = np.concatenate([0 * ages[..., :1], ages.cumsum(-1)], axis=-1)
+        shares = np.array([passed, passed[..., -1:] - passed])
+        places = (group[rows], onset, code[rows])
+        return np.array([shares**k @ sums(shape, places, weight**k) for k in (1, 2)])
 
 
 def _effective(tally: Floats) -> Floats:

@@ -40,7 +40,8 @@ class WatchedLoans:
     """`vintage` is a month number, and `bin` a row of the overdue table.
 
     The `live` loans are of vintages that the model never saw. They are compared with the
-    `reference` loans, which set its level, and with those `held_out` of its training vintages.
+    `reference` loans, which set its level, and with those `held_out` of the vintages that it was
+    `trained` on.
     """
 
     vintage: Codes
@@ -49,6 +50,7 @@ class WatchedLoans:
     bin: Codes
     live: Flags
     reference: Flags
+    trained: Flags
     held_out: Flags
     signals: Mapping[str, Signal]
     segments: Mapping[str, pd.Categorical]

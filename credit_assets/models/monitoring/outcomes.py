@@ -12,7 +12,7 @@ from credit_assets.models.monitoring.loans import SO_FAR
 
 # For each rule, over all of the book's rows, and again over all of the segments'. The windows and
 # labels overlap, so luck gets through far less often than this.
-_LUCK = 0.02
+_LUCK = 0.03
 # Standard errors by which a segment must stand out from the book, to be named.
 _APART = 3.0
 _FEWEST_BADS = 10
