@@ -11,7 +11,9 @@ from credit_assets.project import columns as c
 _REFERENCE_VINTAGES = 12
 
 
-def score_stability(scored: pd.DataFrame, model_id: str, start: date | None, fitted: Sequence[str] = ()) -> pd.DataFrame:
+def score_stability(
+    scored: pd.DataFrame, model_id: str, start: date | None, fitted: Sequence[str] = ()
+) -> pd.DataFrame:
     """`scored` holds the columns of `scores` and the sampling weight."""
     weight = scored[c.SAMPLING_WEIGHT]
     shares = {"pd": scored["pd"], "unseen": scored["unseen"]}

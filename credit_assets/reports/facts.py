@@ -93,7 +93,9 @@ class Facts:
         if not self.model_id or "alerts" not in self.tables:
             return pd.DataFrame(columns=Alert._fields)
         rows = self.tables["alerts"].frame().sort_values("subject")
-        return rows.sort_values("rule", key=lambda rules: rules.map(list(RULES).index), kind="stable")
+        return rows.sort_values(
+            "rule", key=lambda rules: rules.map(list(RULES).index), kind="stable"
+        )
 
     def raised(self, *rules: str) -> list[str]:
         return self.alerts.loc[self.alerts["rule"].isin(rules), "message"].tolist()
@@ -121,7 +123,11 @@ class Facts:
         return name in self.tables and self.tables[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
-        notes = [self.notes("inbox_files"), self.notes("label_coverage"), self.notes("notifications")]
+        notes = [
+            self.notes("inbox_files"),
+            self.notes("label_coverage"),
+            self.notes("notifications"),
+        ]
         if self.model_id:
             notes += [*self.training_notes.values(), self.evaluation.notes]
             notes.append(self.notes("vintage_forecast"))

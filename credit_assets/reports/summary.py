@@ -105,9 +105,7 @@ def _bad_rates(facts: Facts) -> list[str]:
 def _ranking(facts: Facts) -> list[str]:
     measured = observed_metrics(facts.evaluation.metrics).rename(SAMPLE_NAMES).reset_index()
     columns = ["sample", "rows", "bad_rate", "auc", "auc_lower", "auc_upper", "ks"]
-    table = ReportTable(
-        "", measured[columns], headings={"sample": "At training", "rows": "Loans"}
-    )
+    table = ReportTable("", measured[columns], headings={"sample": "At training", "rows": "Loans"})
     return _beside("Ranking", aligned(table))
 
 

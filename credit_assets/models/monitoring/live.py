@@ -28,7 +28,11 @@ _TYPES = {
     **dict.fromkeys(("vintages", "loans", "bads"), "int64"),
     **dict.fromkeys(("auc", "auc_lower", "auc_upper", "training_auc"), "float64"),
     **dict.fromkeys(("predicted_rate", "observed_rate", "mean_pd", "pd_implied_rate"), "float64"),
-    **{f"{test}{se}": "float64" for test in ("auc_change", "excess", "pd_shift") for se in ("", "_se")},
+    **{
+        f"{test}{se}": "float64"
+        for test in ("auc_change", "excess", "pd_shift")
+        for se in ("", "_se")
+    },
 }
 
 

@@ -76,7 +76,11 @@ def outcome_alerts(live: pd.DataFrame) -> Iterator[Alert]:
     """For each rule, one for the book and one for each segment value that stands out from it."""
     for name, rule in RULES.items():
         rows = tested(live, name)
-        effect, error, of_book = rows[rule.column], rows[f"{rule.column}_se"], rows["segment"].isna()
+        effect, error, of_book = (
+            rows[rule.column],
+            rows[f"{rule.column}_se"],
+            rows["segment"].isna(),
+        )
         sign = rule.direction or np.sign(effect)
         tests = of_book.map(of_book.value_counts()) * (1 if rule.direction else 2)
         z = sign * effect / error

@@ -96,4 +96,6 @@ def shift_chart(notes: dict[str, Any]) -> Chart:
     if notes["power"]:
         series.append(Series("After", shift["after"], "bars"))
     drawing = charts.bar_chart(shift["feature"], series, DECIMAL)
-    return Chart("The features that moved most", drawing, f"PSI from ins to {notes['target']}, at training.")
+    return Chart(
+        "The features that moved most", drawing, f"PSI from ins to {notes['target']}, at training."
+    )

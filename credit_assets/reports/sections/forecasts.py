@@ -174,7 +174,9 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
     if loans := mature["loans"].sum():
         observed, expected = mature[["forecast", "expected"]].T @ mature["loans"] / loans
         name = f"Bad rate observed, {span(*mature['vintage'].iloc[[0, -1]])}"
-        yield Figure(name, rate(observed), f"of {counted(loans, 'loan')}; {rate(expected)} expected")
+        yield Figure(
+            name, rate(observed), f"of {counted(loans, 'loan')}; {rate(expected)} expected"
+        )
     approvals = facts.frame("approval_rates")
     if approvals["rejected"].any():
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
@@ -184,7 +186,9 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
                 f"Approval rate, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail
             )
     live = facts.frame("live_metrics").query("segment.isna() and label == @facts.model.target")
-    for row in live.query("vintages <= 6").dropna(subset="auc").nlargest(1, "vintages").itertuples():
+    for row in (
+        live.query("vintages <= 6").dropna(subset="auc").nlargest(1, "vintages").itertuples()
+    ):
         yield Figure(
             f"AUC, {span(row.first_vintage, row.last_vintage)}",
             DECIMAL.text(row.auc),

@@ -90,7 +90,10 @@ def segments(facts: Facts) -> Blocks:
         "Each vintage's forecast, shared among a segment's values by their scores, their arrears "
         "and their own record. A small one leans on the book, and together they add up to it."
     )
-    rows, interval = forecast.query("label == @facts.label"), {"lower": "90% from", "upper": "90% to"}
+    rows, interval = (
+        forecast.query("label == @facts.label"),
+        {"lower": "90% from", "upper": "90% to"},
+    )
     latest = rows[rows["vintage"].isin(rows["vintage"].drop_duplicates().nlargest(3))]
     yield ReportTable(
         "Latest vintages by segment",
@@ -109,10 +112,15 @@ def features_now(facts: Facts) -> Blocks:
     now = table[table["vintage"].isin(latest_rows(table.drop_duplicates("vintage"))["vintage"])]
     raised = alerts[alerts["rule"].str.startswith("feature_")].set_index("subject")
     inside = now["vintage"].between(
-        *(raised[end].reindex(now["feature"]).to_numpy() for end in ("first_vintage", "last_vintage"))
+        *(
+            raised[end].reindex(now["feature"]).to_numpy()
+            for end in ("first_vintage", "last_vintage")
+        )
     )
     rule = now["feature"].map(raised["rule"].str.removeprefix("feature_")).where(inside).fillna("")
-    formats = {name: PERCENT for name in table if name.endswith("_share")} | {"points_shift": TENTHS}
+    formats = {name: PERCENT for name in table if name.endswith("_share")} | {
+        "points_shift": TENTHS
+    }
     headings = {"csi": "CSI", "usual_missing_share": "Missing at training"}
     points = MATERIAL_SHIFT * facts.model.scorecard.get_params()["pdo"]
     yield ReportTable(
