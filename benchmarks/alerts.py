@@ -200,7 +200,8 @@ def months_to_catch(name: str, world: World, model: Model, metrics: pd.DataFrame
     subject = subject(model) if callable(subject) else subject
     world = scored(plant(world, model), model)
     for month in range(allowed):
-        found = report(world, model, metrics, ONSET + month).query("rule == @rule")
+        found = report(world, model, metrics, ONSET + month)
+        found = found[found["rule"] == rule]
         if (found["column"].isna() if subject is None else found["subject"] == subject).any():
             return month + 1
     return np.inf

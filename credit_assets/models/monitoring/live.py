@@ -198,7 +198,7 @@ def _effective(tally: Floats) -> Floats:
 
 
 def _gap(counts: Floats, predicted: Floats) -> _Gap:
-    """The error is taken midway between the two rates, where it also holds for a handful of bads."""
+    """The error is taken midway between the two rates, where it holds even for a few bads."""
     (goods, bads), (squared_goods, squared_bads) = counts
     held = goods + bads
     rate = ratio(bads, held)
