@@ -23,10 +23,11 @@ def validation(facts: Facts) -> Blocks:
     evaluation = facts.evaluation
     samples = set(evaluation.metrics["sample"])
     tests = " and on ".join(words for name, words in _TESTS.items() if name in samples)
+    tests = f"tested on {tests}" if tests else "never tested"
     trained = str(facts.provenance["as_of"])[:7]
     yield (
         f"These figures are from training, on data as of {trained}. The "
-        f"model was fitted on `ins`, and {f'tested on {tests}' if tests else 'never tested'}. AUC "
+        f"model was fitted on `ins`, and {tests}. AUC "
         "is the chance that a bad loan scores below a good one: 0.5 is a coin toss, and 1 is "
         "perfect."
     )
