@@ -9,7 +9,16 @@ from importlib import import_module
 
 from credit_assets.engine.stage import Stage
 
-_MODULES = ("intake", "training", "predicting", "strategy", "losses", "monitoring", "experiments")
+_MODULES = (
+    "intake",
+    "training",
+    "predicting",
+    "strategy",
+    "losses",
+    "watching",
+    "monitoring",
+    "experiments",
+)
 STAGES = [
     value
     for module in _MODULES

@@ -36,7 +36,7 @@ def score_stability(
     settings: Settings,
     registry: Registry,
 ) -> pd.DataFrame:
-    """Each vintage's mean score, and its PSI against the first twelve vintages."""
+    """Each vintage's mean score, and its PSI against the first twelve and the training ones."""
     from credit_assets.pipeline import stability
 
     parts = []
@@ -46,7 +46,8 @@ def score_stability(
         parts.append(scored.assign(**{c.SAMPLING_WEIGHT: rows[c.SAMPLING_WEIGHT]}))
     model_id = model_of(model_in_force, registry).id
     scored = pd.concat(parts, ignore_index=True)
-    return stability.score_stability(scored, model_id, settings.split.start)
+    fitted = registry.fitted_vintages(model_id)
+    return stability.score_stability(scored, model_id, settings.split.start, fitted)
 
 
 @stage(
@@ -66,6 +67,11 @@ def report(
     score_stability: Table,
     vintage_forecast: Table,
     forecast_history: Table,
+    live_metrics: Table,
+    segment_forecast: Table,
+    feature_stability: Table,
+    monthly_arrears: Table,
+    alerts: Table,
     model_comparison: Table,
     cutoffs: Table,
     grades: Table,

@@ -416,6 +416,10 @@ class Schedules(Section):
         return name
 
 
+class Notify(Section):
+    webhook: Secret | None = None
+
+
 Sources = Annotated[
     list[Annotated[Source, BeforeValidator(_short_for("files"))]],
     BeforeValidator(_one_or_many),
@@ -451,6 +455,7 @@ class Settings(Section):
     loss: Loss = Loss()
     seed_scan: SeedScan = SeedScan()
     schedules: Schedules = Schedules()
+    notify: Notify = Notify()
 
     @field_validator("as_of")
     @classmethod

@@ -1,5 +1,6 @@
 """report.html and report.xlsx, from one set of sections."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ import pandas as pd
 
 from credit_assets.methods.workbook import write_workbook
 from credit_assets.project.folder import temporary_path, write_text
-from credit_assets.reports.document import Blocks, Notice, Report, ReportTable, Section
+from credit_assets.reports.document import Blocks, Figures, Notice, Report, ReportTable, Section
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.page import render_page
 from credit_assets.reports.sections import (
@@ -20,6 +21,7 @@ from credit_assets.reports.sections import (
     forecasts,
     inference,
     losses,
+    monitoring,
     portfolio,
     provenance,
     rivals,
@@ -30,20 +32,25 @@ from credit_assets.reports.sections import (
 
 SPARE_WORKBOOK = "report-new.xlsx"
 SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
+    # What is needed each month.
     "Outlook": forecasts.outlook,
+    "The live model": monitoring.live_model,
+    "Segments": monitoring.segments,
+    "Drift": drift.drift,
     "Losses": losses.losses,
     "Forecasts in detail": forecasts.all_forecasts,
-    "Where the rows went": rows.where_rows_went,
-    "Loans with a label": coverage.coverage,
     "Vintage curves and roll rates": portfolio.arrears,
-    "Reject inference": inference.reject_inference,
-    "Drift and adaptation": drift.drift,
-    "Scorecard": scorecard.scorecard,
-    "How well it works": validation.validation,
-    "Against other scores": rivals.rivals,
     "Cut-offs": cutoffs.cutoffs,
     "Grades": cutoffs.grades,
     "Fairness": fairness.fairness,
+    "Where the rows went": rows.where_rows_went,
+    "Loans with a label": coverage.coverage,
+    # The evidence from training.
+    "Scorecard": scorecard.scorecard,
+    "How well it works": validation.validation,
+    "Reject inference": inference.reject_inference,
+    "Adaptation": drift.adaptation,
+    "Against other scores": rivals.rivals,
     "Seed scan": experiments.seed_scan,
     "Method comparison": experiments.method_comparison,
     "Model and settings": provenance.provenance,
@@ -89,9 +96,18 @@ def _tables(report: Report) -> list[ReportTable]:
         if isinstance(block, Notice)
         for sentence in block.sentences
     ]
+    # The sentences hold results too, such as the swap, the scale and what was assumed.
+    text = [(section, line) for section, block in placed for line in _sentences(block)]
     about = f"{report.title} · {report.subtitle}"
     return [
         ReportTable("Contents", pd.DataFrame(contents, columns=["section", "sheet"]), about),
         ReportTable("Notices", pd.DataFrame(notices, columns=["kind", "notice"])),
+        ReportTable("In words", pd.DataFrame(text, columns=["section", "sentence"])),
         *(table for _, table in tables),
     ]
+
+
+def _sentences(block: object) -> list[str]:
+    if isinstance(block, Figures):
+        return [f"{name}: {value} ({detail})" for name, value, detail in block.figures]
+    return re.split(r"(?<=\.) (?=[A-Z`])", block) if isinstance(block, str) else []

@@ -48,11 +48,13 @@ def oddly_named(tmp_path_factory):
 
 
 def test_the_page_reads_from_forecasts_to_settings_and_fetches_nothing(lender):
-    assert re.findall("<h2>(.*)</h2>", page(lender)) == [
-        *("Outlook", "Forecasts in detail", "Where the rows went", "Vintage curves and roll rates"),
-        *("Reject inference", "Drift and adaptation", "Scorecard", "How well it works"),
-        *("Against other scores", "Cut-offs", "Model and settings"),
+    titles = re.findall("<h2>(.*)</h2>", page(lender))
+    assert titles[:3] == ["Outlook", "The live model", "Drift"]
+    assert titles[titles.index("Scorecard") :] == [
+        *("Scorecard", "How well it works", "Reject inference", "Adaptation"),
+        *("Against other scores", "Model and settings"),
     ]
+    assert {"Forecasts in detail", "Cut-offs", "Where the rows went"} < set(titles)
     assert model_id(lender) in page(lender)
     assert not re.search(r'<script|<link|src=|url\(|@import|href="[^#]', page(lender))
     assert not re.search(r"\b(nan|None|NaT)\b", page(lender))
