@@ -52,7 +52,8 @@ def validation(facts: Facts) -> Blocks:
         yield ReportTable(
             "Stability by sample",
             evaluation.stability,
-            "At training, all applications against those of `ins`: the PSI of the points, then each feature's "
+            "At training, all applications against those of `ins`: the PSI of the "
+            "points, then each feature's "
             "index (CSI) over its scorecard bins.",
             headings=SAMPLE_NAMES,
         )
