@@ -44,8 +44,13 @@ class Chain:
     its age.
     """
 
-    def __init__(self, book: Book, as_of: int, present: Flags) -> None:
-        """`present` marks the cohorts to learn from and to forecast."""
+    def __init__(self, book: Book, as_of: int, present: Flags, lifelong: bool = False) -> None:
+        """`present` marks the cohorts to learn from and to forecast.
+
+        A `lifelong` chain looks years ahead. It does not count on the economy's return to its past
+        average, and takes a vintage's first months to say less of its last.
+        """
+        self._memory, self._tilt = (0.99, 0.3) if lifelong else (0.95, 0.2)
         self.book, self.steps_taken = book, book.steps_taken(as_of)
         months = book.loans.months[book.vintage]
         latest = months[present].max()
@@ -175,10 +180,11 @@ class Chain:
             "trend": Effect.trend(vintages, 0.01, memory=0.9),
             "noise": Effect.independent(vintages, 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
-            "tilt": Effect.fading(vintages, 0.2, memory=0.9),
+            "tilt": Effect.fading(vintages, self._tilt, memory=0.9),
             "mix": Effect.independent(1, 0.3),
             "economy": Effect.fading(months, 0.03, memory=0.4),
-            "cycle": Effect.fading(months, 0.2, memory=0.95),
+            "cycle": Effect.fading(months, 0.2, memory=self._memory),
+            "ageing": Effect.independent(len(_KINDS), 0.3),  # a trend that outlasts the ages seen
             "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }
 
@@ -209,6 +215,7 @@ class Chain:
                 ("rolls", vintage, kind >= _ROLL),
                 ("tilt", vintage, np.log((book.mobs + 6) / 12)[step] * _USUAL_LOADINGS[kind]),
                 ("mix", 0 * cohort, self._mean_risk[cohort] * _USUAL_LOADINGS[kind]),
+                ("ageing", kind, np.log(np.maximum(book.mobs / 12, 1))[step]),
                 ("cycle", month, loading),
                 ("economy", month, loading),
                 ("noise", vintage, loading),

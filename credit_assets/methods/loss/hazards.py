@@ -62,7 +62,7 @@ class Hazards:
 
     def __init__(self, contracts: Contracts, lives: Lives, as_of: int) -> None:
         self.book = book = LifeBook(contracts, lives)
-        self.chain = Chain(book, as_of, book.weight[0].any(axis=1))
+        self.chain = Chain(book, as_of, book.weight[0].any(axis=1), lifelong=True)
         self._index_loans(contracts.loans.weight * contracts.amount + 1e-12)
         self._fit_repayment(contracts, lives)
 

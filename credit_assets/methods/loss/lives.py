@@ -102,9 +102,10 @@ def lives_from_panel(contracts: Contracts, statements: Iterable[Statements], as_
     stopped = has_rows & (panel.last + panel.spacing <= seen)
     # Without rows, or beyond the last MOB that the files hold, only its term can end a loan.
     expired = (age >= contracts.term) & (~has_rows | ((age > seen) & (panel.behind == 0)))
+    expired |= (panel.last >= contracts.term) & (panel.behind == 0) & np.isnan(panel.balance)
     ended = np.select(
         [~np.isnan(panel.written_off), ~np.isnan(told), stopped, expired],
-        [panel.written_off, told, panel.last + 1, contracts.term],
+        [panel.written_off, told, panel.last + 1, np.maximum(contracts.term, panel.last)],
         np.nan,
     )
     closed = ~np.isnan(ended)
