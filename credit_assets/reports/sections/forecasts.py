@@ -182,9 +182,11 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
             detail = f"of {counted(latest.approved + latest.rejected, 'decision')}"
             detail += ", weighted" if facts.settings.columns.weight else ""
-            yield Figure(
-                f"Approval rate, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail
-            )
+            name = "Approval rate"
+            if share := facts.provenance["settings"]["reject_inference"].get("reject_rate"):
+                name = "Approved in the files"
+                detail += f"; the cut-offs take the true rate to be {rate(1 - share)}, as set"
+            yield Figure(f"{name}, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail)
     live = facts.frame("live_metrics").query("segment.isna() and label == @facts.model.target")
     for row in (
         live.query("vintages <= 6").dropna(subset="auc").nlargest(1, "vintages").itertuples()

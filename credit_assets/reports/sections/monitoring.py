@@ -25,8 +25,8 @@ def live_model(facts: Facts) -> Blocks:
     live = with_alerts(facts)
     if live.empty:
         yield (
-            "No vintage that is new to the model has outcomes yet, so nothing here says how well "
-            "it works today."
+            "No vintage that is new to the model has outcomes to rely on yet, so nothing here says "
+            "how well it works today."
         )
         return
     early = live["label"].str.endswith("_so_far").any()
