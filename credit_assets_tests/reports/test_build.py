@@ -90,7 +90,7 @@ def test_roll_rates_pool_the_vintages(lender):
 def test_the_workbook_has_every_table_with_frozen_headers_and_data_bars(lender):
     contents = sheet(lender, "Contents")["Sheet"].tolist()
     parts = workbook_xml(lender)
-    assert re.findall('<sheet name="(.*?)"', parts["xl/workbook.xml"])[2:] == contents
+    assert re.findall('<sheet name="(.*?)"', parts["xl/workbook.xml"])[3:] == contents
     assert set(re.findall('<summary data-rows=".*?">(.*?)<', page(lender))) <= set(contents)
     sheets = [xml for name, xml in parts.items() if name.startswith("xl/worksheets/sheet")]
     assert all('state="frozen"' in xml for xml in sheets)
