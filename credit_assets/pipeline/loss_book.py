@@ -109,7 +109,8 @@ def extend_history(
         if latest["as_of"].iloc[0] > month:
             return previous
         if latest["as_of"].iloc[0] == month:
-            if _in_order(_typed(latest[now.columns])).round(2).equals(now.round(2)):
+            cents = dict.fromkeys(_LOSS[1:], 2)
+            if _in_order(_typed(latest[now.columns])).round(cents).equals(now.round(cents)):
                 return previous
             revision = latest["revision"].iloc[0] + 1
     added = _typed(now.assign(as_of=month, revision=revision, model_id=model_id))

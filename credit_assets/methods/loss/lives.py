@@ -103,7 +103,7 @@ def lives_from_panel(contracts: Contracts, statements: Iterable[Statements], as_
     # Without rows, or beyond the last MOB that the files hold, only its term can end a loan.
     expired = (age >= contracts.term) & (~has_rows | ((age > seen) & (panel.behind == 0)))
     expired |= (panel.last >= contracts.term) & (panel.behind == 0) & np.isnan(panel.balance)
-    ended = np.select(
+    ended: Floats = np.select(
         [~np.isnan(panel.written_off), ~np.isnan(told), stopped, expired],
         [panel.written_off, told, panel.last + 1, np.maximum(contracts.term, panel.last)],
         np.nan,
@@ -167,11 +167,11 @@ class _Panel:
         self.behind = np.zeros(loans, dtype=np.int8)
         until = np.nan_to_num(np.fmin(self.paid_off, self.written_off), nan=len(self.reported))
         until = until.astype(np.int16)
-        for mob, row in enumerate(self.reported):
+        for month, row in enumerate(self.reported):
             there = row != states.silence
-            np.copyto(self.first, mob, where=there & (self.first < 0))
-            np.copyto(self.last, mob, where=there)
-            np.copyto(self.behind, row, where=there & (until > mob))
+            np.copyto(self.first, month, where=there & (self.first < 0))
+            np.copyto(self.last, month, where=there)
+            np.copyto(self.behind, row, where=there & (until > month))
             rows += there
         self.last = np.fmax(self.last, self.written_off).astype(np.int64)
         gaps = rows.clip(0).sum()

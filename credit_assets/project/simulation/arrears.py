@@ -51,7 +51,7 @@ class Arrears:
         dpd = np.zeros((LAST_MOB + 1, loans), dtype=np.int16)
         status = np.full(dpd.shape, OPEN, dtype=np.int8)
         days_since_due = rng.integers(1, 31, loans)
-        behind = np.zeros(loans, dtype=np.int64)
+        behind: Counts = np.zeros(loans, dtype=np.int64)
         was_late = np.zeros(loans, dtype=bool)
         for mob in range(1, LAST_MOB + 1):
             behind, fate = self._month(rng, mob, risk, shocks[mob], behind, was_late)
@@ -73,7 +73,7 @@ class Arrears:
             np.pad(first.dpd, later),
             np.pad(first.status, later, constant_values=CLOSED_EARLIER),
         )
-        behind, was_late = (first.dpd[-1] + 29) // 30, first.dpd.any(axis=0)
+        behind, was_late = (first.dpd[-1] + 29) // 30, first.dpd.max(axis=0) > 0
         days_since_due = np.where(
             was_late, (first.dpd.max(axis=0) - 1) % 30 + 1, rng.integers(1, 31, len(risk))
         )
