@@ -60,7 +60,9 @@ def live_metrics(loans: WatchedLoans, target: str) -> pd.DataFrame:
             columns |= {"segment": segment, "value": value, "label": label}
             shape = columns["loans"].shape
             parts.append({name: np.broadcast_to(columns[name], shape).ravel() for name in _TYPES})
-    stacked = {name: np.concatenate([part[name] for part in parts] or [[]]) for name in _TYPES}
+    stacked = {
+        name: np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in _TYPES
+    }
     table = pd.DataFrame(stacked).astype(_TYPES)
     return table[table["loans"] > 0].reset_index(drop=True)
 

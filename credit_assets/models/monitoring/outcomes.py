@@ -10,9 +10,6 @@ from scipy.special import ndtr
 from credit_assets.models.alerts import Alert
 from credit_assets.models.monitoring.loans import SO_FAR
 
-# For each rule, over all of the book's rows, and again over all of the segments'. The windows and
-# labels overlap, so luck gets through far less often than this.
-_LUCK = 0.03
 # Standard errors by which a segment must stand out from the book, to be named.
 _APART = 3.0
 _FEWEST_BADS = 10
@@ -22,6 +19,7 @@ class _Rule(NamedTuple):
     column: str
     direction: int  # 0 for either
     smallest: float
+    luck: float  # of a false alarm, over all the book's rows; the segments' rows get half as much
     words: Callable[[Any], str]
 
 
@@ -59,9 +57,9 @@ def _miscalibrated(row: Any) -> str:
 
 
 RULES = {
-    "ranking_decay": _Rule("auc_change", -1, 0.03, _ranking),
-    "running_hot": _Rule("excess", 1, np.log(1.12), _hot),
-    "miscalibrated": _Rule("pd_shift", 0, np.log(1.15), _miscalibrated),
+    "ranking_decay": _Rule("auc_change", -1, 0.03, 0.015, _ranking),
+    "running_hot": _Rule("excess", 1, np.log(1.12), 0.01, _hot),
+    "miscalibrated": _Rule("pd_shift", 0, np.log(1.15), 0.003, _miscalibrated),
 }
 
 
@@ -83,8 +81,9 @@ def outcome_alerts(live: pd.DataFrame) -> Iterator[Alert]:
         )
         sign = rule.direction or np.sign(effect)
         tests = of_book.map(of_book.value_counts()) * (1 if rule.direction else 2)
+        luck = np.where(of_book, rule.luck, rule.luck / 2)
         z = sign * effect / error
-        found = (sign * effect >= rule.smallest) & (ndtr(-z) * tests < _LUCK)
+        found = (sign * effect >= rule.smallest) & (ndtr(-z) * tests < luck)
         if not found.any():
             continue
         keys = ["label", "vintages"]

@@ -51,7 +51,7 @@ def segment_forecast(
             if book.empty:  # a label past the end of the data
                 continue
             book = book.reindex(first_days(months))
-            columns = _shared_out(book, standing, shape, places, risk, evidence) | {
+            columns: dict = _shared_out(book, standing, shape, places, risk, evidence) | {
                 "segment": segment,
                 "value": np.array(groups.categories, object)[:, None],
                 "label": label,
@@ -59,7 +59,9 @@ def segment_forecast(
                 "mature": book["mature"].isin([True]).to_numpy(),
             }
             parts.append({name: np.broadcast_to(columns[name], shape).ravel() for name in _TYPES})
-    stacked = {name: np.concatenate([part[name] for part in parts] or [[]]) for name in _TYPES}
+    stacked = {
+        name: np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in _TYPES
+    }
     table = pd.DataFrame(stacked).astype(_TYPES)
     return table[table["loans"] > 0].reset_index(drop=True)
 
