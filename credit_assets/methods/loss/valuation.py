@@ -47,7 +47,8 @@ class Valuation:
         scheduled = contracts.owed(self._paid)
         self.balance = np.where(np.isnan(lives.balance), scheduled, lives.balance) * lives.is_open
         self._scale = self.balance / np.maximum(scheduled, 1e-300)
-        self.cohort, self.covariance = np.zeros(loans, dtype=np.int64), np.zeros((1, 1))
+        self.cohort: Codes = np.zeros(loans, dtype=np.int64)
+        self.covariance: Floats = np.zeros((1, 1))
         if lives.is_open.any():
             with one_thread():
                 self._value(Hazards(contracts, lives, as_of), as_of)
@@ -67,7 +68,7 @@ class Valuation:
         hidden = 0 if lives.has_arrears else self.lag
         for cohort in np.unique(book.cohort[lives.is_open]):
             rows = book.members[cohort][lives.is_open[book.members[cohort]]]
-            state = book.state[min(book.seen[cohort] + 1, len(book.state) - 1), rows]
+            state = book.state[min(int(book.seen[cohort]) + 1, len(book.state) - 1), rows]
             # A loan that the chain has let go of, but that is still open, is as its last row says.
             state = np.where(
                 book.states.at_risk[state], state, book.states.next[0, lives.behind[rows]]
@@ -79,7 +80,7 @@ class Valuation:
                 run_off, rows, term, start
             )
         self.cohort, self.luck = book.cohort, self.luck * hazards.chain.dispersion
-        self.covariance = self.severity.doubt**2 + sum(
+        self.covariance = np.full((1, 1), self.severity.doubt**2) + sum(
             rows @ model.covariance @ rows.T for rows, model in zip(gradients, models, strict=True)
         )
 
