@@ -117,7 +117,8 @@ def features_now(facts: Facts) -> Blocks:
             for end in ("first_vintage", "last_vintage")
         )
     )
-    rule = now["feature"].map(raised["rule"].str.removeprefix("feature_")).where(inside).fillna("")
+    rule = now["feature"].map(raised["rule"].str.removeprefix("feature_")).astype("str")
+    rule = rule.where(inside, "")
     formats = {name: PERCENT for name in table if name.endswith("_share")} | {
         "points_shift": TENTHS
     }
