@@ -14,7 +14,6 @@ from scipy.special import expit
 
 from credit_assets.models.protected import protected_features
 from credit_assets.project.formula import Formula, Input
-from credit_assets.warehouse.table import Table
 from credit_assets_tests.lenders import (
     SETTINGS,
     cli,
@@ -107,8 +106,7 @@ def test_the_band_is_measured_in_the_report_and_in_the_evidence(project):
 
 
 def test_grades_fail_and_a_protected_feature_is_named(project):
-    notes = [Table(project / "warehouse" / name).notes() for name in ("grades", "fairness")]
-    raised = {(alert["rule"], alert["subject"]) for each in notes for alert in each["alerts"]}
+    raised = set(table(project, "alerts")[["rule", "subject"]].itertuples(index=False, name=None))
     assert {("grade_understated", "B"), ("protected_feature", "age")} <= raised
     assert ("protected_feature", "bureau") not in raised
 

@@ -116,7 +116,7 @@ def proxy_table(
     covariance = np.atleast_2d(np.cov(parts, aweights=weights, ddof=0))
     approved = (score >= cutoff) & allowed
 
-    def parity(chances: ArrayLike) -> float:
+    def parity(chances: np.ndarray) -> float:
         rates = _rates(codes, chances, weights)
         return float(ratio(np.nanmin(rates), np.nanmax(rates)))
 
@@ -178,7 +178,7 @@ def _outcomes(y: ArrayLike, weights: Floats, own: ArrayLike | None) -> tuple[Flo
     return np.where(weights > 0, bad, np.nan), weights
 
 
-def _rates(codes: Codes, chances: ArrayLike, weights: Floats, count: int = 0) -> Floats:
+def _rates(codes: Codes, chances: np.ndarray, weights: Floats, count: int = 0) -> Floats:
     return ratio(np.bincount(codes, weights * chances, count), np.bincount(codes, weights, count))
 
 

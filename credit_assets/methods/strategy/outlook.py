@@ -143,7 +143,8 @@ class CutoffOutlook:
 
     def spaced(self, count: int) -> Floats:
         scores, codes = np.unique(self._points, return_inverse=True)
-        return scores[band_starts(np.bincount(codes, self._weight * self._open), count)]
+        weights = np.bincount(codes, self._weight * self._open).astype(float)
+        return scores[band_starts(weights, count)]
 
     def swap_set(self, cutoff: float, profits: Floats | None = None) -> pd.DataFrame:
         """The lender's decisions against the cut-off's: four groups, then the two whole books."""
