@@ -189,8 +189,7 @@ def _notes(facts: Facts) -> list[dict]:
 
 
 def _warnings(facts: Facts) -> list[str]:
-    metrics = facts.evaluation.metrics
-    found = [*alerts.leak(metrics), *alerts.not_discriminating(metrics), *alerts.auc_drop(metrics)]
+    found = [alert.message for alert in alerts.training_alerts(facts.evaluation.metrics)]
     found += [
         each["message"] for each in protected_features(facts.model, facts.settings.group_columns)
     ]

@@ -33,7 +33,8 @@ def arrears(facts: Facts) -> Blocks:
             )
     if not rolls.empty:
         yield roll_table(rolls)
-    yield from arrears_by_month(facts)
+    if "monthly_arrears" in facts.tables:  # a model's stored evidence has none
+        yield from arrears_by_month(facts)
 
 
 def curve_charts(curves: pd.DataFrame) -> list[Chart]:
