@@ -190,6 +190,7 @@ def _notes(facts: Facts) -> list[dict]:
 
 def _warnings(facts: Facts) -> list[str]:
     found = [alert.message for alert in alerts.training_alerts(facts.evaluation.metrics)]
+    found += alerts.auc_drop(facts.evaluation.metrics)
     found += [
         each["message"] for each in protected_features(facts.model, facts.settings.group_columns)
     ]
