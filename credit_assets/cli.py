@@ -77,6 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     add("model", metavar="MODEL", help="a model's name, its id, or the start of its id")
     add("--reason", metavar="TEXT", help="why; kept in models/promotions.json")
     add = pulling_command("train", "train a challenger; the model in force stays")
+    add("--settings", metavar="FILE", type=Path, help="an edited copy of credit.yaml to try")
     add("--name", help="what to call it, beside its id")
     add = pulling_command(
         "recalibrate", "make a challenger: the model in force, fitted to recent outcomes"

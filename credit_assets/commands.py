@@ -17,13 +17,21 @@ from credit_assets.intake.inbox import pull_databases
 from credit_assets.models.registry import checked_name
 from credit_assets.pipeline import STAGES
 from credit_assets.pipeline.training import check_methods
-from credit_assets.project.folder import Project
+from credit_assets.pipeline.trials import built_aside, changes_live_rows
+from credit_assets.project.folder import SETTINGS_FILE, Project
+from credit_assets.project.loading import parse_settings, read_settings_text
 from credit_assets.project.months import parse_month
 from credit_assets.startup import importing_meanwhile
 from credit_assets.warehouse.store import Warehouse
 
 if TYPE_CHECKING:
     from credit_assets.assets.launcher import Launcher
+
+_NEXT_REFRESH = (
+    "The next refresh takes in the files and credit.yaml\nas they then stand, so undo any edit "
+    "that was only for this trial.",
+    "The next refresh adds this model to the report.",
+)
 
 
 def run(folder: Path, pull: bool = True) -> None:
@@ -55,12 +63,21 @@ def refresh(folder: Path, pull: bool = True) -> None:
             )
 
 
-def train(folder: Path, name: str | None, pull: bool = True) -> None:
+def train(folder: Path, name: str | None, pull: bool = True, settings: Path | None = None) -> None:
     checked_name(name)
-    with _opened(folder, pull) as project_run, _launching(project_run, trains=True) as launcher:
-        launcher.train(name)
-        _print_models(project_run)
-        _print_verdict(project_run, folder)
+    with _opened(folder, pull, settings) as opened:
+        if settings:
+            _need_a_model(opened)
+        if settings or changes_live_rows(opened):
+            check_methods(opened.project.settings, opened.registry)
+            with built_aside(opened, "gate", "model_comparison", model_name=name) as aside:
+                _print_models(aside)
+            print(f"No live table has changed, nor the report. {_NEXT_REFRESH[bool(settings)]}")
+        else:
+            with _launching(opened, trains=True) as launcher:
+                launcher.train(name)
+            _print_models(opened)
+        _print_verdict(opened, folder)
 
 
 def recalibrate(folder: Path, start: str | None, name: str | None, pull: bool = True) -> None:
@@ -85,9 +102,13 @@ def recalibrate(folder: Path, start: str | None, name: str | None, pull: bool = 
 
 
 def models(folder: Path) -> None:
-    with _opened(folder) as project_run:
-        _catch_up(project_run)
-        _print_models(project_run)
+    with _opened(folder) as opened:
+        _need_a_model(opened)
+        if Freshness(opened).is_current("model_comparison"):
+            _print_models(opened)
+        else:
+            with built_aside(opened, "model_comparison") as aside:
+                _print_models(aside)
 
 
 def explain(folder: Path, application_id: str) -> None:
@@ -187,8 +208,16 @@ def demo(folder: Path, rows: int) -> None:
 
 
 @contextmanager
-def _opened(folder: Path, pull: bool = False) -> Iterator[Run]:
+def _opened(folder: Path, pull: bool = False, settings: Path | None = None) -> Iterator[Run]:
     project = Project.load(folder)
+    if settings:
+        if not settings.is_file():
+            raise InputError(f"--settings: {settings} does not exist.")
+        text = read_settings_text(settings)
+        try:
+            project = Project(project.root, parse_settings(text), text)
+        except InputError as error:
+            raise InputError(str(error).replace(SETTINGS_FILE, str(settings))) from None
     pull_databases(project, _progress, again=pull)
     with ExitStack() as stack:
         with importing_meanwhile() as start_importing:
@@ -221,9 +250,13 @@ def _refresh_and_summarise(project_run: Run) -> None:
     _print_summary(project_run)
 
 
-def _catch_up(project_run: Run) -> None:
+def _need_a_model(project_run: Run) -> None:
     if project_run.registry.id_in_force() is None:
         raise InputError("There is no model yet. `credit-assets run` trains the first.")
+
+
+def _catch_up(project_run: Run) -> None:
+    _need_a_model(project_run)
     if Freshness(project_run).to_refresh():
         with _launching(project_run) as launcher:
             launcher.refresh()

@@ -77,6 +77,7 @@ def test_a_year(tmp_path, capsys):
     said("promote", first)
     late = pd.read_csv(folder / "inbox" / "applications-12.csv").head(1).assign(bureau=400)
     late.to_csv(folder / "inbox" / "applications-fix.csv", index=False)
+    said("refresh")
     assert "lean, challenger" in said("models")
     history = table(folder, "score_history")
     counts = history.groupby(["model_id", "live", "revision"]).size().to_dict()

@@ -1,5 +1,6 @@
 """The two records of what was said: scores given and forecasts made. Rows are only ever added."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from credit_assets.intake.inbox import Inbox
 from credit_assets.intake.values.text import level_key
 from credit_assets.models.registry import Registry
 from credit_assets.project import columns as c
+from credit_assets.project.settings import short_hash
 from credit_assets.warehouse.keys import in_order, matched
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
@@ -61,11 +63,15 @@ def extend_scores(
     if not previous.exists():
         live = came_later and _is_after(month, trained)
         return _appended(previous, month, rows, inputs, live=live)
-    revision = _revisions(previous, month, rows, inputs, registry, has_ids)
-    if not (is_new := revision > 0).any():
+    revision, marks = _revisions(previous, month, rows, inputs, registry, has_ids)
+    if (is_new := revision > 0).any():
+        inputs = {name: values.filter(is_new) for name, values in inputs.items()}
+        kept = _appended(previous, month, rows.filter(is_new), inputs, came_later, revision[is_new])
+    elif marks != previous.notes(month).get("marks", {}):
+        kept = Staged(previous.arrow(), previous.notes(month))
+    else:
         return previous.path(month)
-    inputs = {name: values.filter(is_new) for name, values in inputs.items()}
-    return _appended(previous, month, rows.filter(is_new), inputs, came_later, revision[is_new])
+    return Staged(kept.rows, kept.notes | {"marks": marks})
 
 
 def seed_scores(warehouse: Warehouse) -> None:
@@ -110,14 +116,19 @@ def _inputs(rows: pa.Table, applications: list[Table], registry: Registry) -> In
 
 def _revisions(
     previous: Table, month: str, rows: pa.Table, inputs: Inputs, registry: Registry, has_ids: bool
-) -> NDArray[np.int32]:
-    """The number that each application's next row takes; 0 where its latest still holds."""
+) -> tuple[NDArray[np.int32], dict[str, str]]:
+    """The number that each application's next row takes; 0 where its latest still holds.
+
+    A row can't show a correction to a feature that is newer than itself. So such a feature's values
+    are also returned as marks, which the file keeps in its notes for the next comparison.
+    """
     past = in_order(previous.arrow(), ["-revision"])
     place = pc.index_in(rows[c.ID], past[c.ID])  # the first match, which is the latest
     latest, is_unknown = past.take(place), np.asarray(place.is_null())
     in_force = rows["model_id"][0].as_py()
     needed = inputs.keys() & registry.needed_features(in_force)
     changed = np.zeros(len(rows), bool)
+    unrecorded = dict.fromkeys(sorted(needed), ~is_unknown)
     for model_id, columns in input_columns(previous, month).items():
         by_model = np.asarray(pc.equal(latest["model_id"], model_id).fill_null(False))
         alike = [
@@ -131,8 +142,9 @@ def _revisions(
             for name, (now, column) in pairs.items()
             if _is_number(now) == _is_number(past[column])
         }
-        for now, column in pairs.values():
+        for name, (now, column) in pairs.items():
             changed |= by_model & _differ(now, latest[column])
+            unrecorded[name] = unrecorded[name] & ~by_model
         if is_unknown.any() and pairs and not has_ids:
             # Ids made from the features change with the list of features.
             gone = past.filter(pc.invert(pc.is_in(past[c.ID], rows[c.ID])))
@@ -141,7 +153,24 @@ def _revisions(
                 [gone[each] for _, each in pairs.values()],
             )
             is_unknown = is_unknown & ~np.isin(_digests(now), _digests(then))
-    return (latest["revision"].fill_null(0).to_numpy() + 1) * (changed | is_unknown)
+    earlier, marks = previous.notes(month).get("marks", {}), {}
+    for name, lacking in unrecorded.items():
+        if has_ids and lacking.any():
+            key = short_hash(name, _is_number(inputs[name]), _sql(name, in_force, registry))
+            own = _marks(rows[c.ID], inputs[name])
+            if key in earlier:
+                changed |= lacking & ~np.isin(own, np.frombuffer(b64decode(earlier[key]), "<u4"))
+            marks[key] = b64encode(np.sort(own[lacking]).tobytes()).decode()
+    return (latest["revision"].fill_null(0).to_numpy() + 1) * (changed | is_unknown), marks
+
+
+def _marks(ids: pa.ChunkedArray, values: pa.ChunkedArray) -> NDArray[np.uint32]:
+    """Four bytes for each application, which change with its value."""
+    if not _is_number(values):
+        levels = values.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+        keys = pa.array(map(level_key, levels.dictionary.to_pylist()), pa.string())
+        values = pa.chunked_array([keys.take(levels.indices)])
+    return _digests([ids, values]).astype("<u4")
 
 
 def _sql(feature: str, model_id: str, registry: Registry) -> str | None:

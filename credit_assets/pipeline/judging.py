@@ -213,7 +213,7 @@ def _described(model_id: str, in_force: str, registry: Registry) -> dict[str, An
         "model_id": model_id,
         "name": registry.name_of(model_id),
         "status": "in force" if model_id == in_force else status,
-        "data_as_of": str(ours["as_of"])[:7],
+        "data_as_of": str((moved or ours)["as_of"])[:7],
         "differs": "; ".join(differs) or None,
     }
 

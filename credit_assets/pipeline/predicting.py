@@ -10,6 +10,7 @@ import pyarrow as pa
 from credit_assets.engine.stage import stage
 from credit_assets.intake.inbox import Inbox
 from credit_assets.models.registry import Registry
+from credit_assets.pipeline.trials import LIVE_SECTIONS, live_digest
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
@@ -108,11 +109,7 @@ def forecast_history(vintage_forecast: Table, previous: Table) -> pd.DataFrame:
     return extend_history(previous.frame() if previous.exists() else None, vintage_forecast.frame())
 
 
-@stage(
-    "predicting",
-    reads=("columns", "features", "labels", "split"),
-    source=lambda registry: registry.digest(),
-)
+@stage("predicting", reads=LIVE_SECTIONS, source=lambda registry: registry.digest())
 def model_comparison(
     approved_applications: Table,
     rejected_applications: Table,
@@ -126,7 +123,10 @@ def model_comparison(
     from credit_assets.pipeline.judging import compare_models
 
     tables = (approved_applications, rejected_applications, loan_outcomes)
-    return compare_models(*tables, model_of(model_in_force, registry).id, settings, as_of, registry)
+    in_force = model_of(model_in_force, registry).id
+    compared = compare_models(*tables, in_force, settings, as_of, registry)
+    # By this note, `train` tells whether credit.yaml still says what the live tables were built by.
+    return Staged(compared.rows, compared.notes | {"settings": live_digest(settings)})
 
 
 def model_of(model_in_force: Table, registry: Registry) -> "Model":

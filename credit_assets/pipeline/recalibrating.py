@@ -16,7 +16,7 @@ from credit_assets.models.recalibration import (
     whole_points,
 )
 from credit_assets.models.registry import Registry
-from credit_assets.pipeline.applications import joined
+from credit_assets.pipeline.applications import decided_rows, joined
 from credit_assets.pipeline.judging import Applicants
 from credit_assets.pipeline.labels import loan_labels
 from credit_assets.pipeline.samples import assign_samples
@@ -76,8 +76,12 @@ def recalibrate(
 
     is_approved = (applicants.rows[c.DECISION] == "approved").to_numpy()
     outcomes = joined(applicants.rows[is_approved], warehouse["loan_outcomes"])
-    labels = loan_labels(outcomes, settings, as_of)[recent[is_approved]]
-    offsets = _overdue_offsets(model, scored["binned"][recent], labels, weight[recent])
+    # A loan that was sold before the target could be known still has its earlier labels.
+    is_sampled = applicants.rows[c.SAMPLE].isin(["ins", "oos", "oot"]).to_numpy()
+    booked = is_approved & is_sampled & in_vintages(applicants.rows, months)
+    labels = loan_labels(outcomes, settings, as_of)[booked[is_approved]]
+    own_weight = decided_rows(applicants.tables, [c.SAMPLING_WEIGHT])[c.SAMPLING_WEIGHT].to_numpy()
+    offsets = _overdue_offsets(model, scored["binned"][booked], labels, own_weight[booked])
     moved = shifted_model(model, points, offsets)
     before, after = (
         np.average(
@@ -98,7 +102,9 @@ def recalibrate(
     return moved.id, [
         f"Every score moves by {change:+} points. Of {loans}, {observed:.1%} went bad. Their mean "
         f"`pd`, which also allows for rejects, moves from {before:.1%} to {after:.1%}.",
-        _effect_on_approvals(applicants, scored["points"].to_numpy() + points - change, change),
+        _effect_on_approvals(
+            applicants, scored["points"].to_numpy() + points - change, own_weight, change
+        ),
         said,
     ]
 
@@ -124,29 +130,38 @@ def _are_enough(bad: np.ndarray) -> bool:
 def _overdue_offsets(
     model: Model, binned: pd.Series, labels: pd.DataFrame, weight: np.ndarray
 ) -> dict[str, float]:
-    """Each label's own, or the target's where its outcomes are too few or not all in."""
+    """Each label's own, or the target's where its outcomes are too few or not all in.
+
+    `weight` is the sampling weight. Which loans stand for sold ones differs from label to label.
+    """
     table, offsets = model.overdue.by_bin, {}
     codes = table.layout.codes(binned, model.overdue.feature)
+    has_target = labels[model.target].notna().to_numpy()
     for label in set(table.labels).intersection(labels):
         bad = labels[label].to_numpy(float, na_value=np.nan)
         predicted = table.rates["count"][label].base_rate.take(codes)
+        stands_for = weight * labels[c.stand_in(label)].to_numpy(float)
         known = ~np.isnan(bad + predicted)
-        if label == model.target or (known.mean() > 0.9 and _are_enough(bad[known])):
-            offsets[label] = offset(bad[known], predicted[known], weight[known])
+        if label == model.target or (known[has_target].mean() > 0.9 and _are_enough(bad[known])):
+            offsets[label] = offset(bad[known], predicted[known], stands_for[known])
     return dict.fromkeys(table.labels, offsets[model.target]) | offsets
 
 
-def _effect_on_approvals(applicants: Applicants, points: NDArray[np.int64], change: int) -> str:
-    rows = applicants.rows
-    months = (
-        rows.loc[applicants.weight > 0, c.VINTAGE].drop_duplicates().nlargest(_LATEST_APPLICANTS)
-    )
+def _effect_on_approvals(
+    applicants: Applicants, points: NDArray[np.int64], weight: np.ndarray, change: int
+) -> str:
+    rows, cutoff = applicants.rows, applicants.settings.strategy.cutoff
+    months = rows.loc[weight > 0, c.VINTAGE].drop_duplicates().nlargest(_LATEST_APPLICANTS)
     latest = rows[c.VINTAGE].isin(months).to_numpy()
-    points, weight = points[latest], applicants.weight[latest]
-    refused = np.average(rows[c.DECISION][latest] == "rejected", weights=weight)
-    cutoff = int(np.quantile(points, refused, weights=weight, method="inverted_cdf"))
+    points, weight = points[latest], weight[latest]
+    which, like = "Your", ""
+    if cutoff is None:
+        refused = np.average(rows[c.DECISION][latest] == "rejected", weights=weight)
+        cutoff = int(np.quantile(points, refused, weights=weight, method="inverted_cdf"))
+        which, like = "A", ", about as you did"
     before, after = (np.average(points + by >= cutoff, weights=weight) for by in (0, change))
     return (
-        f"A cut-off of {cutoff} approves {before:.1%} of the applicants of {month_spans(months)}, "
-        f"about as you did. It would approve {after:.1%}; one of {cutoff + change} keeps the rate."
+        f"{which} cut-off of {cutoff:g} passes {before:.1%} of the applicants of "
+        f"{month_spans(months)}{like}. It would pass {after:.1%}; one of {cutoff + change:g} "
+        "keeps the approval rate."
     )

@@ -77,7 +77,7 @@ def gate_table(verdict: dict[str, Any]) -> ReportTable:
         "The gate",
         rows.replace({"population": populations}).astype(dict.fromkeys(figures, float)),
         "The gate goes by observed loans, which flatter a model without reject inference.",
-        headings={"loans": "Rows", "auc_in_force": "AUC in force"},
+        headings={"loans": "Rows", "auc_in_force": "AUC then in force"},
         formats=dict.fromkeys(figures, DECIMAL),
     )
 
