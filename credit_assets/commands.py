@@ -70,7 +70,8 @@ def train(folder: Path, name: str | None, pull: bool = True, settings: Path | No
             _need_a_model(opened)
         if settings or changes_live_rows(opened):
             check_methods(opened.project.settings, opened.registry)
-            with built_aside(opened, "gate", "model_comparison", model_name=name) as aside:
+            wanted = ("gate", "model_evidence", "model_comparison")
+            with built_aside(opened, *wanted, model_name=name) as aside:
                 _print_models(aside)
             print(f"No live table has changed, nor the report. {_NEXT_REFRESH[bool(settings)]}")
         else:

@@ -53,6 +53,8 @@ def test_a_trial_in_its_own_file_never_reaches_the_live_tables(trained, finished
     write_settings(tmp_path, exclude={"housing": ["other"]})
     assert cli("train", trained, "--name", "few", "--settings", tmp_path / "credit.yaml") == 0
     assert cli("refresh", trained) == 0
+    evidence = [{p.name for p in each.iterdir()} for each in trained.glob("models/*/evidence")]
+    assert evidence[0] == evidence[1]
     for name in ("loan_outcomes", "scores", "score_history", "forecast_history"):
         assert table(trained, name).equals(table(finished, name))
     few = table(trained, "model_comparison").set_index("name").loc["few"]

@@ -70,11 +70,10 @@ def built_aside(run: Run, *names: str, model_name: str | None = None) -> Iterato
 
 
 def _lineage(run: Run, last: str) -> list[str]:
-    """In the order of building. A training stage that is merely waited for is left out."""
+    """In the order of building, without optional inputs or training that is merely waited for."""
     needed = {last}
     for name, stage in reversed(run.stages.items()):
         if name in needed:
-            needed.update(
-                stage.inputs, (each for each in stage.after if run.stages[each].refreshed)
-            )
+            needed.update(each for each in stage.inputs if each not in stage.optional)
+            needed.update(each for each in stage.after if run.stages[each].refreshed)
     return [name for name in run.stages if name in needed]

@@ -30,6 +30,7 @@ def build_everything(folder):
         settings.write("strategy: {grades: {A: 560}}\nfairness: {groups: [housing]}\n")
     assert cli("run", folder) == 0
     shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
+    assert cli("refresh", folder) == 0  # so that `train` works in place
     with (folder / "credit.yaml").open("a") as settings:
         settings.write("scorecard: {pdo: 40}\n")  # a second model, for the gate and the comparison
     assert cli("train", folder) == cli("scan", folder) == cli("compare", folder) == 0
