@@ -69,7 +69,7 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
         except InputError as error:
             messages.append(str(error))
         else:
-            notes["profit"]["best_cutoff"] = marks["best profit"] = outlook.best_cutoff(profits)
+            notes["profit"]["best_cutoff"] = marks["best low end"] = outlook.best_cutoff(profits)
 
     has_rejects, cutoff = bool(recent["rejected"].any()), settings.strategy.cutoff
     marks["yours"] = cutoff
