@@ -1,5 +1,6 @@
 """Vintage forecasts from a frame of loans and a frame of their performance."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from credit_assets.methods.forecast import frames
 from credit_assets.methods.forecast.loans import BookedLoans, Codes, rates_by_bin, sums
 from credit_assets.methods.forecast.portfolio import Portfolio
 from credit_assets.methods.inputs import Floats, as_weights, in_range, require_columns
-from credit_assets.methods.labels import BadRule
+from credit_assets.methods.labels import BadRule, LoanHistories, end_of_data
 
 _BINS = 5
 
@@ -80,7 +81,8 @@ class VintageForecaster(BaseEstimator):
         """`loans` has a row per approved loan, and `performance` one per loan and MOB.
 
         Rows after the month `as_of` (by default the latest reported on) and rows of other loans
-        are ignored. A loan that never reports, though its vintage does, was not booked.
+        are ignored. A loan that never reports, though its vintage does, was not booked. A MOB
+        beyond that at which the rows end for everyone has no forecast.
         """
         in_range(self.confidence, "confidence", 0, 1, brackets="()")
         mobs, dpds = _whole_numbers(self.mobs, "mobs"), _whole_numbers(self.dpds, "dpds")
@@ -99,7 +101,7 @@ class VintageForecaster(BaseEstimator):
 
         held = self._loans(loans[booked], vintage[booked], start[booked])
         labels = {}
-        for mob in mobs:
+        for mob in _within_the_data(mobs, histories):
             worst = np.full(len(loans), np.nan)
             np.fmax.at(worst, reports.loan, np.where(reports.mob <= mob, reports.dpd, np.nan))
             for dpd, rule in rules.items():
@@ -169,6 +171,21 @@ def _whole_numbers(values: int | Sequence[int], name: str) -> list[int]:
     for value in listed:
         in_range(value, name, 0, whole=True)
     return sorted(set(listed))
+
+
+def _within_the_data(mobs: list[int], loans: LoanHistories) -> list[int]:
+    horizon = end_of_data(loans.age, loans.last_mob, loans.last_dpd > 0)
+    within = [mob for mob in mobs if mob <= horizon]
+    if within != mobs:
+        message = (
+            f"The performance rows end at MOB {horizon:.0f}, so there is no forecast for MOB "
+            f"{', '.join(map(str, mobs[len(within) :]))}. If the loans were repaid by then, "
+            f"`mobs={horizon:.0f}` gives their final rate."
+        )
+        if not within:
+            raise InputError(message)
+        warnings.warn(message, stacklevel=3)
+    return within
 
 
 def _bin_rates(loans: BookedLoans, labels: Floats) -> Floats:
