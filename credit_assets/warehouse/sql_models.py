@@ -8,6 +8,7 @@ from datetime import date
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 import pyarrow.parquet as pq
@@ -20,6 +21,9 @@ from credit_assets.project.folder import Project
 from credit_assets.warehouse.keys import matched
 from credit_assets.warehouse.table import Table
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
 FOLDER = "dbt_like_sql"
 
 
@@ -30,6 +34,7 @@ class SqlModel:
     refs: tuple[str, ...]
     required_columns: Sequence[str] = ()
     one_row_per: str | None = None
+    supplied_columns: Sequence[tuple[str, str]] = ()  # each name, and its SQL
 
     @property
     def name(self) -> str:
@@ -57,12 +62,25 @@ class SqlModel:
                     rows.create_view(name)
                 connection.execute("SET VARIABLE as_of = ?", [as_of])
                 try:
-                    connection.sql(self.sql).write_parquet(str(target), use_tmp_file=False)
+                    self._rows(connection).write_parquet(str(target), use_tmp_file=False)
                 except (duckdb.ProgrammingError, duckdb.DataError) as error:
                     raise InputError(f"The SQL model {self.path} failed: {error}") from None
             self._check_contract(target, tables)
 
         return write
+
+    def _rows(self, connection: "DuckDBPyConnection") -> "DuckDBPyRelation":
+        rows = connection.sql(self.sql)
+        present = set(rows.columns)
+        added = [f"{sql} as {name}" for name, sql in self.supplied_columns if name not in present]
+        if not added or not present.issuperset(self.required_columns):
+            return rows
+        rows.create_view("_own")
+        return connection.sql(
+            f"select own.*, {', '.join(added)} from _own as own "
+            f"left join {self.one_row_per} as given "
+            f"on own.{ID}::varchar = given.{ID} order by own.{ID}",
+        )
 
     def _check_contract(self, written: Path, tables: dict[str, Table]) -> None:
         """Before it is stored, so that nothing is built on a table that others can't use."""
@@ -103,7 +121,10 @@ def _with_contract(model: SqlModel, templates: jinja2.Environment) -> SqlModel:
     rows = contracts["one_row_per"].get(model.name)
     refs = tuple(dict.fromkeys([*model.refs, *filter(None, [rows])]))
     columns = contracts["columns"].get(model.name, ())
-    return replace(model, refs=refs, required_columns=columns, one_row_per=rows)
+    supplied = tuple(contracts["supplied"].get(model.name, {}).items())
+    return replace(
+        model, refs=refs, required_columns=columns, one_row_per=rows, supplied_columns=supplied
+    )
 
 
 def _render(path: Path, template: str, templates: jinja2.Environment) -> SqlModel:

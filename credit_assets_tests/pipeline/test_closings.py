@@ -3,7 +3,6 @@
 from datetime import date
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 
 from credit_assets.errors import InputError
@@ -13,6 +12,7 @@ from credit_assets_tests.intake.lender import COLUMNS, HEADER, Lender, csv, soun
 from credit_assets_tests.lenders import cli, query
 from credit_assets_tests.servicer import read_labels
 
+NOT_RESULTS = ["sha256", "scored_at"]
 ENDS = {  # of loans of 2024-01: the status, its date and the loss
     1: "bad,2024-03-31,900",
     2: "bad,2024-04-01,800",
@@ -71,24 +71,25 @@ def test_lending_club_has_its_published_counts(real_project):
     assert (result.outcomes["outcome"] == "bad").sum() == 6431
 
 
-def test_no_closing_after_as_of_changes_a_table(real_project):
-    """Every later table is built from these two, and from `as_of`."""
-    folder = real_project("lendingclub-lifetime")
+def test_no_closing_after_as_of_changes_a_table(real_project, tmp_path):
+    folder = real_project("lendingclub-lifetime").rename(tmp_path / "whole")
     assert cli("run", folder) == 0
     book = query(folder, "SELECT count(*) - count(outcome), sum(loss) FROM loan_outcomes")
     assert book.iloc[0].tolist() == pytest.approx([33_627, 14_039_174], abs=1)
     methods = query(folder, "SELECT DISTINCT method FROM vintage_forecast")["method"]
     assert set(methods) == {"observed", "arrears"}
 
-    def tables():
-        result = read_labels(folder)
-        paths = map(result.inbox.applications, result.inbox.vintage_digests)
-        return pq.read_table(list(paths)), result.outcomes
-
-    before, path = tables(), folder / "inbox" / "loans.csv.gz"
+    blanked = real_project("lendingclub-lifetime")
+    path = blanked / "inbox" / "loans.csv.gz"
     loans = pd.read_csv(path, dtype=str, keep_default_na=False)
     loans.loc[loans["closed"] > "2011-12", ["loan_status", "closed", "net_loss"]] = ""
     loans.to_csv(path, index=False, compression={"method": "gzip", "compresslevel": 1})
-    after = tables()
-    assert before[0].equals(after[0])
-    pd.testing.assert_frame_equal(before[1], after[1])
+    assert cli("run", blanked) == 0
+    names = query(folder, "SHOW TABLES")["name"]
+    assert {"scores", "vintage_forecast", "loss_forecast", "alerts", "model_in_force"} <= {*names}
+    for name in names:
+        one, other = (
+            query(each, f"FROM {name} ORDER BY ALL").drop(columns=NOT_RESULTS, errors="ignore")
+            for each in (folder, blanked)
+        )
+        pd.testing.assert_frame_equal(one, other, check_exact=True, obj=name)

@@ -1,6 +1,8 @@
 """One simulated book, exported with one servicing habit at a time."""
 
+import shutil
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -270,6 +272,25 @@ def test_a_sale_is_allowed_for_in_training_and_forecasts(tmp_path, panel, capsys
     assert rates[False] == pytest.approx(TRUTH.mean(), rel=0.25)
     assert "were sold" in " ".join(capsys.readouterr().out.split())
     assert "were sold" in (folder / "reports" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_copy_of_the_first_release_s_loan_outcomes_still_runs(tmp_path, panel):
+    late = panel[(panel["id"] % 7 > 0) | (panel["mob"] > 2)]
+    loans = book()[0].assign(amount=1000, term=36)
+    roles = STATUS | {"amount": "amount", "term": "term"}
+    folder = write_book(tmp_path, loans, late, columns=roles, loss={"lgd": 0.5})
+    expected = read_labels(folder).rate
+    (folder / "dbt_like_sql").mkdir()
+    released = Path(__file__).parents[1] / "sql_models" / "loan_outcomes_0_1_0.sql"
+    shutil.copy(released, folder / "dbt_like_sql" / "loan_outcomes.sql")
+    assert cli("run", folder) == 0
+    assert query(folder, "SELECT avg(bad) AS rate FROM training_set")["rate"][0] == pytest.approx(
+        expected
+    )
+    assert len(query(folder, "FROM loss_forecast")) >= 8
+    (lost,) = query(folder, "FROM alerts WHERE rule = 'labels_lost'")["message"]
+    starters = TRUTH.index[TRUTH.index % 7 == 0].isin(late["id"]).sum()
+    assert f"{starters} start to report late" in lost
 
 
 def test_scheduled_rows_are_no_reports(read, panel):

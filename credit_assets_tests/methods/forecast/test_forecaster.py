@@ -40,6 +40,15 @@ def test_late_loans_go_bad_as_often_as_earlier_ones_did():
     assert [row["lower"], row["upper"]] == pytest.approx(chance_alone, abs=0.002)
 
 
+def test_no_forecast_lies_past_the_end_of_the_rows():
+    book = from_paths(dict.fromkeys(months(10), [GOOD] * 90 + [DEFAULTS] * 10))
+    with pytest.warns(UserWarning, match="end at MOB 3, so there is no forecast for MOB 6"):
+        forecast = VintageForecaster([3, 6], 30).fit(*book).predict()
+    assert set(forecast["label"]) == {"mob3_dpd30"}
+    with pytest.raises(InputError, match="end at MOB 3"):
+        VintageForecaster(6, 30).fit(*book)
+
+
 def test_a_loan_already_bad_counts_one_even_after_a_cure():
     row = youngest([[0, 40, 0]] * 30 + [GOOD] * 70, [GOOD] * 500, as_of="2021-04")
     assert row["lower"] == row["observed_so_far"] == 0.3
