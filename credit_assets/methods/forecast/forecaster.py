@@ -17,6 +17,7 @@ from credit_assets.methods.inputs import Floats, as_weights, in_range, require_c
 from credit_assets.methods.labels import BadRule, LoanHistories, end_of_data
 
 _BINS = 5
+_FEWEST_AT_THE_END = 50  # fewer loans whose rows stop together may well have been repaid
 
 
 class VintageForecaster(BaseEstimator):
@@ -175,6 +176,8 @@ def _whole_numbers(values: int | Sequence[int], name: str) -> list[int]:
 
 def _within_the_data(mobs: list[int], loans: LoanHistories) -> list[int]:
     horizon = end_of_data(loans.age, loans.last_mob, loans.last_dpd > 0)
+    if (loans.last_mob == horizon).sum() < _FEWEST_AT_THE_END:
+        return mobs
     within = [mob for mob in mobs if mob <= horizon]
     if within != mobs:
         message = (
