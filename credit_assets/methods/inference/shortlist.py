@@ -20,7 +20,7 @@ def shortlisted(sample: Applicants) -> Applicants:
     cells = [_cells(values) for values in sample.features.values()]
     chosen = {
         *_forward(cells, np.nan_to_num(sample.bad), sample.weight * sample.labelled, _FOR_OUTCOME),
-        *_forward(cells, sample.approved * 1.0, sample.weight, _FOR_DECISION),
+        *_forward(cells, sample.approved.astype(float), sample.weight, _FOR_DECISION),
     }
     features = (item for place, item in enumerate(sample.features.items()) if place in chosen)
     return replace(sample, features=dict(features))
@@ -46,7 +46,8 @@ def _forward(
         column = (np.bincount(cell, weight * residual) / (held + _PRIOR_ROWS))[cell] * roots
         coded[place] = column / (np.linalg.norm(column) or 1)
         chance[place] = np.count_nonzero(held) * np.average(residual**2, weights=weight)
-    chosen, axes, residual = [], np.zeros((0, len(target))), residual * roots
+    chosen: list[int] = []
+    axes, residual = np.zeros((0, len(target))), residual * roots
     for _ in range(most):
         gains = (coded @ residual.astype(np.float32)) ** 2 - chance
         gains[chosen] = -np.inf

@@ -181,7 +181,7 @@ def _hazards(months: np.ndarray, events: Floats, weight: Floats) -> Floats:
 def _further_slope(risk: Floats, events: Floats, exposure: Floats) -> float:
     """A Poisson regression of the events on the risk, with a ridge."""
     steps, codes = np.unique(risk.round(1), return_inverse=True)
-    counts, expected = np.bincount(codes, events), np.bincount(codes, exposure)
+    counts, expected = (np.bincount(codes, each).astype(float) for each in (events, exposure))
 
     def poisson(index: Floats, outcome: Floats) -> tuple[Floats, Floats, Floats]:
         mean = expected * np.exp(index)
