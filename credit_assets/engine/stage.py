@@ -70,8 +70,10 @@ def graph_of(declared: Iterable[Stage], sql_models: Mapping[str, SqlModel]) -> d
     """Every stage by name, each after those that it is built from."""
     stages = {each.name: each for each in declared}
     for name, model in sql_models.items():
-        if name in stages and not stages[name].replaceable:
-            raise InputError(f"Rename {model.path}: there already is a table called {name}.")
+        # DuckDB takes names that differ in case for one.
+        taken = next((each for each in stages.values() if each.name.lower() == name.lower()), None)
+        if taken and not (taken.replaceable and taken.name == name):
+            raise InputError(f"Rename {model.path}: there already is a table called {taken.name}.")
         group: Group = "intake" if model.path.parent.name == "staging" else "predicting"
         stages[name] = Stage(name, model.description, model.run, model.refs, group, sql=model)
     for model in sql_models.values():

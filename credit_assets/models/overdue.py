@@ -196,5 +196,5 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         groups=None
         if declared.groups is None
         else without_none(as_spelled_in(values, declared.groups))[0],
-        applications=outcomes.weighs * 1.0,
+        applications=outcomes.weighs.astype(float),
     )

@@ -32,7 +32,7 @@ def train_scorecard(
     only the points, which are then calibrated back to the true bad rate.
     """
 
-    def arguments(rows: pd.DataFrame, row_factors: Floats | float) -> tuple[Any, ...]:
+    def arguments(rows: pd.DataFrame, row_factors: Floats | float) -> tuple[Any, Any, Any, Any]:
         weight = rows[c.WEIGHT].to_numpy(np.float64) * row_factors
         return rows[list(settings.features)], rows[c.BAD], weight, ~rows[c.INFERRED].to_numpy(bool)
 

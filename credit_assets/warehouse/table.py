@@ -168,7 +168,10 @@ class Table:
         try:
             yield
         except FileNotFoundError:
-            raise InputError(f"{shown} is not built yet. Use `credit-assets run`.") from None
+            raise InputError(
+                f"{shown} is not built yet. Use `credit-assets run`, or `scan` or `compare` for "
+                "their own tables."
+            ) from None
         except (pa.ArrowInvalid, OSError) as error:
             raise damaged(path, error) from None
 

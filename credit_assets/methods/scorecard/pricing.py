@@ -33,7 +33,7 @@ def publish(
             )
     rules = {name: candidate.missing for name, candidate in candidates.items()}
     dropped = {binned.feature.name: binned.feature for binned, _ in fitted.dropped}
-    shown = {
+    shown: dict[str, dict[str, Any]] = {
         name: dict(zip(_SHOWN, (f.bins.labels, f.rows, f.goods, f.bads), strict=True))
         for name in candidates
         if (f := dropped.get(name))

@@ -78,7 +78,7 @@ class Training:
     @cached_property
     def applications(self) -> Floats:
         """How many applications each row counts as. Without ids, a reject is taken as two rows."""
-        counts = (self.weight > 0) * 1.0
+        counts = (self.weight > 0).astype(float)
         if self.ids is not None:
             counts[counts > 0] = ~pd.Series(self.ids)[counts > 0].duplicated().to_numpy()
             return counts

@@ -48,7 +48,7 @@ def feature_stability(rows: pd.DataFrame, card: Scorecard, fitted: Sequence[date
         whole, fullest = by_bin.sum(1), given.argmax(1)
         # Rejects often lack fields, so the usual share is that of the month's own mix of decisions.
         missing_then = ratio(then[:, 1].sum(-1), then.sum((1, 2)))
-        missing_then = np.nan_to_num(missing_then, nan=ratio(then[:, 1].sum(), then.sum()))
+        missing_then = np.nan_to_num(missing_then, nan=float(ratio(then[:, 1].sum(), then.sum())))
         mean_points = ratio(by_bin @ scale, whole)
         columns = {
             "vintage": first_days(months),
@@ -82,7 +82,9 @@ def feature_alerts(stability: pd.DataFrame, pdo: float) -> Iterator[Alert]:
                 run = _latest_run(rows, found)
                 last, months = run.iloc[-1], month_spans(run["vintage"])
                 message = f"`{feature}` {words.format(months=months, **last)}"
-                yield Alert(rule, feature, message, *run["vintage"].iloc[[0, -1]], feature)
+                yield Alert(
+                    rule, feature, message, run["vintage"].iloc[0], last["vintage"], feature
+                )
                 break
 
 

@@ -137,7 +137,7 @@ def _profit(table: pd.DataFrame, notes: dict[str, Any]) -> str:
 def _swap_set(swap: dict[str, Any]) -> Blocks:
     groups = pd.DataFrame(swap["groups"]).set_index("group").astype(float)
     before, after = groups.loc["approved now"], groups.loc["approved at the cut-off"]
-    which = "your cut-off" if swap["own"] else "the cut-off nearest to today's approval rate"
+    which = "your cut-off" if swap["own"] else "the cut-off that approves about as many"
     rate = PERCENT.text
     yield Heading("Who would be swapped")
     yield (

@@ -75,7 +75,7 @@ def comparison_sentence(comparison: Staged) -> str:
 
 
 def comparison_charts(comparison: Staged) -> list[Chart]:
-    rows, drawn = comparison.rows, []
+    rows, drawn = _by_method(comparison), []
     for measure, form, best in (
         ("auc", DECIMAL, "Higher"),
         ("bad_rate_error", PERCENT, "Nearer 0"),
@@ -89,7 +89,7 @@ def comparison_charts(comparison: Staged) -> list[Chart]:
 
 
 def comparison_table(comparison: Staged) -> ReportTable:
-    rows = comparison.rows.copy()
+    rows = _by_method(comparison)
     if "gap_recovered_se" in rows:
         # A share of a gap that is itself within chance can be any number at all.
         rows.loc[rows["gap_recovered_se"] > 1, ["gap_recovered", "gap_recovered_se"]] = None
@@ -105,6 +105,11 @@ def comparison_table(comparison: Staged) -> ReportTable:
             "bad_rate_error_se": "Error SE",
         },
     )
+
+
+def _by_method(comparison: Staged) -> pd.DataFrame:
+    """`none` first, since the others are measured from it."""
+    return comparison.rows.sort_values("method", key=lambda names: names.replace("none", ""))
 
 
 def _remarks(staged: Staged) -> Blocks:
