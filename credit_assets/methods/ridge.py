@@ -1,4 +1,7 @@
-"""Weighted ridge logit and probit by Newton's method. A design has a row per term."""
+"""The penalised solver of the teacher, both scorecard fits, and every other logit and probit.
+
+A design has a row per term. Near its top a log-likelihood is pull·b − ½ b·information·b.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -7,7 +10,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import erfcx, expit, log_ndtr
 from threadpoolctl import ThreadpoolController
 
@@ -15,8 +17,10 @@ from credit_assets.methods.inputs import Floats
 
 # From the linear index and the outcome: each row's log-likelihood, slope and curvature.
 Link = Callable[[Floats, Floats], tuple[Floats, Floats, Floats]]
+# From the coefficients: the log-likelihood, and a call that gives its gradient and information.
+Assess = Callable[[Floats], tuple[float, Callable[[], tuple[Floats, Floats]]]]
 
-_MAX_STEPS = 50
+_MAX_STEPS = 100
 _BLOCK_ROWS = 4096
 
 
@@ -53,12 +57,12 @@ class Fit:
 
     @property
     def covariance(self) -> Floats:
-        return _solve(self.information, self.penalty, np.eye(len(self.penalty)))
+        return solve(self.information, self.penalty, np.eye(len(self.penalty)))
 
     def under(self, penalty: Floats) -> "Fit":
         """The fit under another penalty, taking the log-likelihood as quadratic."""
         pull = self.information @ self.coefficients + self.penalty * self.coefficients
-        return Fit(_solve(self.information, penalty, pull), self.information, penalty)
+        return Fit(solve(self.information, penalty, pull), self.information, penalty)
 
 
 def fit_ridge(
@@ -71,25 +75,59 @@ def fit_ridge(
 ) -> Fit:
     """Maximise Σ weight · log-likelihood − ½ Σ penalty · coefficient²."""
 
-    def assess(at: Floats) -> tuple[float, Floats, Floats]:
+    def assess(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         likelihood, slope, curvature = link(at @ design, outcome)
-        height = float(weights @ likelihood - penalty @ at**2 / 2)
-        return height, weights * slope, weights * curvature
+        return weights @ likelihood, lambda: (
+            design @ (weights * slope),
+            gram(design, weights * curvature),
+        )
 
-    coefficients = np.zeros(len(design)) if start is None else start
-    height, slope, curvature = assess(coefficients)
+    # Within a fraction of a standard error, one last step lands far closer than matters.
+    return maximise(assess, penalty, np.zeros(len(design)) if start is None else start, near=0.5)
+
+
+def maximise(assess: Assess, penalty: Floats, start: Floats, near: float) -> Fit:
+    """Newton's method, halving a step that overshoots. The last step is one of χ² under `near`."""
+
+    def penalised(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        likelihood, derivatives = assess(at)
+        return likelihood - penalty @ at**2 / 2, derivatives
+
+    coefficients = start
+    height, derivatives = penalised(coefficients)
     for _ in range(_MAX_STEPS):
-        information = gram(design, curvature)
-        gradient = design @ slope - penalty * coefficients
-        step = _solve(information, penalty, gradient)
-        # Within a fraction of a standard error, one last step lands far closer than matters.
-        if gradient @ step < 0.5:
+        gradient, information = derivatives()
+        gradient = gradient - penalty * coefficients
+        step = solve(information, penalty, gradient)
+        if gradient @ step < near:
             return Fit(coefficients + step, information, penalty)
-        while (trial := assess(coefficients + step))[0] < height:
+        while (trial := penalised(coefficients + step))[0] < height - 1e-12:
             step /= 2
         coefficients = coefficients + step
-        height, slope, curvature = trial
+        height, derivatives = trial
     return Fit(coefficients, information, penalty)
+
+
+def solve(information: Floats, penalty: Floats, pull: Floats) -> Floats:
+    """The best coefficients under a penalty, or a row of them for each row of penalties."""
+    return np.linalg.solve(_curvature(information, penalty), pull)
+
+
+def log_bayes_factor(information: Floats, penalty: Floats, pull: Floats) -> Floats:
+    """Of each row of penalties, read as a normal prior, against no effect at all.
+
+    >>> log_bayes_factor(np.eye(1), np.array([[1.0]]), np.array([2.0])).round(4)  # 1 − ½ ln 2
+    array([0.6534])
+    """
+    # With the pull as a border, one factorisation gives both the determinant and the gain.
+    size = len(pull)
+    bordered = np.empty((len(penalty), size + 1, size + 1))
+    bordered[:, :size, :size] = _curvature(information, penalty)
+    bordered[:, size, :size] = bordered[:, :size, size] = pull
+    bordered[:, size, size] = np.finfo(float).max
+    root = np.linalg.cholesky(bordered)
+    narrowing = np.log(root.diagonal(axis1=1, axis2=2)[:, :size] ** 2 / penalty)
+    return (root[:, size, :size] ** 2 - narrowing).sum(axis=1) / 2
 
 
 def reestimate_penalties(fit: Fit, groups: NDArray[np.int64], trust: float) -> Fit:
@@ -116,5 +154,5 @@ def gram(design: Floats, weights: Floats) -> Floats:
     return total
 
 
-def _solve(information: Floats, penalty: Floats, right: Floats) -> Floats:
-    return cho_solve(cho_factor(information + np.diag(penalty)), right)
+def _curvature(information: Floats, penalty: Floats) -> Floats:
+    return information + penalty[..., None] * np.eye(len(information))

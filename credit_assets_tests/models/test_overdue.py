@@ -122,6 +122,15 @@ def test_any_feature_serves_with_its_special_codes_or_levels():
     assert table.rates(["own", None, "boat"], TARGET) == pytest.approx([0.2, 0, 7 / 30])
 
 
+def test_a_level_of_under_ten_loans_is_not_stored_and_gets_the_overall_rate():
+    levels = pd.Series(np.repeat(["Big", "Ten Ltd", "Nine Ltd"], [11, 10, 9]), dtype="category")
+    options = settings({"employer": "category"}, feature="employer")
+    table = OverdueTable.fit(levels, LABELS, np.full(30, 50.0), None, None, options)
+    stored = str(table.to_dict()) + table.table().to_csv()
+    assert "Ten Ltd" in stored and "Nine" not in stored
+    assert table.rates(["Nine Ltd"], TARGET) == pytest.approx([7 / 30])
+
+
 def test_listed_groups_and_coefficients_match_levels_in_any_letter_case():
     levels = pd.Series(np.repeat(["RENT", "OWN", "BOAT"], 10), dtype="category")
     home = {"home": {"type": "category", "groups": [["rent", "boat"]]}}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from credit_assets.methods.binning.bins import Bins, CategoryBins, Codes
+from credit_assets.methods.binning.bins import CategoryBins, Codes
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import regression, selection
@@ -68,7 +68,8 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
         if not (
             drop(selection.screen(features, woe_design(kept, data), limits))
             or drop(dict.fromkeys(fit.contradicted(), selection.ONLY_INFERRED))
-            or drop(selection.turned_round(features, data.unit, limits))
+            or drop(selection.turned_round(features, limits.keep))
+            or fit.flatten(_turned_within(features) - set(limits.keep))
             or drop(insignificant())
         ):
             break
@@ -91,19 +92,17 @@ def refit_joint(
     fit.settle()
     fit.merge()
     fit.settle()
-    turned = {
-        feature.name
-        for feature, curve in zip(features, curves, strict=True)
-        if with_effects(feature, curve.result()[2]).coefficient < 0 <= feature.coefficient
-    }
-    if turned - keep:
-        fit.drop(turned - keep)
+    while True:
+        kept = []
+        for feature, curve in zip(features, curves, strict=True):
+            _, codes, effects = curve.result()
+            kept.append(Binned(with_effects(feature, effects), codes))
+        refitted = [feature for feature, _ in kept]
+        if turned := selection.turned_round(refitted, keep):
+            fit.drop(set(turned))
+        elif not fit.flatten(_turned_within(refitted) - keep):
+            return Fitted(fit.intercept(), kept, [])
         fit.settle()
-    kept = []
-    for feature, curve in zip(features, curves, strict=True):
-        _, codes, effects = curve.result()
-        kept.append(Binned(with_effects(feature, effects), codes))
-    return Fitted(fit.intercept(), kept, [])
 
 
 def fit_woe(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
@@ -154,11 +153,12 @@ def woe_design(
 
 def with_effects(feature: Characteristic, effects: Floats) -> Characteristic:
     """With these log-odds of good, and their slope on the WoE as its coefficient."""
-    weight, woe = feature.weight, feature.woe[:-1]
-    woe = woe - weight @ woe / (weight.sum() or 1)
-    spread = weight @ woe**2
-    slope = weight @ (woe * effects[:-1]) / spread if spread > 1e-14 * weight.sum() else 0.0
-    return replace(feature, effects=rounded(effects.round(7)), coefficient=round(float(slope), 7))
+    feature = replace(feature, effects=rounded(effects.round(7)))
+    return replace(feature, coefficient=selection.slope_on_woe(feature))
+
+
+def _turned_within(features: Sequence[Characteristic]) -> set[str]:
+    return {feature.name for feature in features if selection.is_turned_within(feature)}
 
 
 def _binned(curve: Curve, data: Training) -> Binned:
@@ -177,8 +177,7 @@ def _priced(binned: Binned, woe: Floats, slope: float, p_value: float | None) ->
 
 
 def _shrunk_woe(feature: Characteristic, data: Training) -> Floats:
-    bins: Bins = feature.bins
-    apart = slice(len(bins.groups) if isinstance(bins, CategoryBins) else len(bins.cuts) + 1, -1)
+    apart = slice(selection.ordinary_bins(feature).stop, -1)
     rows = (
         np.append(feature.weight, 0) * data.weight.sum() / (feature.weight.sum() or 1) / data.unit
     )

@@ -15,7 +15,7 @@ from credit_assets.methods.binning.sums import Edges, first_best, sum_by
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard.cells import Cells
-from credit_assets.methods.scorecard.smoothing import Shape, best_shape, merge, prior_of, smooth
+from credit_assets.methods.scorecard.smoothing import Shape, best_shape, merge, smooth, terms_of
 from credit_assets.methods.scorecard.training import Training
 
 _BLOCK_ROWS = 16_384
@@ -36,11 +36,12 @@ class Curve:
         self.slots[self.slots < 0] = size - 1
         weight, bads, _ = data.outcomes.per_bin(cells.codes, size - 1)
         self.weight, self.bads = weight / data.unit, bads / data.unit
-        self.prior = prior_of(self.weight[: self.main], cells.is_number)
+        self.terms = terms_of(self.weight[: self.main], cells.is_number)
         self.effects, self.information = np.zeros(size), self.weight
         self.evidence = self.support = 0.0
         self.owner: Edges | None = None  # each main cell's bin, once they are merged
         self.shape = Shape()
+        self.is_flat = False  # the main cells share one effect
 
     @property
     def p_value(self) -> float:
@@ -53,7 +54,7 @@ class Curve:
         # Inferred labels are smoothed already, and hold no noise that would need shrinking again.
         trust = min(1 / credit, _MOST_TRUST)
         effects, self.evidence, self.support = smooth(
-            information * trust, pull * trust, self.main, self.prior, credit / trust
+            information * trust, pull * trust, self.main, self.terms, credit / trust, self.is_flat
         )
         if self.owner is not None:
             effects[main] = self._binned(effects[main])
@@ -84,10 +85,18 @@ class Curve:
         effects[: self.main] = self._binned(effects[: self.main])
         return effects
 
+    def flatten(self) -> Floats:
+        """Leave only the missing and special values their say. The user's bins stay apart."""
+        self.is_flat, effects = True, self.effects.copy()
+        self.owner = np.arange(self.main).clip(max=self.cells.settled)
+        main = slice(self.main)
+        effects[main] = np.average(effects[main], weights=self.information[main] + 1e-9)
+        return effects
+
     def alone(self) -> "Curve":
         """Merged by its own bad rates, whatever the other features say."""
         rate = self.bads.sum() / self.weight.sum()
-        self.owner = None
+        self.owner, self.is_flat = None, False
         self.effects = self.aim(self.weight * rate * (1 - rate), self.bads - self.weight * rate, 1)
         self.merge()
         return self
@@ -130,6 +139,13 @@ class Backfit:
     def merge(self) -> None:
         for curve in self.curves:
             self._move(curve, curve.merge() - curve.effects)
+
+    def flatten(self, names: set[str]) -> bool:
+        """Whether any of these curves was not flat yet."""
+        curves = [curve for curve in self.curves if curve.name in names and not curve.is_flat]
+        for curve in curves:
+            self._move(curve, curve.flatten() - curve.effects)
+        return bool(curves)
 
     def drop(self, names: set[str]) -> None:
         for curve in self.curves:

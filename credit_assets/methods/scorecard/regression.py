@@ -1,6 +1,6 @@
 """Weighted logistic regression of good against bad on binned features' WoE."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from credit_assets.methods.binning.bins import Codes
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.ridge import gram
+from credit_assets.methods.ridge import Fit, gram, maximise
 
 # Per unit of weight: too small to move an ordinary fit, but keeps a separable one finite.
 _RIDGE = 1e-7
 _CHUNK_ROWS = 8192
 _WARM_UP_ROWS = 30_000
-_MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -67,30 +66,27 @@ def variance_inflation(design: WoeDesign) -> Floats:
     return np.diag(np.linalg.inv(correlation))
 
 
-def fit_logistic(design: WoeDesign, start: Floats | None = None) -> tuple[Floats, Floats]:
-    """The coefficients of the good-to-bad log-odds, and the Hessian there, by Newton's method."""
-    if start is None:
-        start = _starting_point(design)
-    coefficients, step, lowest = start, np.zeros_like(start), np.inf
-    for _ in range(_MAX_STEPS):
-        loss, gradient, hessian = _derivatives(design, coefficients)
-        if loss > lowest + 1e-12:
-            step /= 2
-            coefficients = coefficients - step
-            continue
-        lowest, step = loss, -np.linalg.solve(hessian, gradient).astype(float)
-        coefficients = coefficients + step
-        # The error that is left is about the square of the step.
-        if np.abs(step).max() < 1e-7:
-            break
-    return coefficients, hessian
+def fit_logistic(design: WoeDesign, start: Floats | None = None) -> Fit:
+    """Of the good-to-bad log-odds, with weights that sum to 1."""
+
+    def assess(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        likelihood, gradient, information = 0.0, np.zeros(len(at)), np.zeros((len(at), len(at)))
+        for matrix, bad, share in design.chunks():
+            risk, losses = _risk_and_loss(at @ matrix, bad)
+            likelihood -= share @ losses
+            gradient += matrix @ (share * (risk - bad))
+            information += gram(matrix, share * risk * (1 - risk))
+        return likelihood, lambda: (gradient, information)
+
+    start = _starting_point(design) if start is None else start
+    return maximise(assess, _ridge(len(start)), start, near=1e-16)
 
 
 def calibration(design: WoeDesign, coefficients: Floats) -> tuple[float, float]:
     """The shift and the factor with which these coefficients' log-odds fit the rows best."""
     log_odds = np.concatenate([coefficients @ matrix for matrix, _, _ in design.chunks()])
     as_feature = replace(design, codes=[np.arange(len(log_odds))], woe=[log_odds])
-    (shift, slope), _ = fit_logistic(as_feature)
+    shift, slope = fit_logistic(as_feature).coefficients
     if slope <= 0:  # the ranking is no better than none, and is not turned round
         return _starting_point(design.features([]))[0], 0
     return shift, slope
@@ -98,14 +94,14 @@ def calibration(design: WoeDesign, coefficients: Floats) -> tuple[float, float]:
 
 def standard_errors(design: WoeDesign, coefficients: Floats) -> Floats:
     """Sandwich estimates, which hold for sampling weights on any scale."""
-    bread, meat = _ridge(len(coefficients)), np.zeros((len(coefficients),) * 2)
+    bread, meat = np.diag(_ridge(len(coefficients))), np.zeros((len(coefficients),) * 2)
     for matrix, bad, share in design.chunks():
         risk, _ = _risk_and_loss(coefficients @ matrix, bad)
         bread = bread + gram(matrix, share * risk * (1 - risk))
         meat += gram(matrix, (share * (bad - risk)) ** 2)
     # The ridge counts as a prior, so a feature that these rows say nothing about has a huge error.
     inverse = np.linalg.pinv(bread, hermitian=True)
-    prior = _ridge(len(coefficients)) / len(design.bad)
+    prior = np.diag(_ridge(len(coefficients))) / len(design.bad)
     return np.sqrt(np.abs(np.diag(inverse @ (meat + prior) @ inverse)))
 
 
@@ -114,21 +110,9 @@ def _starting_point(design: WoeDesign) -> Floats:
         sample = design.rows(slice(None, None, len(design.bad) // _WARM_UP_ROWS | 1))
         bads = np.count_nonzero(sample.bad * sample.weight)
         if min(bads, np.count_nonzero(sample.weight) - bads) > 100:
-            return fit_logistic(sample)[0]
+            return fit_logistic(sample).coefficients
     bad_rate = np.average(design.bad, weights=design.weight)
     return np.append(np.log((1 - bad_rate) / bad_rate), np.zeros(len(design.codes)))
-
-
-def _derivatives(design: WoeDesign, coefficients: Floats) -> tuple[float, Floats, Floats]:
-    hessian = _ridge(len(coefficients))
-    gradient = hessian @ coefficients
-    loss = gradient @ coefficients / 2
-    for matrix, bad, share in design.chunks():
-        risk, losses = _risk_and_loss(coefficients @ matrix, bad)
-        loss += share @ losses
-        gradient += matrix @ (share * (bad - risk))
-        hessian += gram(matrix, share * risk * (1 - risk))
-    return float(loss), gradient, hessian
 
 
 def _risk_and_loss(log_odds: Floats, bad: Floats) -> tuple[Floats, Floats]:
@@ -137,4 +121,4 @@ def _risk_and_loss(log_odds: Floats, bad: Floats) -> tuple[Floats, Floats]:
 
 
 def _ridge(size: int) -> Floats:
-    return np.diag(np.append(_RIDGE * 1e-6, np.full(size - 1, _RIDGE)))
+    return np.append(_RIDGE * 1e-6, np.full(size - 1, _RIDGE))

@@ -7,7 +7,7 @@ import numpy as np
 from credit_assets.methods.binning.bins import NumberBins
 from credit_assets.methods.scorecard.candidates import Candidate
 from credit_assets.methods.scorecard.card import Characteristic
-from credit_assets.methods.scorecard.selection import trend_in
+from credit_assets.methods.scorecard.selection import is_turned_within, ordinary_bins, trend_in
 
 _FOLLOWS = {
     "auto": ("increasing", "decreasing"),
@@ -22,10 +22,21 @@ class ScorecardWarning(UserWarning):
 
 def objections(feature: Characteristic, candidate: Candidate, joint: bool) -> Iterator[str]:
     name, rules, bins = feature.name, candidate.rules, feature.bins
-    if candidate.keep and feature.coefficient < 0:
+    if candidate.keep and (feature.coefficient < 0 or is_turned_within(feature)):
         yield (
             f"'{name}' stays by `keep`, but has the wrong sign: beside the other features, its "
             "riskier bins score higher."
+        )
+    is_flat = len(set(feature.log_odds[ordinary_bins(feature)])) == 1
+    if (
+        candidate.keep
+        and candidate.is_number
+        and is_flat
+        and rules.monotonic not in (False, "auto")
+    ):
+        yield (
+            f"'{name}' stays by `keep`, but its risk doesn't follow `monotonic: {rules.monotonic}`"
+            ", so all its intervals get the same points."
         )
     if isinstance(bins, NumberBins):
         setting, manual = "cuts", 0 if candidate.cuts is None else len(bins.cuts) + 1

@@ -15,8 +15,6 @@ from credit_assets.methods.scorecard.regression import WoeDesign, correlations, 
 
 WRONG_SIGN = "wrong sign: beside the other features, riskier bins would score higher"
 ONLY_INFERRED = "only inferred: the observed loans don't show what the inferred labels do"
-# The χ² and the IV from which a feature's own bad rates clearly differ.
-_CLEAR_TREND, _CLEAR_IV = 10, 0.02
 # Losing a real feature costs more than keeping noise, whose points are shrunk to almost nothing.
 _LEAST_BELIEF = 0.3
 
@@ -93,22 +91,35 @@ def likely_real(support: Floats) -> NDArray[np.bool_]:
     return belief > _LEAST_BELIEF
 
 
-def turned_round(features: Sequence[Characteristic], unit: float, limits: Limits) -> dict[str, str]:
-    """The feature whose points most clearly run against its own bad rates, if there is one."""
+def slope_on_woe(feature: Characteristic, bins: slice = slice(None)) -> float:
+    """The weighted slope of these bins' log-odds on their WoE."""
+    weight, woe = feature.weight[bins], feature.woe[:-1][bins]
+    woe = woe - weight @ woe / (weight.sum() or 1)
+    spread = weight @ woe**2
+    if spread <= 1e-14 * weight.sum():
+        return 0.0
+    return round(float(weight @ (woe * feature.log_odds[:-1][bins]) / spread), 7)
 
-    def chi_square(feature: Characteristic) -> float:
-        goods, bads = sum(feature.goods), sum(feature.bads)
-        return float(feature.iv.sum()) * goods * bads / (goods + bads) / unit
 
-    turned = [
-        feature
-        for feature in features
-        if feature.name not in limits.keep
-        and feature.coefficient < 0
-        and chi_square(feature) > _CLEAR_TREND
-        and feature.iv.sum() > _CLEAR_IV
-    ]
-    return {f.name: WRONG_SIGN for f in sorted(turned, key=lambda f: f.coefficient)[:1]}
+def ordinary_bins(feature: Characteristic) -> slice:
+    """The intervals or groups, without the missing and special values."""
+    bins = feature.bins
+    return slice(len(bins.cuts) + 1 if isinstance(bins, NumberBins) else len(bins.groups))
+
+
+def is_turned_within(feature: Characteristic) -> bool:
+    """A telling missing bin can make the coefficient positive while the others run backwards."""
+    return slope_on_woe(feature, ordinary_bins(feature)) < 0
+
+
+def turned_round(features: Sequence[Characteristic], keep: Collection[str]) -> dict[str, str]:
+    """The worse half of the features whose points run against their own WoE.
+
+    The others may come right without them.
+    """
+    turned = sorted((f.coefficient, f.name) for f in features if f.name not in keep)
+    turned = [(slope, name) for slope, name in turned if slope < 0]
+    return {name: WRONG_SIGN for _, name in turned[: max(1, len(turned) // 2)]}
 
 
 def trend_of(feature: Characteristic) -> str | bool:
@@ -142,8 +153,8 @@ def eliminate(
     """Fit, leaving out the worst feature outside `free` until all have the right sign and pass."""
     kept, start, dropped = list(features), None, {}
     while True:
-        coefficients, hessian = fit_logistic(design.features(kept), start)
-        covariance, fitted = np.linalg.inv(hessian), len(kept)
+        fit = fit_logistic(design.features(kept), start)
+        coefficients, covariance, fitted = fit.coefficients, fit.covariance, len(kept)
         while True:
             z = coefficients[1:] / np.sqrt(np.diag(covariance)[1:])
             p_values = chdtrc(test.freedom[kept], test.rows * z**2) if test else np.zeros(len(kept))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
+from credit_assets.methods import ridge
 from credit_assets.methods.binning.optimal import best_partition
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sums import Edges, Outcomes, RunningSums, first_best
@@ -18,7 +19,7 @@ from credit_assets.methods.inputs import Floats
 # The prior variances that a feature may have, all equally likely.
 _VARIANCES = np.geomspace(1e-2, 4, 16)[:, None]
 # The prior variance of a steady trend, beside that of the random walk around it.
-_DRIFT = 2.0
+_DRIFT = 0.5
 _MOST_EXACT_LEVELS = 64
 # A peak or valley must beat the best trend by this χ², and by this share of what it explains.
 _TURN_EVIDENCE, _TURN_SHARE = 10, 0.005
@@ -55,26 +56,35 @@ class Shape(NamedTuple):
         return held
 
 
-def prior_of(weight: Floats, ordered: bool) -> Floats | None:
-    """The cells' prior covariance, up to a factor and a constant. None means the identity.
+class Terms(NamedTuple):
+    """A curve's ridge regression: a row per term and a column per cell, and each term's penalty."""
 
-    A number's curve is a straight line plus a random walk, over its normal scores.
+    design: Floats
+    penalty: Floats  # under a variance of 1
+
+
+def terms_of(weight: Floats, ordered: bool) -> Terms | None:
+    """A number's curve is a straight line plus a step at each cut, over its normal scores.
+
+    A category has a term for each level, or None if they are so many that each is solved alone.
     """
+    cells = len(weight)
     if not ordered:
-        return np.eye(len(weight)) if len(weight) <= _MOST_EXACT_LEVELS else None
+        return Terms(np.eye(cells), np.ones(cells)) if cells <= _MOST_EXACT_LEVELS else None
     share = (weight + _TINY) / (weight + _TINY).sum()
     place = ndtri((share.cumsum() - share / 2).clip(1e-3, 1 - 1e-3))
-    return _DRIFT * np.outer(place, place) - np.abs(place - place[:, None]) / 2
+    design = np.vstack([place, 1 - np.tri(cells)[:-1]])
+    return Terms(design, 1 / np.append(_DRIFT, np.diff(place).clip(_TINY)))
 
 
 def smooth(
-    information: Floats, pull: Floats, main: int, prior: Floats | None, credit: float
+    information: Floats, pull: Floats, main: int, terms: Terms | None, credit: float, flat: bool
 ) -> Smoothed:
     """The posterior mean of each cell, averaged over the prior's variance.
 
     The main cells as a whole, and each of the others, are drawn to the feature's mean, and the
     more firmly the less they hold. The last cell, of unseen values, stays at that mean. `credit`
-    is the share of the information that counts as evidence.
+    is the share of the information that counts as evidence. If `flat`, the main cells don't differ.
     """
     mean = pull.sum() / information.sum()
     pull = pull - information * mean
@@ -87,41 +97,44 @@ def smooth(
     evidence[held.argmax()] = 0
 
     effects = np.concatenate([np.full(main, parts[0]), parts[1:], [0]])
-    within = support = 0.0
-    if main > 1:
+    factors = np.zeros(1)
+    if main > 1 and not flat:
         centred = pull[:main] - information[:main] * pulled[0] / held[0]
-        curve, within, support = _posterior(information[:main] + _TINY, centred, prior, credit)
+        curve, factors = _posterior(information[:main] + _TINY, centred, terms, credit)
         effects[:main] += curve
     effects -= information @ effects / information.sum()
     apart = evidence.clip(0).sum()
-    return Smoothed(mean + effects, within + apart, max(support, _LEAST_SUPPORT) + apart)
+    best = factors.max()
+    support = max(2 * (best + np.log(np.exp(factors - best).mean())), _LEAST_SUPPORT)
+    return Smoothed(mean + effects, 2 * max(best, 0) + apart, support + apart)
 
 
 def _posterior(
-    information: Floats, pull: Floats, prior: Floats | None, credit: float
-) -> tuple[Floats, float, float]:
-    roots = np.sqrt(information)
-    if prior is None:
-        strengths, scores = information, pull / roots
+    information: Floats, pull: Floats, terms: Terms | None, credit: float
+) -> tuple[Floats, Floats]:
+    """The mean curve, and each variance's log Bayes factor by the information that is credited."""
+    share = information / information.sum()
+    if terms is None:
+        signal = _VARIANCES * information
+
+        def factors(counted: float) -> Floats:
+            seen = counted * signal
+            return (counted * pull**2 / information * seen / (1 + seen) - np.log1p(seen)).sum(1) / 2
+
+        curves = _VARIANCES * pull / (1 + signal)
     else:
-        share = information / information.sum()
-        prior = prior - (prior @ share)[:, None]
-        prior = prior - share @ prior
-        strengths, directions = np.linalg.eigh(prior * np.outer(roots, roots))
-        scores = (pull / roots) @ directions
-    signal = _VARIANCES * strengths.clip(0)
+        design = terms.design - (terms.design @ share)[:, None]
+        held, pulled = ridge.gram(design, information), design @ pull
+        penalties = terms.penalty / _VARIANCES
 
-    def likelihood(counted: float) -> Floats:
-        seen = counted * signal
-        return (seen / (1 + seen)) @ (counted * scores**2) - np.log1p(seen).sum(axis=1)
+        def factors(counted: float) -> Floats:
+            return ridge.log_bayes_factor(counted * held, penalties, counted * pulled)
 
-    fits = likelihood(1)
-    belief = np.exp((fits - fits.max()) / 2)
-    scaled = belief @ (_VARIANCES / (1 + signal)) * scores / belief.sum()
-    curve = roots * scaled if prior is None else prior @ (roots * (directions @ scaled))
-    fits = fits if credit == 1 else likelihood(credit)
-    support = fits.max() + 2 * np.log(np.exp((fits - fits.max()) / 2).mean())
-    return curve - information @ curve / information.sum(), max(fits.max(), 0), support
+        curves = ridge.solve(held, penalties, pulled) @ design
+    fits = factors(1)
+    belief = np.exp(fits - fits.max())
+    curve = belief @ curves / belief.sum()
+    return curve - share @ curve, fits if credit == 1 else factors(credit)
 
 
 def best_shape(

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from credit_assets import reject_inferrer
+from credit_assets import Scorecard, reject_inferrer
 from credit_assets.methods.inference.applicants import pool
 from credit_assets.methods.ridge import fit_ridge
 from credit_assets_tests.methods.inference.lenders import FEATURES, as_points, small_lender
@@ -25,7 +25,8 @@ def error(approved, rejected, method="auto", **parameters):
 
 def test_it_extrapolates_past_a_hard_cutoff_where_the_scorecard_stays_flat():
     lender = small_lender(10_000, noise=0)
-    assert error(*lender) < 0.5 * error(*lender, "fuzzy")
+    classic = Scorecard(fit="woe", max_p_value=1)
+    assert error(*lender) < 0.4 * error(*lender, "fuzzy", scorecard=classic)
 
 
 def test_rejects_chosen_by_a_coin_get_no_penalty():

@@ -200,7 +200,8 @@ def test_manual_cuts_and_groups_stay_and_empty_or_one_class_bins_are_finite():
 
 def test_a_trend_per_feature(loans):
     X, y, _ = loans
-    card = Scorecard(monotonic={"dti": "decreasing"}, keep=["dti"]).fit(X, y)
+    with pytest.warns(UserWarning, match="same points"):
+        card = Scorecard(monotonic={"dti": "decreasing"}, keep=["dti"]).fit(X, y)
     for name in ("dti", "income"):
         assert rows_of(card, name)["bad_rate"][:-1].is_monotonic_decreasing
 

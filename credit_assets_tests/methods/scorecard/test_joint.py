@@ -43,11 +43,50 @@ def test_it_finds_the_true_curves_within_the_limits():
 
 
 def test_a_feature_stays_by_what_it_adds_and_not_by_its_own_iv():
-    z = normal(8000, ["risk", "bias"])
+    z = normal(20_000, ["risk", "bias"])
     X = pd.DataFrame({"reading": z["risk"] + z["bias"], "bias": z["bias"]})
-    y = drawn(z["risk"] - 1.5)
+    y = drawn(z["risk"] - 0.1 * z["bias"] - 1.5)
     assert Scorecard().fit(X, y).features_ == ["reading", "bias"]
     assert Scorecard(min_iv=0.02).fit(X, y).dropped_["bias"].startswith("low IV")
+
+
+def bankrupts():
+    """Bankrupts are a little riskier, though less so than their bureau score says."""
+    X = normal(8000, ["bureau"]).assign(bankrupt=np.resize([1.0] + [0.0] * 9, 8000))
+    X["bureau"] -= X["bankrupt"]
+    return X, -X["bureau"] - 0.8 * X["bankrupt"] - 1.5
+
+
+def test_a_bankruptcy_never_earns_points_unless_it_is_kept_and_warned_about():
+    X, log_odds = bankrupts()
+    y = drawn(log_odds)
+    assert y[X["bankrupt"] == 1].mean() > y.mean()
+    card = Scorecard().fit(X, y)
+    assert card.dropped_["bankrupt"].startswith("wrong sign")
+    without = Scorecard().fit(X[["bureau"]], y)
+    assert np.abs(card.predict_proba(X) - without.predict_proba(X)).mean() < 0.015
+    with pytest.warns(UserWarning, match="'bankrupt' stays by `keep`, but has the wrong sign"):
+        assert Scorecard(keep=["bankrupt"]).fit(X, y).summary_["coefficient"][1] < 0
+
+
+def test_a_telling_blank_does_not_hide_a_wrong_sign():
+    X, log_odds = bankrupts()
+    blank = X.index % 10 == 5
+    X.loc[blank, "bankrupt"] = np.nan
+    y = drawn(log_odds + 2 * blank)
+    asked = pd.DataFrame({"bureau": 0, "bankrupt": [0, 1, None]})
+    sound = Scorecard().fit(X, drawn(log_odds + 2 * blank + 2 * (X["bankrupt"] == 1)))
+    for card in (Scorecard().fit(X, y), sound.refit_coefficients(X, y)):
+        clean, bankrupt, unknown = card.points(asked)
+        assert clean == bankrupt > unknown + 30
+    with pytest.warns(UserWarning, match="wrong sign"):
+        Scorecard(keep=["bankrupt"]).fit(X, y)
+
+
+def test_a_kept_trend_that_the_data_contradict_is_warned_about():
+    X = normal(2000, "ab")
+    with pytest.warns(UserWarning, match="all its intervals get the same points"):
+        Scorecard(monotonic={"a": "decreasing"}, keep=["a"]).fit(X, drawn(X["a"] + X["b"]))
 
 
 @pytest.mark.parametrize("fit", FITS)
