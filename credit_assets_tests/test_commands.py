@@ -46,8 +46,8 @@ def with_value(column, value):
         (applications().drop(columns="housing"), {}, ["applications.csv", "housing"]),
         (None, {"splitt": {}}, ["splitt", "'split'"]),
         (None, {"reject_inference": {"method": "fuzy"}}, ["fuzy", "fuzzy"]),
-        (with_value("decision", "maybe"), {}, ["applications.csv", "maybe", "decisions"]),
-        (with_value("status", "lost"), {}, ["applications.csv", "lost", "labels"]),
+        (with_value("decision", "maybe"), {}, ["applications.csv, line 2", "decisions"]),
+        (with_value("status", "lost"), {}, ["applications.csv, line 2", "labels"]),
     ],
     ids=["file", "column", "key", "method", "decision", "outcome"],
 )

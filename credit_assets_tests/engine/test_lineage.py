@@ -24,7 +24,7 @@ LOAN_OUTCOMES = Path(__file__).parents[2] / "dbt_like_sql" / "staging" / "loan_o
 
 
 def build_everything(folder):
-    write_project(folder, 2500, seed=3, compress=False, lifetime=False)
+    write_project(folder, 2500, seed=3, compress=False)
     with (folder / "credit.yaml").open("a") as settings:
         settings.write("seed_scan: {count: 2}\n")
         settings.write("strategy: {grades: {A: 560}}\nfairness: {groups: [housing]}\n")

@@ -35,6 +35,7 @@ def simulated_ins(seed, rows=3000):
             "dti": dti,
             "job": pd.Categorical.from_codes(job, ["Clerk", "CLERK", "Cook", "7"]),
             "flat": 1.0,
+            "application_id": np.arange(rows).astype(str),
         }
     )
 

@@ -19,9 +19,9 @@ class Cheat(RejectInferrer):
 
 def test_the_truth_recovers_the_whole_gap_and_approved_only_none_of_it():
     methods = ["none", "simple", "auto", Cheat(features=FEATURES)]
-    table = compare_inferrers(
-        LOANS, "bad", FEATURES, methods, repeats=3, scorecard=Scorecard(min_iv=0)
-    )
+    # With no selection, the classic fit makes the same card from true labels, inferred or observed.
+    classic = Scorecard(fit="woe", min_iv=0, max_p_value=1)
+    table = compare_inferrers(LOANS, "bad", FEATURES, methods, repeats=3, scorecard=classic)
     table = table.set_index("method")
     assert table["gap_recovered"][["none", "Cheat"]].tolist() == pytest.approx([0, 1])
     assert table["gap_recovered"]["simple"] < 0 < table["gap_recovered"]["auto"]
