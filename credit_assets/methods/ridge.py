@@ -77,7 +77,7 @@ def fit_ridge(
 
     def assess(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         likelihood, slope, curvature = link(at @ design, outcome)
-        return weights @ likelihood, lambda: (
+        return float(weights @ likelihood), lambda: (
             design @ (weights * slope),
             gram(design, weights * curvature),
         )
@@ -91,7 +91,7 @@ def maximise(assess: Assess, penalty: Floats, start: Floats, near: float) -> Fit
 
     def penalised(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         likelihood, derivatives = assess(at)
-        return likelihood - penalty @ at**2 / 2, derivatives
+        return likelihood - float(penalty @ at**2) / 2, derivatives
 
     coefficients = start
     height, derivatives = penalised(coefficients)
@@ -110,7 +110,7 @@ def maximise(assess: Assess, penalty: Floats, start: Floats, near: float) -> Fit
 
 def solve(information: Floats, penalty: Floats, pull: Floats) -> Floats:
     """The best coefficients under a penalty, or a row of them for each row of penalties."""
-    return np.linalg.solve(_curvature(information, penalty), pull)
+    return np.linalg.solve(_curvature(information, penalty), pull).astype(np.float64, copy=False)
 
 
 def log_bayes_factor(information: Floats, penalty: Floats, pull: Floats) -> Floats:

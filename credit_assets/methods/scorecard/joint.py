@@ -168,7 +168,7 @@ class Backfit:
 
     def contradicted(self) -> set[str]:
         """The curves that only the inferred labels show: observed loans reject them for none."""
-        rows, found = self.data.observed, set()
+        rows, found = self.data.observed, set[str]()
         if isinstance(rows, slice):
             return found
         weight, risk = self.weight[rows], self.odds[rows] / (1 + self.odds[rows])

@@ -73,7 +73,7 @@ def fit_logistic(design: WoeDesign, start: Floats | None = None) -> Fit:
         likelihood, gradient, information = 0.0, np.zeros(len(at)), np.zeros((len(at), len(at)))
         for matrix, bad, share in design.chunks():
             risk, losses = _risk_and_loss(at @ matrix, bad)
-            likelihood -= share @ losses
+            likelihood -= float(share @ losses)
             gradient += matrix @ (share * (risk - bad))
             information += gram(matrix, share * risk * (1 - risk))
         return likelihood, lambda: (gradient, information)

@@ -161,7 +161,7 @@ def merge(
     if len(curve) < 2 or not information.any():
         return np.zeros(len(curve), dtype=np.intp)
     explained = information @ (curve - np.average(curve, weights=information)) ** 2
-    price = max(_BIN_PRICE, _BIN_SHARE * explained)
+    price = max(_BIN_PRICE, _BIN_SHARE * float(explained))
     lifted = information * (curve - curve.min())
     sums = RunningSums.of_steps(information, lifted, weight, Outcomes(information))
 
