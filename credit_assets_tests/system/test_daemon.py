@@ -51,7 +51,7 @@ def test_a_dropped_file_ends_as_predictions_for_its_vintage_alone(trained, finis
         assert_same_tables(trained, by_hand, TAKEN_IN)
         rewritten = {name for name, _ in stored_files(trained).items() - before.items()}
         assert {name.split("/")[-1][:7] for name in rewritten if "/2024" in name} == {"2024-03"}
-        assert ui.stale() == {"sample_assignment", "overdue_table", "saved_model", "gate"}
+        assert ui.stale() == {"sample_assignment", "overdue_table", "saved_model"}
 
         (trained / "inbox" / "applications-fixed.csv").unlink()
         assert len(comes_to_rest_after(4)) == 4
