@@ -20,7 +20,7 @@ from credit_assets.warehouse.table import Staged, Table
 # The order in which rows are shown, whichever of these columns a table has.
 _ORDER = (
     *("kind", "file", "as_of", "vintage", "model_id", "label", "dpd", "mob", "from_rank"),
-    *("to_rank", "seed", "sample"),
+    *("to_rank", "seed", "sample", "scenario", "month", "segment", "value"),
 )
 
 
@@ -136,11 +136,13 @@ class Facts:
 
 
 def shown_rows(table: Table) -> pd.DataFrame:
-    """In order, with `mob3_dpd30` before `mob12_dpd30` and rates by count before amount."""
+    """In order, with `mob3_dpd30` before `mob12_dpd30` count before amount, and `base` first."""
 
     def rank(column: pd.Series) -> pd.Series:
         if column.name == "label":
             return column.astype("str").str.replace(r"\d+", lambda n: n[0].zfill(6), regex=True)
+        if column.name == "scenario":
+            return column.astype("str").replace({"base": "", "weighted": "\U0010ffff"})
         return column != "count" if column.name == "basis" else column
 
     rows = table.frame()

@@ -26,7 +26,7 @@ LOAN_OUTCOMES = Path(__file__).parents[2] / "dbt_like_sql" / "staging" / "loan_o
 def build_everything(folder):
     write_project(folder, 2500, seed=3, compress=False)
     with (folder / "credit.yaml").open("a") as settings:
-        settings.write("seed_scan: {count: 2}\n")
+        settings.write("seed_scan: {count: 2}\nsegments: [channel]\n")
         settings.write("strategy: {grades: {A: 560}}\nfairness: {groups: [housing]}\n")
     assert cli("run", folder) == 0
     shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
@@ -67,6 +67,7 @@ def test_each_assets_inputs_in_dagster_are_the_tables_that_it_reads(watched):
     opened["seed_scan"] = opened["inference_comparison"]
     opened["model_evidence"].discard("monitoring_rules")  # it writes that, in the model's folder
     definitions = project_definitions(folder)
+    untrue = {}
     for stage in STAGES:
         asset = definitions.resolve_assets_def(stage.name)
         loaded = {
@@ -74,7 +75,9 @@ def test_each_assets_inputs_in_dagster_are_the_tables_that_it_reads(watched):
             for name, key in asset.keys_by_input_name.items()
             if not asset.op.input_dict[name].dagster_type.is_nothing
         }
-        assert loaded == opened[stage.name] - {stage.name}, stage.name
+        if differing := loaded ^ (opened[stage.name] - {stage.name}):
+            untrue[stage.name] = differing
+    assert untrue == {}
     refs = definitions.resolve_assets_def("roll_rates").dependency_keys
     assert refs == {dg.AssetKey("loan_outcomes"), dg.AssetKey("raw_performance")}
 
