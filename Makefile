@@ -13,7 +13,7 @@ ui: install ## Dagster's UI, schedules and sensor for data/
 	$(BIN)/credit-assets ui data
 
 test: install
-	$(BIN)/pytest -q -n auto --dist loadscope
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadscope
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,6 +22,8 @@ from credit_assets_tests.lenders import (
     write_settings,
 )
 
+pytestmark = pytest.mark.slow
+
 BY_VINTAGE = [
     *("raw_applications", "approved_applications", "rejected_applications"),
     *("scores", "overdue_predictions"),

@@ -20,6 +20,8 @@ from credit_assets_tests.lenders import (
     write_lender,
 )
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {
     "vintages": {"first": "2024-01", "last": "2024-02"},
     "features": {

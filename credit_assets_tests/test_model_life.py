@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from credit_assets.assets import project_definitions
 from credit_assets_tests.lenders import (
@@ -18,6 +19,8 @@ from credit_assets_tests.lenders import (
     write_settings,
 )
 from credit_assets_tests.test_released_formats import released_project  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 YEAR = {"first": "2024-01", "last": "2024-12"}
 BACKUP = ("credit.yaml", "inbox", "models", "warehouse/score_history", "warehouse/forecast_history")

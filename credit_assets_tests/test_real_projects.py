@@ -4,6 +4,8 @@ import pytest
 
 from credit_assets_tests.lenders import cli, query
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "approved", "rejected", "bads", "labels"),

@@ -24,6 +24,8 @@ from credit_assets_tests.lenders import (
     write_settings,
 )
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {
     "name": "Loans <&> Co",
     "vintages": {"first": "2024-01", "last": "2024-12"},

@@ -22,6 +22,8 @@ from credit_assets_tests.lenders import (
     write_settings,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def live_files(folder):
     stored = {k: v for k, v in stored_files(folder).items() if k != "warehouse.duckdb"}

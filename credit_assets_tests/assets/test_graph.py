@@ -24,6 +24,8 @@ from credit_assets_tests.lenders import (
     write_settings,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def definitions(folder):
     return project_definitions(folder)

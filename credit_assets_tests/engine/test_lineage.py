@@ -20,6 +20,8 @@ from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Draft, Table, checksum
 from credit_assets_tests.lenders import assert_same_tables, cli, model_id, query, write_lender
 
+pytestmark = pytest.mark.slow
+
 LOAN_OUTCOMES = Path(__file__).parents[2] / "dbt_like_sql" / "staging" / "loan_outcomes.sql"
 
 

@@ -12,6 +12,8 @@ from credit_assets_tests.intake.lender import COLUMNS, HEADER, Lender, csv, soun
 from credit_assets_tests.lenders import cli, query
 from credit_assets_tests.servicer import read_labels
 
+pytestmark = pytest.mark.slow
+
 NOT_RESULTS = ["sha256", "scored_at"]
 ENDS = {  # of loans of 2024-01: the status, its date and the loss
     1: "bad,2024-03-31,900",

@@ -16,6 +16,8 @@ from credit_assets_tests.lenders import (
 )
 from credit_assets_tests.models.export.models import results
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = SETTINGS["columns"] | {"knock_out": "policy"}
 KEPT = {"type": "number", "keep": True}
 FEATURES = {

@@ -6,6 +6,8 @@ import pytest
 from credit_assets.pipeline import loss_book
 from credit_assets_tests.lenders import cli, table
 
+pytestmark = pytest.mark.slow
+
 MAY, JUNE = date(2025, 5, 1), date(2025, 6, 1)
 
 

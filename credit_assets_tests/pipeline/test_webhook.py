@@ -6,6 +6,8 @@ import pytest
 
 from credit_assets_tests.lenders import applications, cli, run_lender, table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def mock(monkeypatch):
