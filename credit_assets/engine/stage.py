@@ -18,7 +18,7 @@ _NO_INPUTS = ("return", "previous")
 
 @dataclass(frozen=True)
 class Stage:
-    """docs/architecture.md explains the options, and the arguments that a stage can ask for."""
+    """docs/maintain/architecture.md explains the options, and the arguments a stage can take."""
 
     name: str
     description: str

@@ -28,7 +28,7 @@ _EXTRA_METRICS = (
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Small tables about one model; docs/reports.md defines the measures. Some may be empty."""
+    """Small tables about one model, some perhaps empty. See docs/develop/reports.md."""
 
     metrics: pd.DataFrame
     gains: pd.DataFrame
