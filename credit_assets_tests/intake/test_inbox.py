@@ -11,8 +11,8 @@ from credit_assets.errors import InputError
 from credit_assets.intake import application_file, listing
 from credit_assets.intake.inbox import inbox_fingerprint, take_inbox
 from credit_assets.intake.vintages import Vintages
-from credit_assets.project import settings
 from credit_assets.project.folder import Project
+from credit_assets.project.settings import inputs
 from credit_assets_tests.intake.lender import csv, sound_rows
 
 JANUARY, FEBRUARY = date(2024, 1, 1), date(2024, 2, 1)
@@ -74,7 +74,7 @@ def test_a_new_month_is_a_change(taken, monkeypatch):
     taken.configure(vintages={"first": "2024-01"})
     seen = []
     for today in (JANUARY, FEBRUARY):
-        monkeypatch.setattr(settings, "current_month", lambda today=today: today)
+        monkeypatch.setattr(inputs, "current_month", lambda today=today: today)
         seen.append((inbox_fingerprint(taken.project), max(taken.take().vintage_digests)))
     assert seen[0][0] != seen[1][0]
     assert [month for _, month in seen] == [JANUARY, FEBRUARY]
