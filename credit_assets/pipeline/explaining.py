@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 
 from credit_assets.errors import InputError
 from credit_assets.intake.spelling import respell
+from credit_assets.methods.formats import one_line
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.history import input_columns
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
-from credit_assets.reports.formats import one_line
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Table, to_frame
 

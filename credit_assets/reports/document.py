@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import pandas as pd
 
+from credit_assets.methods.charts import Drawing
+from credit_assets.methods.formats import Format
 from credit_assets.methods.workbook import Sheet
-from credit_assets.reports.charts import Drawing
-from credit_assets.reports.formats import Format
 from credit_assets.reports.vocabulary import format_of, heading_of
 
 
@@ -62,13 +62,15 @@ class Chart(NamedTuple):
     wide: bool = False
 
     def svg(self, narrow: bool = False) -> str:
-        from credit_assets.reports.charts.pictures import NARROW, WIDE, svg
+        from credit_assets.methods.charts.painting import NARROW, WIDE
+        from credit_assets.reports.pictures import svg
 
         return svg(self.drawing, WIDE if self.wide and not narrow else NARROW)
 
     def png(self) -> bytes:
         """Without the title and the note, at 180 pixels to the inch."""
-        from credit_assets.reports.charts.pictures import NARROW, WIDE, png
+        from credit_assets.methods.charts.painting import NARROW, WIDE
+        from credit_assets.reports.pictures import png
 
         return png(self.drawing, WIDE if self.wide else NARROW)
 

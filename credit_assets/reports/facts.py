@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import pandas as pd
 
+from credit_assets.methods.formats import listed
 from credit_assets.models.alerts import RULES, Alert
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import Settings
-from credit_assets.reports.formats import listed
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
 

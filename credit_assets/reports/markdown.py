@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import pandas as pd
 
+from credit_assets.methods.formats import one_line
 from credit_assets.reports.document import Chart, ReportTable
-from credit_assets.reports.formats import one_line
 
 MOST_ROWS = 60
 

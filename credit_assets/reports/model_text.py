@@ -2,9 +2,9 @@
 
 import textwrap
 
+from credit_assets.methods.formats import one_line
 from credit_assets.models import alerts
 from credit_assets.models.registry import Registry
-from credit_assets.reports.formats import one_line
 from credit_assets.reports.sections.rivals import gate_table, model_tables
 from credit_assets.reports.summary import WIDTH, aligned
 from credit_assets.warehouse.table import Staged

@@ -7,8 +7,8 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
+from credit_assets.methods.formats import counted
 from credit_assets.reports.document import Report, ReportTable
-from credit_assets.reports.formats import counted
 
 MOST_ROWS = 300
 _MEDIUM_TEXT, _LONG_TEXT = 11, 28

@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from credit_assets.methods.formats import PERCENT, one_line, text_width
 from credit_assets.models.alerts import observed_metrics
 from credit_assets.reports.document import ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import PERCENT, one_line, text_width
 from credit_assets.reports.sections import coverage, experiments, forecasts, rows
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, heading_of
 from credit_assets.warehouse.store import Warehouse

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from credit_assets.reports.formats import (
+from credit_assets.methods.formats import (
     COUNT,
     DECIMAL,
     FACTOR,

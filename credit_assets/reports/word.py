@@ -13,7 +13,8 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
 
-from credit_assets.reports.charts import BLUE
+from credit_assets.methods.charts import BLUE
+from credit_assets.methods.formats import one_line, text_width
 from credit_assets.reports.document import (
     Block,
     Chart,
@@ -25,7 +26,6 @@ from credit_assets.reports.document import (
     Report,
     ReportTable,
 )
-from credit_assets.reports.formats import one_line, text_width
 
 _TEXT_CM = 17.0  # A4, less the margins
 _LETTERS = 102  # that fit across it in a table

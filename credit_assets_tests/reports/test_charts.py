@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from credit_assets.reports.charts import ORANGE, Series, bar_chart, plot
+from credit_assets.methods.charts import ORANGE, Series, bar_chart, plot
 from credit_assets.reports.document import Chart
 
 levels = st.lists(st.floats(-1e9, 1e9) | st.just(np.nan), max_size=6)

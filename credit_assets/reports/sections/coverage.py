@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from credit_assets.methods.formats import COUNT, counted
 from credit_assets.project.label_reasons import REASONS
 from credit_assets.reports.document import Blocks, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import COUNT, counted
 from credit_assets.reports.vocabulary import at_label
 
 

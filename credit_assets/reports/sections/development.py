@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from credit_assets.methods.formats import counted, listed
 from credit_assets.models import alerts
 from credit_assets.models.protected import protected_features
 from credit_assets.project.folder import SETTINGS_FILE
 from credit_assets.project.months import month_spans, parse_month
 from credit_assets.reports.document import Blocks, Listing, Notice, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import counted, listed
 from credit_assets.reports.sections import coverage, inference, portfolio, provenance, rivals, rows
 from credit_assets.reports.sections import fairness as groups
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, label_meaning

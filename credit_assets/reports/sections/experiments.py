@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.document import Blocks, Chart, Charts, Notice, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.sections.validation import SAMPLE_COLOURS
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
 from credit_assets.warehouse.table import Staged

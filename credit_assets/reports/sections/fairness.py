@@ -3,9 +3,9 @@
 import pandas as pd
 
 from credit_assets.methods.fairness import MIN_GROUP
+from credit_assets.methods.formats import COUNT, DECIMAL, FACTOR, PERCENT, RATE
 from credit_assets.reports.document import Blocks, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import COUNT, DECIMAL, FACTOR, PERCENT, RATE
 from credit_assets.reports.vocabulary import at_label
 
 _MOST_PROXIES = 3

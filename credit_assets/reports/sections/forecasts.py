@@ -6,10 +6,11 @@ from typing import Literal
 
 import pandas as pd
 
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import DECIMAL, PERCENT, counted, months
 from credit_assets.models import alerts
 from credit_assets.models.monitoring.outcomes import span
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
 from credit_assets.reports.document import (
     Blocks,
     Chart,
@@ -20,7 +21,6 @@ from credit_assets.reports.document import (
     ReportTable,
 )
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, PERCENT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, label_meaning
 
 _INTERVAL = {"lower": "90% from", "upper": "90% to"}

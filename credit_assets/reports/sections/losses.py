@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import COUNT, PERCENT, WHOLE, months
 from credit_assets.reports.document import (
     Blocks,
     Chart,
@@ -14,7 +15,6 @@ from credit_assets.reports.document import (
     ReportTable,
 )
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import COUNT, PERCENT, WHOLE, months
 
 _MONEY = {
     "lent": "Lent",

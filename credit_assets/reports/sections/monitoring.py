@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from credit_assets.methods.formats import PERCENT, TENTHS
 from credit_assets.models.monitoring.features import LARGE_CSI, MATERIAL_SHIFT, latest_rows
 from credit_assets.models.monitoring.outcomes import span
 from credit_assets.reports.document import Blocks, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import PERCENT, TENTHS
 from credit_assets.reports.vocabulary import at_label
 
 _HEADINGS = {

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import PERCENT, RATE, months
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import PERCENT, RATE, months
 from credit_assets.reports.sections.monitoring import arrears_by_month
 
 _LONGEST_CURVE = 36

@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import DECIMAL, PERCENT
 from credit_assets.models.evaluation import OBSERVED, OLD_SCORE, WITH_INFERRED
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, PERCENT
 from credit_assets.reports.vocabulary import SAMPLE_NAMES
 from credit_assets.warehouse.table import Staged
 

@@ -6,11 +6,11 @@ import pandas as pd
 
 from credit_assets.intake.ledger import FATES
 from credit_assets.intake.quarantine import RULES
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import COUNT, counted, months
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import COUNT, counted, months
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of
 from credit_assets.warehouse.table import Table
 

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import RATE, counted
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import RATE, counted
 
 _MOST_FEATURES, _MOST_BINS = 12, 20
 _MOST_ROWS_LEFT_OUT = 200

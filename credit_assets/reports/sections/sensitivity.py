@@ -2,12 +2,12 @@
 
 from typing import Any, Literal
 
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import PERCENT, listed
 from credit_assets.models.evaluation import Evaluation
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import PERCENT, listed
 
 _RANGE = ["bad_rate", "bad_rate_low", "bad_rate_high"]
 

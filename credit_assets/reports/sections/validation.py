@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods import charts
+from credit_assets.methods.charts import Series
+from credit_assets.methods.formats import DECIMAL, PERCENT, counted
 from credit_assets.models.alerts import observed_metrics
 from credit_assets.models.evaluation import Evaluation
-from credit_assets.reports import charts
-from credit_assets.reports.charts import Series
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.formats import DECIMAL, PERCENT, counted
 from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
 
 SAMPLE_COLOURS = {"ins": charts.GREY, "oos": charts.BLUE, "oot": charts.TEAL}

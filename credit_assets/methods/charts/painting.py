@@ -1,120 +1,65 @@
-"""Draws with matplotlib: SVG whose text is set in the reader's own fonts, or PNG."""
+"""Paints drawings with matplotlib, laid out by counting pixels: no layout engine is as quick."""
 
-import io
 import math
-import pickle
-import re
 import textwrap
-import threading
-import warnings
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
-import matplotlib
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 
+from credit_assets.methods.charts.drawings import RED, Bars, Drawing, Plot, Series
+from credit_assets.methods.formats import Format, text_width
 from credit_assets.methods.inputs import Floats
-from credit_assets.reports.charts.drawings import BLUE, PALE, RED, Bars, Drawing, Plot, Series
-from credit_assets.reports.formats import Format, text_width
 
 # In pixels. A narrow chart fills half a desktop's page, and shrinks little on a phone.
 NARROW, WIDE = 420, 880
-_INK, _GRID = "#3c4654", "#e4e8ee"
+INK, GRID = "#3c4654", "#e4e8ee"
 _LETTER, _LINE = 7.0, 15
 _STYLE: dict[Any, Any] = {
     "font.size": 12.5,
     "text.parse_math": False,
-    "text.color": _INK,
+    "text.color": INK,
     "svg.fonttype": "none",
-    "axes.edgecolor": _GRID,
-    "axes.labelcolor": _INK,
+    "axes.edgecolor": GRID,
+    "axes.labelcolor": INK,
     "axes.axisbelow": True,
-    "grid.color": _GRID,
+    "grid.color": GRID,
     **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
-    **{f"{axis}tick.labelcolor": _INK for axis in "xy"},
+    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
     "xtick.bottom": False,
     "ytick.left": False,
 }
-# The page's own colours take these ones' place, so that a dark page can lighten them.
-_ON_PAGE = {_INK: "currentColor"} | {
-    colour: f"var(--{name},{colour})"
-    for name, colour in {"line": _GRID, "blue": BLUE, "pale": PALE, "red": RED}.items()
-}
 _EAST_ASIAN_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "PingFang SC", "WenQuanYi Zen Hei")
-_NEEDLESS = re.compile(
-    r"""(?<=<g) id="[^"]*"| clip-path="[^"]*"|font-family: 'DejaVu Sans';?|(?<=\.\d\d)\d+"""
-)
-_drawing = threading.Lock()
 
 
-def svg(drawing: Drawing, width: int) -> str:
-    """A run draws a chart once, though both an asset's preview and the page show it."""
-    return _svg(pickle.dumps(drawing), width)
+class Place(NamedTuple):
+    """The plotted area within its chart, and the whole chart's height, in pixels."""
+
+    left: float
+    bottom: float
+    wide: float
+    tall: float
+    height: float
 
 
-def png(drawing: Drawing, width: int) -> bytes:
+def installed_fonts() -> tuple[str, ...]:
     installed = {font.name for font in fontManager.ttflist}
-    fonts = ("DejaVu Sans", *(name for name in _EAST_ASIAN_FONTS if name in installed))
-    picture = io.BytesIO()
-    with _drawn(drawing, width, fonts) as figure:
-        figure.savefig(picture, format="png", dpi=180, facecolor="white", bbox_inches="tight")
-    return picture.getvalue()
+    return ("DejaVu Sans", *(name for name in _EAST_ASIAN_FONTS if name in installed))
 
 
-@lru_cache(128)
-def _svg(pickled: bytes, width: int) -> str:
-    text = io.StringIO()
-    with _drawn(pickle.loads(pickled), width, ("DejaVu Sans",)) as figure:
-        # Markers get ids, which two charts on one page must not share.
-        matplotlib.rcParams["svg.hashsalt"] = str(zlib.crc32(pickled, width))
-        FigureCanvasSVG(figure).print_svg(text, metadata={"Date": None})
-        height = round(figure.bbox.height)
-    body = text.getvalue().partition("</defs>")[2]  # after the credits and a style for all of HTML
-    body = re.sub(r"<[^>]*>", lambda tag: _for_page(tag[0]), re.sub(r"\s*\n\s*", " ", body))
-    return (
-        '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
-        f'viewBox="0 0 {width} {height}" width="{width}" height="{height}" '
-        f'font-family="sans-serif" style="background:var(--paper,#fff)">{body}'
-    )
-
-
-def _for_page(tag: str) -> str:
-    tag = _NEEDLESS.sub("", tag)
-    return re.sub(r"(?<=: )#\w{6}", lambda colour: _ON_PAGE.get(colour[0], colour[0]), tag)
-
-
-@contextmanager
-def _drawn(drawing: Drawing, width: int, fonts: tuple[str, ...]) -> Iterator[Figure]:
+def styled(fonts: tuple[str, ...]) -> AbstractContextManager[None]:
     style: list[Any] = ["default", _STYLE | {"font.family": list(fonts)}]
-    with _drawing, matplotlib.style.context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, axes = _canvas(isinstance(drawing, Plot), fonts)
-        for artist in (*axes.lines, *axes.collections, *axes.texts, *figure.legends):
-            artist.remove()
-        if isinstance(drawing, Plot):
-            left, right, bottom, tall = _plot(axes, drawing, width)
-        else:
-            left, right, bottom, tall = _bars(axes, drawing, width)
-        height = bottom + tall + _legend(figure, axes, width) + 10
-        figure.set_size_inches(width / 72, height / 72)
-        axes.set_position((left / width, bottom / height, (right - left) / width, tall / height))
-        yield figure
+    return matplotlib.style.context(style)
 
 
-@cache
-def _canvas(with_axes: bool, fonts: tuple[str, ...]) -> tuple[Figure, Axes]:
-    """Kept from chart to chart, since making axes and their ticks is half of a chart's time."""
-    figure = Figure(dpi=72, facecolor="none")
+def add_axes(figure: FigureBase, with_axes: bool) -> Axes:
     axes = figure.add_axes((0, 0, 1, 1), frameon=False)
     axes.grid(axis="y")
     axes.set_autoscale_on(False)
@@ -123,7 +68,15 @@ def _canvas(with_axes: bool, fonts: tuple[str, ...]) -> tuple[Figure, Axes]:
     axes.yaxis.set_label_coords(0, 0)
     if not with_axes:
         axes.set_axis_off()
-    return figure, axes
+    return axes
+
+
+def paint(axes: Axes, drawing: Drawing, width: int) -> Place:
+    if isinstance(drawing, Plot):
+        left, right, bottom, tall = _plot(axes, drawing, width)
+    else:
+        left, right, bottom, tall = _bars(axes, drawing, width)
+    return Place(left, bottom, right - left, tall, bottom + tall + _legend(axes, width) + 10)
 
 
 def _plot(axes: Axes, plot: Plot, width: int) -> tuple[float, float, float, float]:
@@ -166,7 +119,7 @@ def _bars(axes: Axes, bars: Bars, width: int) -> tuple[float, float, float, floa
     low, high = _span([[bars.origin], *(array for one in bars.series for array in one.arrays())])
     axes.set_xlim(low, high)
     axes.set_ylim(max(len(rows), 1) - 0.5, -0.5)
-    axes.axvline(bars.origin, color=_INK, linewidth=0.5, clip_on=False)
+    axes.axvline(bars.origin, color=INK, linewidth=0.5, clip_on=False)
     step = _LINE / row_height
     for place, one in enumerate(bars.series):
         _series(axes, one, rows + step * (place - (count - 1) / 2), step * 0.9, bars.origin, 7, -1)
@@ -208,12 +161,12 @@ def _series(
             axes.fill_between(places, lower, upper, alpha=0.18, linewidth=0, **style)
         return
     if ranged.any():
-        whiskers = style | {"color": _INK} if one.kind == "bars" else style
+        whiskers = style | {"color": INK} if one.kind == "bars" else style
         ends = np.column_stack([lower, upper, lower * np.nan])[ranged].ravel()
         axes.plot(*[places[ranged].repeat(3), ends][::turn], linewidth=1.5, **whiskers)
 
 
-def _legend(figure: Figure, axes: Axes, width: int) -> float:
+def _legend(axes: Axes, width: int) -> float:
     """Gives the height that it takes."""
     keys, names = axes.get_legend_handles_labels()
     if not names:
@@ -221,7 +174,7 @@ def _legend(figure: Figure, axes: Axes, width: int) -> float:
     widths = sorted((_width(name) + 32 for name in names), reverse=True)
     columns = max(int((np.cumsum(widths) <= width).sum()), 1)
     gaps = {"borderpad": 0, "borderaxespad": 0.2, "columnspacing": 1, "handletextpad": 0.4}
-    figure.legend(
+    axes.figure.legend(
         keys, names, loc="upper left", ncols=columns, frameon=False, handlelength=1.3, **gaps
     )
     return 19 * math.ceil(len(names) / columns) + 4

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from credit_assets.methods.formats import NUMBER, PERCENT, Format, one_line
 from credit_assets.methods.inputs import Floats
-from credit_assets.reports.formats import NUMBER, PERCENT, Format, one_line
 
 BLUE, ORANGE, TEAL, RED = "#1f4e8c", "#d9781c", "#1b8a84", "#b3261e"
 GREY, PALE = "#7b8694", "#c3d3e8"

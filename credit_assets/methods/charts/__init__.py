@@ -1,6 +1,6 @@
-"""A section says what a chart shows; matplotlib draws it for the page, the UI or a document."""
+"""A caller says what a chart shows; matplotlib, loaded only then, draws it."""
 
-from credit_assets.reports.charts.drawings import (
+from credit_assets.methods.charts.drawings import (
     BLUE,
     GREY,
     ORANGE,
