@@ -6,7 +6,7 @@ Names load on first use, so importing the package costs nothing and never import
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 _PUBLIC_NAMES = {
     "errors": ["InputError"],
