@@ -30,7 +30,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from credit_assets import commands
 
     try:
-        return getattr(commands, command)(**options) or 0
+        status = getattr(commands, command)(**options) or 0
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would flush again on its way out.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return 141  # as a shell reports SIGPIPE
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -95,15 +102,16 @@ def _parser() -> argparse.ArgumentParser:
     add("-p", "--port", type=int, default=3000, help="on 127.0.0.1 (default: %(default)s)")
     command("worker", "take steps from the Celery broker that the project's dagster.yaml names")
 
+    saved = "a project, for its model in force; its models/<name or id>; or a model.json"
     add = command("score", "score a file with a saved model", in_project=False)
-    add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
+    add("model", metavar="MODEL", type=Path, help=saved)
     add("file", metavar="FILE", type=Path, help="the applications, in any format the inbox takes")
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="a .csv or .parquet file")
     add("--against", metavar="COLUMN", help="another engine's points; exit 1 if any differ")
     reading_options(add, "encoding", "delimiter", "decimal", "sheet")
 
     add = command("export", "write a saved model as SQL or PMML", in_project=False)
-    add("model", metavar="MODEL", type=Path, help="a folder in models/, or its model.json")
+    add("model", metavar="MODEL", type=Path, help=saved)
     kinds = "duckdb, sqlite, postgres, mysql, sqlserver, oracle, snowflake, bigquery, spark or pmml"
     add("--to", metavar="KIND", required=True, help=kinds)
     add("-o", "--output", metavar="OUT", type=Path, required=True, help="the file to write")

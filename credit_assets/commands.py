@@ -180,18 +180,20 @@ def worker(folder: Path) -> None:
 
 
 def score(model: Path, file: Path, output: Path, against: str | None, **reading: str | None) -> int:
+    from credit_assets.models.locating import located
     from credit_assets.models.score_file import score_file
 
     given = {key: value for key, value in reading.items() if value is not None}
-    said, agrees = score_file(model, file, output, given, against)
+    said, agrees = score_file(located(model), file, output, given, against)
     print(said)
     return int(not agrees)
 
 
 def export(model: Path, to: str, output: Path, table: str) -> None:
     from credit_assets.models.export import export_file
+    from credit_assets.models.locating import located
 
-    print(export_file(model, to, output, table))
+    print(export_file(located(model), to, output, table))
 
 
 def init(folder: Path, files: list[Path], **reading: str | None) -> None:
