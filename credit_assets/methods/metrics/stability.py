@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_floats, as_weights, require_columns
 from credit_assets.methods.metrics.tally import Codes, band_starts, distinct
 
@@ -29,7 +30,7 @@ def psi(expected_weights: ArrayLike, actual_weights: ArrayLike) -> float:
         return np.nan
     bins = np.size(expected_weights)
     expected = as_weights(expected_weights, bins, "expected_weights")
-    return float(_index(expected, as_weights(actual_weights, bins, "actual_weights")))
+    return float(psi_of_bins(expected, as_weights(actual_weights, bins, "actual_weights")))
 
 
 def chance_psi(rows: int, bands: int = 10) -> float:
@@ -39,7 +40,7 @@ def chance_psi(rows: int, bands: int = 10) -> float:
     """
     even = np.full(bands, 1 / bands)
     samples = np.random.default_rng(0).multinomial(rows, even, 10_000)
-    return float(np.quantile(_index(even, samples), 0.999))
+    return float(np.quantile(psi_of_bins(even, samples), 0.999))
 
 
 def stability_index(
@@ -62,7 +63,7 @@ def stability_index(
     after_weight = as_weights(actual_weight, len(after), "actual_weight")
     both = pd.concat([before, after], ignore_index=True).infer_objects()
     if pd.api.types.is_numeric_dtype(both):
-        codes = _number_bands(as_floats(both, "expected"), before_weight, bands)
+        codes = number_bands(as_floats(both, "expected"), before_weight, bands)
     else:
         codes = pd.factorize(both, use_na_sentinel=False)[0]
     bins = codes.max(initial=0) + 1
@@ -93,16 +94,16 @@ def csi(
     return pd.Series(indices, index=expected.columns, name="csi", dtype=float)
 
 
-def _index(expected: np.ndarray, actual: np.ndarray) -> Floats:
-    """Over the last axis."""
+def psi_of_bins(expected: np.ndarray, actual: np.ndarray) -> Floats:
+    """`psi` over the last axis, unchecked. It is NaN where a side has no weight."""
     before, after = (
-        np.maximum(weights / weights.sum(-1, keepdims=True), SMALLEST_SHARE)
+        np.maximum(ratio(weights, weights.sum(-1, keepdims=True)), SMALLEST_SHARE)
         for weights in (expected, actual)
     )
     return ((after - before) * np.log(after / before)).sum(-1)
 
 
-def _number_bands(numbers: Floats, expected_weight: Floats, bands: int) -> Codes:
+def number_bands(numbers: Floats, expected_weight: Floats, bands: int) -> Codes:
     """Each number's band, cut on the leading, expected rows. Band 0 is for the missing."""
     expected = numbers[: len(expected_weight)]
     known = ~np.isnan(expected)
