@@ -17,6 +17,7 @@ from credit_assets.methods.metrics.tally import as_flags, as_scores, distinct
 MIN_GROUP = 30
 POOLED, NOT_STATED = "Small groups, pooled", "Not stated"
 _MOST_NUMBERS, _NUMBER_BANDS = 12, 5
+_YEAR_OF_DATE = r"^(\d{4})[-/.]\d\d?[-/.]\d\d?\b|^\d\d?[-/. ]\w{1,9}[-/. ](\d{4})\b"
 _STANDS_IN, _LUCK = 0.2, 0.001
 _RANGE = ("", "_lower", "_upper")
 _ON_LOANS = [
@@ -42,8 +43,9 @@ def fairness_table(
     """A row for each group: approvals at the cut-off, calibration and AUC, with 95% intervals.
 
     `approval_ratio` is a group's approval rate over the highest. `y` is missing for whoever has no
-    outcome, and `loan_weight` takes the place of `weight` for those who have. Groups of under
-    `min_size` rows are pooled, and so few loans show no outcomes.
+    outcome, and `loan_weight` takes the place of `weight` for those who have; so a row of no
+    `weight` counts as a loan alone. Groups of under `min_size` applicants are pooled, and so few
+    loans show no outcomes.
 
     >>> table = fairness_table(["a"] * 40 + ["b"] * 40, [600] * 50 + [500] * 30, cutoff=550)
     >>> table[["group", "approval_rate", "approval_ratio"]]
@@ -51,20 +53,20 @@ def fairness_table(
     0     a           1.00            1.00
     1     b           0.25            0.25
     """
-    names, codes = _groups(group, min_size)
+    names, codes, weights = _applicants(group, weight, min_size)
     rows = len(codes)
-    score, weights = as_scores(points, rows, "points"), as_weights(weight, rows, "weight")
+    score = as_scores(points, rows, "points")
     approved = (score >= cutoff) & ~as_flags(knock_out, rows, "knock_out")
     total, squares = (np.bincount(codes, each, len(names)) for each in (weights, weights**2))
     rate, size = _rates(codes, approved, weights), ratio(total**2, squares)
     columns: dict[str, ArrayLike] = {
         "group": names,
-        "applications": np.bincount(codes),
+        "applications": np.bincount(codes[weights > 0], minlength=len(names)),
         "share": total / total.sum(),
     }
     rates = rate, *jeffreys_interval(rate, size)
     columns |= zip((f"approval_rate{end}" for end in _RANGE), rates, strict=True)
-    columns |= zip((f"approval_ratio{end}" for end in _RANGE), _ratios(*rates), strict=True)
+    columns |= zip((f"approval_ratio{end}" for end in _RANGE), _ratios(rate, size), strict=True)
     table = pd.DataFrame(columns)
     if y is None:
         return table
@@ -107,10 +109,10 @@ def proxy_table(
     squares to come as near to the old scores as they can, and as many are approved as before.
     `auc_cost` is what that loses, and `parity_gain` what it adds to the lowest approval ratio.
     """
-    names, codes = _groups(group, min_size)
+    names, codes, weights = _applicants(group, weight, min_size)
     rows = len(codes)
     parts = np.array([as_scores(feature_points[name], rows, name) for name in feature_points])
-    weights, allowed = as_weights(weight, rows, "weight"), ~as_flags(knock_out, rows, "knock_out")
+    allowed = ~as_flags(knock_out, rows, "knock_out")
     bad, of_loans = _outcomes(np.full(rows, np.nan) if y is None else y, weights, loan_weight)
     loans, score = np.flatnonzero(~np.isnan(bad)), parts.sum(axis=0)
     covariance = np.atleast_2d(np.cov(parts, aweights=weights, ddof=0))
@@ -138,27 +140,52 @@ def proxy_table(
     return table.sort_values("association", ascending=False, kind="stable", ignore_index=True)
 
 
-def _groups(group: ArrayLike, min_size: int) -> tuple[list[str], Codes]:
-    """Numbers with many values, such as ages, fall into fifths."""
+def _groups(group: ArrayLike, applied: NDArray[np.bool_], min_size: int) -> tuple[list[str], Codes]:
+    """The groups' names, and each row's place among them. Only those who `applied` count."""
     in_range(min_size, "min_size", 1, whole=True)
-    if np.ndim(group) != 1 or not np.size(group):
-        raise InputError("'group' must hold one value for each applicant.")
-    codes, values = pd.factorize(pd.Series(group), sort=True)
-    names = [f"{value:g}" if isinstance(value, float) else str(value) for value in values]
-    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
-    if len(names) > _MOST_NUMBERS and not np.isnan(numbers).any():
-        shares = np.arange(1, _NUMBER_BANDS) / _NUMBER_BANDS
-        cuts = np.unique(np.quantile(numbers[codes[codes >= 0]], shares, method="lower"))
-        codes = np.append(np.searchsorted(cuts, numbers), -1)[codes]
-        inner = (f"Over {low:g} to {high:g}" for low, high in pairwise(cuts))
-        names = [f"Up to {cuts[0]:g}", *inner, f"Over {cuts[-1]:g}"]
-    names, codes = [*names, NOT_STATED], codes % (len(names) + 1)
-    counts = np.bincount(codes, minlength=len(names))
-    pooled = _too_small(counts, min_size)
-    kept = np.flatnonzero(~pooled & (counts > 0))
+    codes, values = pd.factorize(pd.Series(group), sort=True, use_na_sentinel=False)
+    named = _names(pd.Series(values), np.bincount(codes, applied))
+    codes, names = named.cat.codes.to_numpy(np.intp)[codes], list(named.cat.categories)
+    counts = np.bincount(codes, applied, len(names))
+    present = np.bincount(codes, minlength=len(names)) > 0
+    pooled = _too_small(np.where(present, counts.clip(1), 0), min_size)
+    kept = np.flatnonzero(present & ~pooled)
     renumbered = np.full(len(names), len(kept))
     renumbered[kept] = np.arange(len(kept))
     return [*(names[code] for code in kept), *[POOLED] * bool(pooled.any())], renumbered[codes]
+
+
+def _names(values: pd.Series, counts: np.ndarray) -> pd.Series:
+    """Each value's group, as a category. Spellings of one word take the commonest's name.
+
+    A date counts as its year. Many numbers, such as ages, fall into fifths.
+    """
+    text = values.astype("str").str.strip().replace("", None)
+    text = text.str.extract(_YEAR_OF_DATE).bfill(axis=1)[0].fillna(text)
+    numbers = pd.to_numeric(text, errors="coerce").replace([-np.inf, np.inf], np.nan)
+    known = numbers.dropna()
+    if known.nunique() > _MOST_NUMBERS and counts[known.index].any():
+        shares = np.arange(1, _NUMBER_BANDS) / _NUMBER_BANDS
+        cuts = np.quantile(known, shares, weights=counts[known.index], method="inverted_cdf")
+        ends = [f"{cut:.15g}" for cut in np.unique(cuts)]
+        inner = (f"Over {low} to {high}" for low, high in pairwise(ends))
+        order = [f"Up to {ends[0]}", *inner, f"Over {ends[-1]}"]
+        text[known.index] = np.array(order)[np.searchsorted(np.unique(cuts), known)]
+    else:
+        text, order = text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True), []
+    by_count = text.iloc[np.argsort(-counts, kind="stable")]
+    text = by_count.groupby(by_count.str.casefold()).transform("first").sort_index()
+    order = list(dict.fromkeys([*order, *text.dropna(), NOT_STATED]))
+    return text.fillna(NOT_STATED).astype(pd.CategoricalDtype(order))
+
+
+def _applicants(
+    group: ArrayLike, weight: ArrayLike | None, min_size: int
+) -> tuple[list[str], Codes, Floats]:
+    if np.ndim(group) != 1 or not np.size(group):
+        raise InputError("'group' must hold one value for each applicant.")
+    weights = as_weights(weight, np.size(group), "weight")
+    return *_groups(group, weights > 0, min_size), weights
 
 
 def _too_small(counts: np.ndarray, min_size: int) -> NDArray[np.bool_]:
@@ -182,16 +209,30 @@ def _rates(codes: Codes, chances: np.ndarray, weights: Floats, count: int = 0) -
     return ratio(np.bincount(codes, weights * chances, count), np.bincount(codes, weights, count))
 
 
-def _ratios(rate: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each rate over the highest. Their two intervals are combined on the log scale (MOVER)."""
-    top = np.nanargmax(rate)
+def _ratios(rate: Floats, size: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each rate over the highest, with intervals that hold for all the groups at once.
+
+    Any group may truly be the highest, and among many one is by luck. So each is set against every
+    other, at Bonferroni's level. Two Jeffreys intervals are combined on the log scale (MOVER).
+    """
+    pairs = max(len(rate) * (len(rate) - 1) / 2, 1)
+    lower, upper = jeffreys_interval(rate, size, 0.025 / pairs)
+    low, high = np.ones((2, len(rate)))
     with np.errstate(divide="ignore", invalid="ignore"):
         below, above = np.log(rate / lower), np.log(upper / rate)
-        share = rate / rate[top]
-        low = np.where(rate > 0, share / np.exp(np.hypot(below, above[top])), share)
-        high = np.where(rate > 0, share * np.exp(np.hypot(above, below[top])), upper / lower[top])
-    low[top] = high[top] = share[top]
-    return share, low, np.where(np.isnan(share), np.nan, high)
+        for rival in np.flatnonzero(upper >= np.nanmax(lower)):
+            share, both = rate / rate[rival], (rate > 0) & (rate[rival] > 0)
+            least = np.where(
+                both, share / np.exp(np.hypot(below, above[rival])), lower / upper[rival]
+            )
+            most = np.where(
+                both, share * np.exp(np.hypot(above, below[rival])), upper / lower[rival]
+            )
+            least[rival] = 1
+            low, high = np.fmin(low, least), np.fmin(high, most)
+        share = rate / np.nanmax(rate)
+    unknown = np.isnan(share)
+    return share, np.where(unknown, np.nan, low), np.where(unknown, np.nan, high)
 
 
 def _filling(score: Floats, weights: Floats, room: float) -> Floats:
@@ -211,6 +252,7 @@ def _association(points: Floats, codes: Codes, weights: Floats) -> tuple[int, fl
     by_level, by_group = joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
     spread = np.nansum(ratio((joint - by_level * by_group) ** 2, by_level), axis=0)
     squared = np.nan_to_num(ratio(spread, (by_group * (1 - by_group)).round(12)))
-    best, freedom = int(squared.round(12).argmax()), len(values) - 1
+    # Two groups are told apart equally well, and the smaller is the one to name.
+    best, freedom = int(np.lexsort((by_group, -squared.round(9)))[0]), len(values) - 1
     luck = float(chdtrc(freedom, squared[best] * size)) * groups if freedom else 1.0
     return best, float(np.sqrt(max(squared[best] - freedom / size, 0))), luck

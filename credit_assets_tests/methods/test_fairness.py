@@ -88,3 +88,38 @@ def test_ages_fall_into_fifths_though_stored_as_text():
     table = fairness_table(ages, np.arange(200), 50)
     assert table["group"].tolist()[::2] == ["Up to 20", "Over 40 to 60", "Over 80"]
     assert set(table["applications"]) == {40}
+
+
+def test_equal_groups_are_not_said_to_differ():
+    """Of twenty equal groups, one is highest and one lowest by luck alone."""
+    random, group = np.random.default_rng(2), np.repeat(np.arange(20), 60).astype(str)
+    tables = [fairness_table(np.char.add("g", group), random.random(1200), 0.4) for _ in range(40)]
+    assert np.mean([table["approval_ratio"].min() for table in tables]) < 0.75
+    assert np.mean([(table["approval_ratio_upper"] == 1).all() for table in tables]) >= 0.9
+
+
+def test_a_group_is_one_however_it_is_spelled():
+    group = ["Female"] * 40 + [" female"] * 5 + ["1.0", "1"] * 20 + ["", None] * 20
+    table = fairness_table(group, np.arange(125), 50).set_index("group")
+    assert table["applications"].to_dict() == {"Female": 45, "1": 40, "Not stated": 40}
+
+
+@pytest.mark.parametrize("layout", ["{}-03-14", "14/03/{}", "14-Mar-{}", "{}"])
+def test_birth_dates_fall_into_fifths_beside_a_word(layout):
+    born = [layout.format(year) for year in range(1951, 2001)] * 4 + ["refused"] * 30
+    table = fairness_table(born, np.arange(230), 50).set_index("group")["applications"]
+    assert table.index[[0, 4, 5]].tolist() == ["Up to 1960", "Over 1990", "refused"]
+    assert table.tolist() == [40] * 5 + [30]
+
+
+def test_a_row_without_weight_counts_as_a_loan_alone():
+    group, applied = np.tile(["a", "b"], 100), np.arange(200) < 100
+    bad = np.where(applied, np.nan, np.arange(200) % 4 == 0)
+    table = fairness_table(group, applied * 600, 550, bad, None, applied, loan_weight=np.ones(200))
+    shown = table[["applications", "approval_rate", "loans", "observed_rate"]]
+    assert shown.to_numpy().tolist() == [[50, 1, 50, 0.5], [50, 1, 50, 0]]
+
+
+def test_of_two_groups_the_smaller_is_named(people):
+    group, parts, *_ = people
+    assert proxy_table(np.where(group == "z", "z", "a"), parts, 555)["group"][0] == "z"

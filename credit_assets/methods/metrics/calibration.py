@@ -74,14 +74,14 @@ def calibration_table(
     )
 
 
-def jeffreys_interval(rate: Floats, loans: Floats) -> tuple[Floats, Floats]:
-    """The ends of the 95% interval of a rate that was observed among so many equal loans."""
+def jeffreys_interval(rate: Floats, loans: Floats, tail: float = 0.025) -> tuple[Floats, Floats]:
+    """The interval of a rate that was observed among so many equal loans; by default, of 95%."""
     from scipy.special import betaincinv
 
     shape = rate * loans + 0.5, (1 - rate) * loans + 0.5
     return (
-        np.where(rate == 0, 0, betaincinv(*shape, 0.025)),
-        np.where(rate == 1, 1, betaincinv(*shape, 0.975)),
+        np.where(rate == 0, 0, betaincinv(*shape, tail)),
+        np.where(rate == 1, 1, betaincinv(*shape, 1 - tail)),
     )
 
 

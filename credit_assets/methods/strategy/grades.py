@@ -7,7 +7,13 @@ import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_floats, as_weights, require_columns
+from credit_assets.methods.inputs import (
+    Floats,
+    as_bad_flags,
+    as_floats,
+    as_weights,
+    require_columns,
+)
 from credit_assets.methods.metrics.calibration import calibration_table
 from credit_assets.methods.metrics.tally import as_scores
 
@@ -38,6 +44,8 @@ def grade_table(
     def graded(frame: pd.DataFrame, what: str) -> tuple[np.ndarray, Floats, Floats]:
         require_columns(frame, ["points", "pd"], what)
         points, risk = (as_scores(frame[name], len(frame), name) for name in ("points", "pd"))
+        if ((risk < 0) | (risk > 1)).any():
+            raise InputError(f"The `pd` of {what} must be a probability, between 0 and 1.")
         weight = as_weights(frame.get("weight"), len(frame), "weight")
         return np.searchsorted(-floors, -points), risk, weight
 
@@ -53,6 +61,8 @@ def grade_table(
     )
     require_columns(loans, ["bad"], "loans")
     grade, risk, weight = graded(loans, "loans")
-    tested = calibration_table(loans["bad"], risk, weight, bands=grade).set_index("band")
+    tested = calibration_table(
+        as_bad_flags(loans["bad"], "bad"), risk, weight, bands=grade
+    ).set_index("band")
     table = table.join(tested.drop(columns="weight").rename(columns=_TESTED))
     return table.fillna({"loans": 0, "bads": 0}).astype({"loans": np.int64})

@@ -107,9 +107,13 @@ class CutoffOutlook:
             log_odds += shift * as_reject
         self._level = 0.0
         if forecast is not None and self._weight[~self._rejected].any():
-            rate, lower, upper = logit(np.clip(as_floats(forecast, "forecast"), 1e-6, 1 - 1e-6))
-            if not lower <= rate <= upper:
-                raise InputError("forecast must be a rate, then its lower and its upper end.")
+            rate, lower, upper = as_floats(forecast, "forecast")
+            if not 0 <= lower <= rate <= upper <= 1:
+                raise InputError(
+                    "forecast must be a rate, then its lower and its upper end, all between 0 and "
+                    "1, as in (0.09, 0.07, 0.11)."
+                )
+            rate, lower, upper = logit(np.clip([rate, lower, upper], 1e-6, 1 - 1e-6))
             booked = log_odds[:, ~self._rejected], self._weight[~self._rejected]
             shift = shift_to(between(lower, rate, upper, random), *booked)
             log_odds, self._level = log_odds + shift, float(shift[0, 0])

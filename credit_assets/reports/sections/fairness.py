@@ -42,7 +42,8 @@ def fairness(facts: Facts) -> Blocks:
     yield _table(
         "Approvals by group",
         table.loc[:, :"approval_ratio_upper"],
-        f"With 95% intervals. Groups of under {MIN_GROUP} are pooled.",
+        f"With 95% intervals; the ratios' allow for picking the highest of so many groups. Groups "
+        f"of under {MIN_GROUP} are pooled.",
     )
     yield _table(
         "Outcomes by group",
@@ -63,15 +64,19 @@ def _findings(column: str, groups: pd.DataFrame, proxies: pd.DataFrame) -> list[
     if len(groups) < 2 or groups["approval_ratio"].isna().all():
         return [f"By `{column}`, there are no two groups to compare, or nobody is approved."]
     low = groups.loc[groups["approval_ratio"].idxmin()]
+    high = groups.loc[groups["approval_ratio"].idxmax()]
+    by_chance = " Chance alone could give that." * bool(low["approval_ratio_upper"] >= 1)
     found = [
         f"By `{column}`, the lowest approval ratio is {low['approval_ratio']:.2f} "
         f"({low['approval_ratio_lower']:.2f} to {low['approval_ratio_upper']:.2f}), for "
-        f"“{low['group']}”."
+        f"“{low['group']}” against “{high['group']}”.{by_chance}"
     ]
     found += [
-        f"`{row.feature}` stands in for “{row.group}”: dropping it would cost "
-        f"{DECIMAL.text(row.auc_cost)} of AUC, and the lowest ratio would be "
-        f"{row.ratio_without:.2f}."
+        f"`{row.feature}` stands in for “{row.group}”: without it, the AUC would "
+        f"{'fall' if row.auc_cost > 0 else 'rise'} by {DECIMAL.text(abs(row.auc_cost))}, and the "
+        f"lowest ratio would be {row.ratio_without:.2f}."
+        if pd.notna(row.auc_cost)
+        else f"`{row.feature}` stands in for “{row.group}”."
         for row in proxies[proxies["stands_in"]].itertuples()
     ]
     return found if len(found) > 1 else [*found, "No single feature stands in for a group."]
@@ -79,7 +84,7 @@ def _findings(column: str, groups: pd.DataFrame, proxies: pd.DataFrame) -> list[
 
 def _table(title: str, rows: pd.DataFrame, note: str) -> ReportTable:
     formats = {name + end: form for name, form in _FORMATS.items() for end in ("", *_ENDS)}
-    formats |= {"loans": COUNT, "association": FACTOR, "ratio_without": FACTOR}
+    formats |= {"loans": COUNT, "association": DECIMAL, "ratio_without": FACTOR}
     headings = {name + end: f"{_NAMES[name]}, {_ENDS[end]}" for name in _NAMES for end in _ENDS}
     headings |= {"grouped_by": "By", "ratio_without": "Lowest ratio without it"}
     return ReportTable(

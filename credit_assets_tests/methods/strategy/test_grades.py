@@ -18,3 +18,5 @@ def test_each_grade_has_its_share_pd_and_jeffreys_test():
     assert table["p_value"][1] == pytest.approx(beta.cdf(0.03, 12.5, 188.5))
     with pytest.raises(InputError, match="own lowest points"):
         grade_table({"A": 1, "B": 1}, applicants, loans)
+    with pytest.raises(InputError, match="must be a probability"):
+        grade_table({"A": 1}, applicants.assign(pd=5), loans)

@@ -104,5 +104,7 @@ def test_mistakes_are_named():
         CutoffOutlook(loans.assign(points=[0.1, 0.2]), loans)
     with pytest.raises(InputError, match="applicants has no rows"):
         CutoffOutlook(loans, loans.iloc[:0])
+    with pytest.raises(InputError, match="between 0 and 1"):
+        CutoffOutlook(loans, loans, forecast=(9, 7, 11))
     with pytest.raises(InputError, match="needs rejected applicants"):
         random_approval_plan(CutoffOutlook(loans, loans))
