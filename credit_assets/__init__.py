@@ -14,9 +14,11 @@ _PUBLIC_NAMES = {
     "methods.binning": ["AutoBinner", "AutoGrouper", "bin_table"],
     "methods.dataset": ["DatasetSpec"],
     "methods.fairness": ["fairness_table", "proxy_table"],
-    "methods.forecast": ["VintageForecaster", "backtest_summary", "backtest_vintages"],
+    "methods.forecast.backtest": ["backtest_summary"],
+    "methods.forecast.forecaster": ["VintageForecaster", "backtest_vintages"],
     "methods.inference": ["RejectInferrer", "compare_inferrers", "reject_inferrer"],
-    "methods.loss": ["LossForecaster", "loss_change"],
+    "methods.loss.forecaster": ["LossForecaster"],
+    "methods.loss.movement": ["loss_change"],
     "methods.metrics": [
         "auc",
         "auc_difference",

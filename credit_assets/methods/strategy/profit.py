@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
 from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
+from credit_assets.methods.loss.annuity import balance
 from credit_assets.methods.metrics.tally import as_flags, as_scores
 from credit_assets.methods.ridge import fit_ridge
 
@@ -132,16 +133,6 @@ class LoanEconomics:
             for each in (mean, variance)
         )
         return expected + noise[:, 1:] * np.sqrt(spread.clip(0))
-
-
-def balance(paid: ArrayLike, term: ArrayLike, rate: ArrayLike) -> Floats:
-    """The share of an annuity that is still owed. `rate` is per cent a year.
-
-    >>> balance([0, 1], 2, 1200).round(3).tolist()
-    [1.0, 0.667]
-    """
-    growth = np.log1p(np.maximum(np.asarray(rate, float) / 1200, 1e-12))
-    return np.expm1(np.subtract(paid, term) * growth) / np.expm1(-np.asarray(term) * growth)
 
 
 def offered(applicants: pd.DataFrame, points: Floats, rejected: ArrayLike) -> pd.DataFrame:
