@@ -8,6 +8,7 @@ import argparse
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,14 @@ from benchmarks.harness import print_table
 from credit_assets.methods.metrics import auc_interval
 from credit_assets.methods.months import first_days, month_number, month_numbers
 from credit_assets.methods.scorecard import Scorecard
+from credit_assets.models.alerts import Alert
 from credit_assets.models.model import Model
 from credit_assets.models.monitoring.arrears import monthly_arrears
 from credit_assets.models.monitoring.attention import alerts_table
-from credit_assets.models.monitoring.features import feature_stability
+from credit_assets.models.monitoring.features import feature_stability, segment_stability
 from credit_assets.models.monitoring.live import live_metrics
+from credit_assets.models.monitoring.loans import segment_values
+from credit_assets.models.monitoring.outcomes import outcome_alerts
 from credit_assets.models.overdue import OverdueTable
 from credit_assets.pipeline.labels import Labelling
 from credit_assets.pipeline.stability import score_stability
@@ -31,8 +35,10 @@ from credit_assets.project.simulation.applicants import decide, draw_applicants
 from credit_assets.project.simulation.arrears import CLOSED_EARLIER, WRITTEN_OFF, Arrears
 
 MONTHS, FITTED, ONSET = 48, 18, 35  # the model is trained in month 34, and faults start in 35
+HEALTHY_MONTHS = (34, 38, 42, 47)
 FIRST = month_number(date(2020, 1, 1))
 APPROVAL_RATE = 0.66
+MOBS = np.arange(13)[:, None]
 CATEGORIES = ["housing", "purpose", "channel"]
 NUMBERS = [
     *("loan_amount", "term_months", "annual_income", "debt_to_income", "employment_months"),
@@ -60,12 +66,9 @@ class World:
     rows: pd.DataFrame
     dpd: np.ndarray
 
-    def labelling(self, month: int) -> tuple[pd.DataFrame, Labelling, pa.Table]:
-        """The approved, their outcomes and their performance rows, as they stand in `month`."""
-        chosen = ((self.rows["month"] <= month) & (self.rows["decision"] == "approved")).to_numpy()
-        loans, mobs = self.rows[chosen].reset_index(drop=True), np.arange(13)[:, None]
-        when = loans["month"].to_numpy() + mobs
-        dpd = np.where(when <= month, self.dpd[:, chosen], np.nan)
+    def labelling(self, month: int) -> tuple[pd.DataFrame, Labelling]:
+        """The approved and their outcomes, as they stand in `month`."""
+        loans, dpd = self._loans(month)
         known = ~np.isnan(dpd)
         last = known.sum(0) - 1
 
@@ -78,11 +81,24 @@ class World:
         columns |= {"written_off_mob": first(998), "first_late_mob": first(0)}
         columns |= {f"first_mob_dpd{days}": first(days) for days in (30, 90)}
         columns |= {f"worst_dpd_mob{m}": np.fmax.reduce(dpd[: m + 1]) for m in (3, 6, 12)}
-        known &= when > month - 12  # all that the rule on arrears looks at
-        panel = {"month": first_days(FIRST + when[known], "D"), "mob": known.nonzero()[0]}
         as_of = first_days([FIRST + month], "D")[0].item()
-        labelling = Labelling(pd.DataFrame(columns), SETTINGS, as_of)
-        return loans, labelling, pa.table(panel | {"dpd": dpd[known]})
+        return loans, Labelling(pd.DataFrame(columns), SETTINGS, as_of)
+
+    def monthly_arrears(self, month: int) -> pd.DataFrame:
+        """Of the last year, which is all that its rule looks at."""
+        loans, dpd = self._loans(month)
+        when = loans["month"].to_numpy() + MOBS
+        mob, loan = (~np.isnan(dpd) & (when > month - 12)).nonzero()
+        panel = {"month": first_days(FIRST + when[mob, loan], "D"), "mob": mob}
+        channel = segment_values(loans["channel"]).take(loan)
+        return monthly_arrears(pa.table(panel | {"dpd": dpd[mob, loan]}), {"channel": channel})
+
+    def _loans(self, month: int) -> tuple[pd.DataFrame, np.ndarray]:
+        chosen = ((self.rows["month"] <= month) & (self.rows["decision"] == "approved")).to_numpy()
+        loans = self.rows[chosen].reset_index(drop=True)
+        return loans, np.where(
+            loans["month"].to_numpy() + MOBS <= month, self.dpd[:, chosen], np.nan
+        )
 
 
 def arrears(rng: np.random.Generator, risk: np.ndarray) -> np.ndarray:
@@ -107,7 +123,7 @@ def simulate(loans: int, seed: int) -> World:
 
 def train(world: World) -> tuple[Model, pd.DataFrame]:
     """A model, and its `model_metrics`."""
-    loans, labelling, _ = world.labelling(ONSET - 1)
+    loans, labelling = world.labelling(ONSET - 1)
     labels, fitted = labelling.labels[SETTINGS.labels.names], loans["month"] < FITTED
     bad = labels["mob12_dpd90"]
     samples = {"ins": fitted & ~loans["held_out"], "oos": fitted & loans["held_out"]}
@@ -123,17 +139,24 @@ def train(world: World) -> tuple[Model, pd.DataFrame]:
     )
 
 
+def live(world: World, model: Model, month: int) -> pd.DataFrame:
+    return live_metrics(Watch(*world.labelling(month), model, SEEN, []).loans, model.target)
+
+
 def report(world: World, model: Model, metrics: pd.DataFrame, month: int) -> pd.DataFrame:
     """The table `alerts`. `world` is scored."""
-    rows = world.rows[world.rows["month"] <= month]
-    loans, labelling, panel = world.labelling(month)
-    live = live_metrics(Watch(loans, labelling, model, SEEN, []).loans, model.target)
-    # Only the reference months and the latest bear on an alert.
-    rows = rows[(rows["month"] < FITTED) | (rows["month"] >= min(month, ONSET) - 1)]
-    fitted = first_days(month_numbers(SEEN), "D").tolist()
-    features = feature_stability(rows, model.scorecard, fitted)
-    scores = score_stability(rows[rows["month"].isin([*range(FITTED), month])], "", None, SEEN)
-    return alerts_table(metrics, live, features, scores, monthly_arrears(panel), 20).rows
+    # Only the reference months and the latest two bear on an alert about the applicants.
+    rows = world.rows[world.rows["month"].isin([*range(FITTED), month - 1, month])]
+    applicants = rows, model.scorecard, first_days(month_numbers(SEEN), "D").tolist()
+    return alerts_table(
+        metrics,
+        live(world, model, month),
+        feature_stability(*applicants),
+        segment_stability(*applicants, {"channel": segment_values(rows["channel"])}),
+        score_stability(rows, "", None, SEEN),
+        world.monthly_arrears(month),
+        model.scorecard.get_params()["pdo"],
+    ).rows
 
 
 def scored(world: World, model: Model) -> World:
@@ -170,61 +193,98 @@ def strongest_number(model: Model) -> str:
     return summary.sort_values("iv")["feature"].iloc[-1]
 
 
-def scaled(factor: float) -> Callable[[World, Model], World]:
+def affected(world: World, channel: str | None) -> np.ndarray:
+    return ((world.rows["channel"] == channel) | (channel is None)).to_numpy()
+
+
+def scaled(factor: float, channel: str | None = None) -> Callable[[World, Model], World]:
     def plant(world: World, model: Model) -> World:
         rows = world.rows.copy()
-        rows.loc[rows["month"] >= ONSET, strongest_number(model)] *= factor
+        hit = (rows["month"] >= ONSET) & affected(world, channel)
+        rows.loc[hit, strongest_number(model)] *= factor
         return replace(world, rows=rows)
 
     return plant
 
 
-def zero_dpd(world: World, model: Model) -> World:
-    when = world.rows["month"].to_numpy() + np.arange(13)[:, None]
-    return replace(world, dpd=world.dpd * (when < ONSET))
+def zero_dpd(channel: str | None = None) -> Callable[[World, Model], World]:
+    def plant(world: World, model: Model) -> World:
+        hit = (world.rows["month"].to_numpy() + MOBS >= ONSET) & affected(world, channel)
+        return replace(world, dpd=world.dpd * ~hit)
+
+    return plant
 
 
-# Each fault, its rule, the subject to name (None for the book), and the months allowed.
+class Fault(NamedTuple):
+    """Its alert must come within `months`, and name the `channel` and no other."""
+
+    plant: Callable[[World, Model], World]
+    rule: str
+    months: int
+    channel: str | None = None
+
+
 FAULTS = {
-    "Features shuffled": (dead_model, "ranking_decay", None, 6),
-    "Nine vintages 30% hot": (hot_book, "running_hot", None, 13),
-    "One channel 2.7 times as bad": (hot_channel, "running_hot", "broker", 13),
-    "A feature empty": (scaled(np.nan), "feature_broken", strongest_number, 1),
-    "A feature in cents": (scaled(100), "feature_broken", strongest_number, 1),
-    "DPD 0 throughout": (zero_dpd, "arrears_broken", None, 1),
+    "Features shuffled": Fault(dead_model, "ranking_decay", 6),
+    "Nine vintages hot": Fault(hot_book, "running_hot", 13),
+    "One channel hot": Fault(hot_channel, "running_hot", 13, "broker"),
+    "A feature empty": Fault(scaled(np.nan), "feature_broken", 1),
+    "A feature in cents": Fault(scaled(100), "feature_broken", 1),
+    "DPD 0 throughout": Fault(zero_dpd(), "arrears_broken", 1),
+    "A feature empty in one channel": Fault(
+        scaled(np.nan, "broker"), "feature_broken", 1, "broker"
+    ),
+    "DPD 0 in one channel": Fault(zero_dpd("broker"), "arrears_broken", 1, "broker"),
 }
 
 
-def months_to_catch(name: str, world: World, model: Model, metrics: pd.DataFrame) -> float:
-    plant, rule, subject, allowed = FAULTS[name]
-    subject = subject(model) if callable(subject) else subject
-    world = scored(plant(world, model), model)
-    for month in range(allowed):
-        found = report(world, model, metrics, ONSET + month)
-        found = found[found["rule"] == rule]
-        if (found["column"].isna() if subject is None else found["subject"] == subject).any():
-            return month + 1
+def months_to_catch(fault: Fault, world: World, model: Model, metrics: pd.DataFrame) -> float:
+    """Month 1 is the first with the fault in it."""
+    for month in range(ONSET, ONSET + fault.months):
+        if fault.months == 1:
+            found = report(world, model, metrics, month)
+        else:  # these rules read nothing but `live_metrics`
+            found = pd.DataFrame(outcome_alerts(live(world, model, month)), columns=Alert._fields)
+        found = found[found["rule"] == fault.rule]
+        if fault.rule == "feature_broken" and set(found["subject"]) != {strongest_number(model)}:
+            continue
+        named = found["message"].str.extract(r"`channel` is `(\w+)`")[0]
+        if set(named.dropna()) == {fault.channel} if fault.channel else named.isna().any():
+            return month - ONSET + 1
     return np.inf
 
 
-def measure(loans: int, lenders: int) -> None:
-    alarms, delays = [], {name: [] for name in FAULTS}
-    for seed in range(lenders):
+def times_as_bad(faulty: World, healthy: World, channel: str | None) -> float:
+    """The planted rise in the target's bad rate, over the first nine vintages."""
+    rows = healthy.rows
+    hit = rows["month"].between(ONSET, ONSET + 8) & (rows["decision"] == "approved")
+    hit = hit.to_numpy() & affected(healthy, channel)
+    after, before = ((world.dpd[:, hit] > 90).any(0).mean() for world in (faulty, healthy))
+    return after / before
+
+
+def measure(loans: int, seeds: range) -> None:
+    alarms, records = [], []
+    for seed in seeds:
         world = simulate(loans, seed)
         model, metrics = train(world)
-        healthy = scored(world, model)
-        alarms += [set(report(healthy, model, metrics, m)["rule"]) for m in (34, 38, 42, 47)]
-        for name, months in delays.items():
-            months.append(months_to_catch(name, world, model, metrics))
+        world = scored(world, model)
+        alarms += [set(report(world, model, metrics, m)["rule"]) for m in HEALTHY_MONTHS]
+        for name, fault in FAULTS.items():
+            faulty = fault.plant(world, model)
+            faulty = faulty if faulty.rows is world.rows else scored(faulty, model)
+            rise = times_as_bad(faulty, world, fault.channel) if "hot" in name else np.nan
+            records.append((name, months_to_catch(fault, faulty, model, metrics), rise))
+    trials = pd.DataFrame(records, columns=["fault", "months", "rise"])
     rows = [
         {
-            "Fault": name,
-            "Rule": FAULTS[name][1],
-            "Named": f"{np.isfinite(months).sum()} of {lenders}",
-            "Median months": float(np.median(months)),
-            "Most months": float(max(months)),
+            "Fault": name + (f" (× {own['rise'].mean():.2f})" if "hot" in name else ""),
+            "Rule": FAULTS[name].rule,
+            "Named": f"{np.isfinite(own['months']).sum()} of {len(seeds)}",
+            "Median months": own["months"].median(),
+            "Lenders by months": str(own["months"].value_counts().sort_index().to_dict()),
         }
-        for name, months in delays.items()
+        for name, own in trials.groupby("fault", sort=False)
     ]
     print_table(f"{loans:,} loans a month", rows)
     rules = pd.Series([rule for found in alarms for rule in found]).value_counts().to_dict()
@@ -235,8 +295,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--lenders", type=int, nargs=2, help="at 500, and at 5,000 loans a month")
+    parser.add_argument("--seed", type=int, default=1000, help="the first lender's")
     options = parser.parse_args()
-    counts = options.lenders or ((3, 1) if options.quick else (20, 10))
+    counts = options.lenders or ((3, 1) if options.quick else (40, 10))
     for size, count in zip((500, 5000), counts, strict=True):
         if count:
-            measure(size, count)
+            measure(size, range(options.seed, options.seed + count))

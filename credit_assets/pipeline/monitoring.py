@@ -70,6 +70,7 @@ def report(
     live_metrics: Table,
     segment_forecast: Table,
     feature_stability: Table,
+    segment_stability: Table,
     monthly_arrears: Table,
     alerts: Table,
     model_comparison: Table,

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
-from credit_assets.methods.metrics import stability_index
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.metrics.stability import number_bands, psi_of_bins
 from credit_assets.project import columns as c
 
-_REFERENCE_VINTAGES = 12
+_REFERENCE_VINTAGES, _BANDS = 12, 10
 
 
 def score_stability(
@@ -27,15 +29,15 @@ def score_stability(
     )
     totals = totals.groupby(level=0).sum()
 
-    def psi(vintages: pd.Index) -> pd.Series:
-        then = sums.loc[vintages]
-        indices = [
-            stability_index(then["points"], own["points"], then["weight"], own["weight"])
-            if then["weight"].any() and own["weight"].any()
-            else None
-            for _, own in sums.groupby(level=0)
-        ]
-        return pd.Series(indices, totals.index, float)
+    by_points = sums["weight"].set_axis([sums.index, sums["points"]]).unstack(fill_value=0.0)
+
+    def psi(vintages: pd.Index) -> Floats:
+        then = by_points.loc[vintages].sum().to_numpy()
+        if not then.any():
+            return np.full(len(totals), np.nan)
+        band = number_bands(by_points.columns.to_numpy(float), then, _BANDS)
+        in_band = band[:, None] == np.arange(band.max() + 1)
+        return psi_of_bins(then @ in_band, by_points.to_numpy() @ in_band)
 
     columns = {
         "model_id": model_id,

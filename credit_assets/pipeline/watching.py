@@ -9,7 +9,6 @@ from credit_assets.models.registry import Registry
 from credit_assets.pipeline.predicting import model_of
 from credit_assets.project import columns as c
 from credit_assets.project.folder import Project
-from credit_assets.project.months import parse_month
 from credit_assets.project.settings import CARRYING_SECTIONS, Settings
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
@@ -26,21 +25,47 @@ def feature_stability(
 ) -> pd.DataFrame:
     """Each model feature's CSI against training, and its missing and unseen share, by vintage."""
     from credit_assets.models.monitoring import features
-    from credit_assets.pipeline.scoring import rows_for
+    from credit_assets.pipeline.watched import load_applicants
 
-    model = model_of(model_in_force, registry)
-    tables, card = [approved_applications, rejected_applications], model.scorecard
-    rows = rows_for(model, tables, [c.VINTAGE, c.DECISION, c.SAMPLING_WEIGHT], card.features_)
-    fitted = [parse_month(month) for month in registry.fitted_vintages(model.id)]
-    return features.feature_stability(rows, card, fitted)
+    model, tables = (
+        model_of(model_in_force, registry),
+        [approved_applications, rejected_applications],
+    )
+    return features.feature_stability(*load_applicants(tables, model, registry))
 
 
-@stage("predicting")
-def monthly_arrears(raw_performance: Table) -> pd.DataFrame:
+@stage("predicting", reads=_READS)
+def segment_stability(
+    approved_applications: Table,
+    rejected_applications: Table,
+    model_in_force: Table,
+    settings: Settings,
+    registry: Registry,
+) -> pd.DataFrame:
+    """`feature_stability` for each value of each of `segments`, against its own training rows."""
+    from credit_assets.models.monitoring import features, loans
+    from credit_assets.pipeline.watched import load_applicants, load_segments
+
+    if not settings.segments:
+        return loans.stacked([], features.SEGMENT_TYPES, "applications")
+    model, tables = (
+        model_of(model_in_force, registry),
+        [approved_applications, rejected_applications],
+    )
+    segments = load_segments(tables, settings)
+    return features.segment_stability(*load_applicants(tables, model, registry), segments)
+
+
+@stage("predicting", reads=_READS)
+def monthly_arrears(
+    approved_applications: Table, raw_performance: Table, settings: Settings
+) -> pd.DataFrame:
     """The share of loans that are late, over 30 days late, or without a DPD, by calendar month."""
     from credit_assets.models.monitoring import arrears
+    from credit_assets.pipeline.watched import segments_of_panel
 
-    return arrears.monthly_arrears(raw_performance.arrow(list(arrears.COLUMNS)))
+    panel = raw_performance.arrow([*arrears.COLUMNS, *([c.ID] if settings.segments else [])])
+    return arrears.monthly_arrears(panel, segments_of_panel(panel, approved_applications, settings))
 
 
 @stage("predicting", reads=_READS)
@@ -74,11 +99,11 @@ def segment_forecast(
     registry: Registry,
 ) -> pd.DataFrame:
     """Each vintage's forecast for each value of each of `segments`. They add up to the book's."""
-    from credit_assets.models.monitoring import segments
+    from credit_assets.models.monitoring import loans, segments
     from credit_assets.pipeline.watched import load_watch
 
     if not settings.segments or not vintage_forecast.footer().num_rows:
-        return segments.no_forecasts()
+        return loans.stacked([], segments.TYPES, "loans")
     model, tables = model_of(model_in_force, registry), (approved_applications, loan_outcomes)
     watch = load_watch(*tables, scores, model, registry, settings, as_of)
     return segments.segment_forecast(watch.loans, watch.standings(), vintage_forecast.frame())
@@ -91,6 +116,7 @@ def alerts(
     model_in_force: Table,
     live_metrics: Table,
     feature_stability: Table,
+    segment_stability: Table,
     score_stability: Table,
     monthly_arrears: Table,
     grades: Table,
@@ -112,8 +138,9 @@ def alerts(
         registry.evaluation(model.id).metrics,
         live_metrics.frame(by=["label", "vintages", "segment", "value"]),
         feature_stability.frame(by=[c.VINTAGE, "feature"]),
+        segment_stability.frame(by=["segment", "value"]),
         score_stability.frame(),
-        monthly_arrears.frame(),
+        monthly_arrears.frame(by=["segment", "value"]),
         model.scorecard.get_params()["pdo"],
         others,
     )

@@ -12,6 +12,8 @@ from credit_assets.methods.formats import Format
 from credit_assets.methods.workbook import Sheet
 from credit_assets.reports.vocabulary import format_of, heading_of
 
+Shown: TypeAlias = Literal["open", "folded", "workbook"]
+
 
 @dataclass(frozen=True)
 class ReportTable:
@@ -25,7 +27,7 @@ class ReportTable:
     rows: pd.DataFrame
     note: str = ""
     bars: Sequence[str] = ()
-    shown: Literal["open", "folded", "workbook"] = "open"
+    shown: Shown = "open"
     formats: Mapping[str, Format] = field(default_factory=dict)
     headings: Mapping[str, str] = field(default_factory=dict)
     marked: str | None = None

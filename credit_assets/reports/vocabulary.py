@@ -23,34 +23,45 @@ SAMPLE_NAMES = {
 }
 POPULATION_NAMES = {"observed": "observed", "with_inferred": "with inferred rejects"}
 
-_ACRONYMS = {"auc": "AUC", "ks": "KS", "psi": "PSI", "iv": "IV", "woe": "WoE", "dpd": "DPD"}
+_ACRONYMS = {
+    "auc": "AUC",
+    "csi": "CSI",
+    "ks": "KS",
+    "psi": "PSI",
+    "iv": "IV",
+    "woe": "WoE",
+    "dpd": "DPD",
+}
 _HEADINGS = {
     "age": "Age in months",
     "auc_lower": "95% from",
     "auc_upper": "95% to",
     "bad_rate_high": "Bad rate, high",
     "bad_rate_low": "Bad rate, low",
+    "blank_share": "No DPD",
     "cutoff": "Cut-off",
     "expected": "Expected from scores",
     "gain": "Gain in AUC",
     "gain_lower": "95% from",
     "gain_upper": "95% to",
+    "late_share": "Late",
     "mean_pd": "Mean pd",
     "model_id": "Model",
     "observed_so_far": "Bad so far",
     "other": "Other decision",
+    "over_30_share": "Over 30 days",
     "p_value": "Jeffreys p",
     "performance": "Performance rows",
     "title_footer": "Header or footer",
     "unseen_share": "With unseen values",
+    "usual_missing_share": "Missing at training",
 }
 _FORMATS = {
     COUNT: "weight goods bads observed_weight observed_bads inferred_weight inferred_bads",
     WHOLE: "seed first_line points cutoff min_points max_points percentile",
-    TENTHS: "mean_points approved_mean_points",
+    TENTHS: "mean_points approved_mean_points points_shift",
     FACTOR: "lift error_ratio",
-    PERCENT: "share cumulative_share approval_rate bads_caught goods_lost unseen_share coverage "
-    "gap_recovered gap_recovered_se",
+    PERCENT: "share approval_rate bads_caught goods_lost coverage gap_recovered gap_recovered_se",
     RATE: "forecast lower upper expected observed_so_far mean_pd bad_rate_low bad_rate_high "
     "forecast_error bin_rate_error bad_rate_error bad_rate_error_se",
 }
@@ -74,6 +85,8 @@ def format_of(column: str, values: pd.Series) -> Format:
         return COUNT
     if str(column).endswith("_rate"):
         return RATE
+    if str(column).endswith("_share"):
+        return PERCENT
     return NUMBER if values.abs().max() >= 100 else DECIMAL
 
 

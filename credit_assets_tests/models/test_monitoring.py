@@ -13,11 +13,8 @@ from credit_assets.methods.metrics import auc_interval
 from credit_assets.methods.months import first_days
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.models.monitoring.arrears import arrears_broken, monthly_arrears
-from credit_assets.models.monitoring.features import (
-    feature_alerts,
-    feature_stability,
-    scores_shifted,
-)
+from credit_assets.models.monitoring.drift import feature_alerts, scores_shifted
+from credit_assets.models.monitoring.features import feature_stability, segment_stability
 from credit_assets.models.monitoring.live import live_metrics
 from credit_assets.models.monitoring.loans import Signal, WatchedLoans, segment_values
 from credit_assets.models.monitoring.outcomes import outcome_alerts
@@ -29,6 +26,7 @@ LIVE, BIN, LUCK = VINTAGE >= 660, RANDOM.integers(0, 5, 24_000), RANDOM.random(2
 CHANNEL = RANDOM.choice(["web", "shop", "broker"], 24_000, p=[0.5, 0.35, 0.15])
 WEIGHT, LOG_ODDS = RANDOM.choice([1.0, 2.0], 24_000), -3.5 + 0.5 * np.arange(5)
 MONTHS = pd.date_range("2024-01", periods=14, freq="MS")
+MONTH, X = np.arange(14).repeat(1000), np.random.default_rng(0).normal(5, 1, 14_000)
 
 
 def book(shift=0.0):
@@ -128,12 +126,39 @@ def test_rare_segment_values_are_not_named():
     ],
 )
 def test_features(change, rules):
-    month, x = np.arange(14).repeat(500), np.random.default_rng(0).normal(5, 1, 7000)
-    card = Scorecard().fit(pd.DataFrame({"x": x}), LUCK[:7000] < expit(x - 6))
-    rows = pd.DataFrame({"x": change(x, month), "vintage": MONTHS[month], "_weight": 1.0})
-    table = feature_stability(rows.assign(decision="approved"), card, MONTHS[:4].date)
-    assert table.missing_share.tolist() == rows.x.isna().groupby(month).mean().tolist()
-    assert [alert.rule for alert in feature_alerts(table, 20)] == rules
+    table, _, found = watched_feature(change(X, MONTH))
+    missing = pd.Series(change(X, MONTH)).isna().groupby(MONTH).mean()
+    assert table.missing_share.tolist() == missing.tolist()
+    assert [alert.rule for alert in found] == rules
+    assert not any("Where" in alert.message for alert in found)
+
+
+def watched_feature(x, channel=CHANNEL[:14_000]):
+    card = Scorecard().fit(pd.DataFrame({"x": X}), LUCK[:14_000] < expit(X - 6))
+    rows = pd.DataFrame({"x": x, "vintage": MONTHS[MONTH], "_weight": 1.0, "decision": "approved"})
+    whole = feature_stability(rows, card, MONTHS[:4].date)
+    parts = segment_stability(rows, card, MONTHS[:4].date, {"channel": pd.Categorical(channel)})
+    return whole, parts, list(feature_alerts(whole, parts, 20))
+
+
+def test_a_feature_that_breaks_in_one_segment_names_it():
+    hit = (MONTH == 13) & (CHANNEL[:14_000] == "broker")
+    _, parts, (alert,) = watched_feature(np.where(hit, np.nan, X))
+    assert parts.query("missing_share > 0")[["value", "applications"]].values.tolist() == [
+        ["broker", hit.sum()]
+    ]
+    assert f"empty in {hit.sum() / 1000:.0%} of" in alert.message
+    assert "Where `channel` is `broker`, it is empty in 100%" in alert.message
+    _, _, (alert,) = watched_feature(np.where(hit, X * 100, X))
+    assert alert.message.startswith("Where `channel` is `broker`, `x` looks rescaled")
+
+
+def test_a_small_segment_is_held_to_the_book_s_gaps_unless_it_always_had_more():
+    partner = np.arange(14_000) % 40 == 0
+    new = np.where(partner & (MONTH == 13), "partner", "own")
+    _, _, (alert,) = watched_feature(np.where(new == "partner", np.nan, X), new)
+    assert alert.message.startswith("Where `channel` is `partner`, `x` is missing in 2025-02")
+    assert not watched_feature(np.where(partner, np.nan, X), np.where(partner, "partner", "own"))[2]
 
 
 def test_shifted_scores_are_about_now():
@@ -160,3 +185,14 @@ def test_arrears(months, factor, named):
     dpd[np.isin(month, list(months))] *= factor
     panel = {"month": MONTHS[month], "mob": month + 1, "dpd": pa.array(dpd, from_pandas=True)}
     assert [alert.subject for alert in arrears_broken(monthly_arrears(pa.table(panel)))] == named
+
+
+def test_arrears_that_break_in_one_segment_name_it():
+    channel = CHANNEL[:14_000]
+    dpd = np.random.default_rng(0).integers(1, 120, 14_000) * (LUCK[:14_000] < 0.15) * 1.0
+    dpd[(MONTH == 13) & (channel == "broker")] = 0
+    panel = pa.table({"month": MONTHS[MONTH], "mob": MONTH + 1, "dpd": dpd})
+    table = monthly_arrears(panel, {"channel": pd.Categorical(channel)})
+    late = pd.Series(dpd > 0)[channel == "shop"].groupby(MONTH[channel == "shop"]).mean()
+    assert table.query("value == 'shop'").late_share.tolist() == late.tolist()
+    assert [(a.column, a.subject) for a in arrears_broken(table)] == [("channel", "broker")]

@@ -1,8 +1,8 @@
 """The table `monthly_arrears`, and whether each month's arrears can be believed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from statistics import median
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,8 +21,13 @@ _SHARES = {
 }
 
 
-def monthly_arrears(performance: pa.Table) -> pd.DataFrame:
-    """A row for each month of `raw_performance`. Loans in their month of booking are left out."""
+def monthly_arrears(
+    performance: pa.Table, segments: Mapping[str, pd.Categorical] | None = None
+) -> pd.DataFrame:
+    """A row for each month of `raw_performance`, and one for each value of its rows' `segments`.
+
+    Loans in their month of booking are left out.
+    """
     dpd = performance["dpd"]
     counted = {
         "blank_share": pc.is_null(dpd),
@@ -32,17 +37,41 @@ def monthly_arrears(performance: pa.Table) -> pd.DataFrame:
     }
     keys = {"month": performance["month"], "due": pc.greater(performance["mob"], 0)}
     totals = [([], "count_all"), *((name, "sum") for name in counted)]
-    rows = pa.table(keys | counted).group_by(list(keys)).aggregate(totals)
-    rows = rows.filter(rows["due"]).sort_by("month").to_pandas(date_as_object=False)
-    loans = rows["count_all"]
-    shares = {name: rows[f"{name}_sum"].fillna(0).astype(float) / loans for name in _SHARES}
-    total = rows["total_dpd_sum"].fillna(0).astype(float)
-    return pd.DataFrame({"month": rows["month"], "loans": loans, **shares, "total_dpd": total})
+
+    def summed(by: dict[str, pa.Array]) -> pd.DataFrame:
+        rows = pa.table(by | keys | counted).group_by([*by, *keys]).aggregate(totals)
+        return rows.filter(rows["due"]).to_pandas(date_as_object=False)
+
+    parts = [summed({}).assign(segment=None, value=None)]
+    for segment, values in (segments or {}).items():
+        of_values = summed({"value": pa.array(values)}).dropna(subset="value")
+        parts.append(of_values.assign(segment=segment))
+    rows = pd.concat(parts).astype({"segment": "str", "value": "str"})
+    rows = rows.sort_values(["segment", "value", "month"], na_position="first", ignore_index=True)
+    sums = {name: rows[f"{name}_sum"].fillna(0).astype(float) for name in counted}
+    shares = {name: sums[name] / rows["count_all"] for name in _SHARES}
+    return rows[["segment", "value", "month"]].assign(loans=rows["count_all"], **sums | shares)
 
 
 def arrears_broken(arrears: pd.DataFrame) -> Iterator[Alert]:
+    """The book's alert or, if its sums hide the fault, one for each segment value that has it."""
+    arrears = arrears.sort_values("month")
+    book = arrears[arrears["segment"].isna()]
+    watched = set(book["month"].tail(_WATCHED_MONTHS))
+    if found := _latest_fault(book, watched):
+        months, words = found
+        yield Alert("arrears_broken", month_spans(months), f"The {words}", months[0], months[-1])
+        return
+    for (segment, value), rows in arrears.groupby(["segment", "value"]):
+        if found := _latest_fault(rows, watched):
+            months, words = found
+            message = f"Where `{segment}` is `{value}`, the {words}"
+            yield Alert("arrears_broken", value, message, months[0], months[-1], segment)
+
+
+def _latest_fault(rows: pd.DataFrame, watched: set) -> tuple[list[pd.Timestamp], str] | None:
     """Each month is held to the last six that were believed, so a fault never becomes usual."""
-    months = arrears.sort_values("month").to_dict("records")
+    months = rows.to_dict("records")
     believed: list[dict] = []
     faults: dict[int, str] = {}
     for place, month in enumerate(months):
@@ -53,37 +82,37 @@ def arrears_broken(arrears: pd.DataFrame) -> Iterator[Alert]:
         if all(place - back in faults for back in range(_NEW_NORMAL_MONTHS)):
             # A year on it is how this lender reports, unless nobody is ever late.
             believed = months[: place + 1] if month["late_share"] else believed
-    if not faults or max(faults) < len(months) - _WATCHED_MONTHS:
-        return
+    if not faults or months[max(faults)]["month"] not in watched:
+        return None
     first = last = max(faults)
     while first - 1 in faults:
         first -= 1
-    span = [month["month"] for month in months[first : last + 1]]
-    message = (
-        f"The arrears of {month_spans(span)} can't be believed: {faults[last]}. Labels and "
+    run = [month["month"] for month in months[first : last + 1]]
+    when = f"in {run[-1]:%Y-%m}, " if len(run) > 1 else ""
+    return run, (
+        f"arrears of {month_spans(run)} can't be believed: {when}{faults[last]}. Labels and "
         "forecasts rest on them, so check the performance files before using either."
     )
-    yield Alert("arrears_broken", month_spans(span), message, span[0], span[-1])
 
 
 def _fault(month: dict, before: list[dict]) -> str | None:
     if len(before) < 3:
         return None
-    loans, last, named = month["loans"], before[-1], f"in {month['month']:%Y-%m}"
+    loans, last = month["loans"], before[-1]
     for name, words in _SHARES.items():
         share, earlier = month[name], [other[name] for other in before]
-        usual, most = float(np.median(earlier)), max(*earlier, 1 / loans)
+        usual, most = median(earlier), max(*earlier, 1 / loans)
         found = round(share * loans)
         falls = share * _FOLD < min(usual, last[name]) and pdtr(found, usual * loans) < _LUCK
         # A young book's arrears multiply of themselves.
         rises = len(before) == _USUAL_MONTHS and share > max(most * _FOLD, most + 0.05)
         rises = rises and pdtrc(found - 1, most * loans) < _LUCK
         if rises or (falls and name != "blank_share"):
-            return f"{named}, {share:.1%} of loans {words}, against a usual {usual:.1%}"
+            return f"{share:.1%} of loans {words}, against a usual {usual:.1%}"
     late, late_before = (round(row["late_share"] * row["loans"]) for row in (month, last))
     if late == late_before >= 50 and month["total_dpd"] == last["total_dpd"]:
         same = round(month["over_30_share"] * loans) == round(last["over_30_share"] * last["loans"])
         # DPD in bands can add up alike by chance, though hardly with hundreds of loans late.
         if same and late > round(month["over_30_share"] * loans) >= 20:
-            return f"{named}, the late loans and their DPD add up exactly as in the month before"
+            return "the late loans and their DPD add up exactly as in the month before"
     return None

@@ -1,29 +1,32 @@
-"""The table `feature_stability`, and the alerts about the applicants: their features and scores."""
+"""The tables `feature_stability` and `segment_stability`: each vintage beside the training ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
 
 from credit_assets.methods.division import ratio
-from credit_assets.methods.metrics.stability import chance_psi, psi
+from credit_assets.methods.inputs import Floats
+from credit_assets.methods.labels import Flags
+from credit_assets.methods.metrics.stability import psi_of_bins
 from credit_assets.methods.months import first_days, month_number, month_numbers
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.models.alerts import PSI_LIMIT, Alert
-from credit_assets.models.monitoring.loans import sums
+from credit_assets.models.monitoring.loans import stacked, sums, whole_book
 from credit_assets.project import columns as c
-from credit_assets.project.months import month_spans
 
-# A feature's drift matters when it is this large, or moves the mean score by this much of `pdo`.
-LARGE_CSI, MATERIAL_SHIFT = 0.5, 0.2
-# A month with fewer applications says little, so the two before it are looked at too.
-FEW_APPLICATIONS = 100
-_ABRUPT_CSI = 1.0
-_LUCK = 1e-4
-_chance_psi = cache(chance_psi)
+# With fewer applications at training, a segment value has no distribution of its own to keep to.
+_FEWEST_FOR_OWN_BINS = 500
+_TYPES = {
+    **{"vintage": "datetime64[s]", "feature": "str", "applications": "int64"},
+    **dict.fromkeys(("csi", "points_shift"), "float64"),
+    **{
+        f"{usual}{name}_share": "float64"
+        for name in ("missing", "unseen", "fullest_bin")
+        for usual in ("", "usual_")
+    },
+}
+SEGMENT_TYPES = {"segment": "str", "value": "str"} | _TYPES
 
 
 def feature_stability(rows: pd.DataFrame, card: Scorecard, fitted: Sequence[date]) -> pd.DataFrame:
@@ -31,136 +34,87 @@ def feature_stability(rows: pd.DataFrame, card: Scorecard, fitted: Sequence[date
 
     The reference is the `fitted` vintages or, if their files have gone, the first twelve.
     """
-    months, vintage = np.unique(month_numbers(rows[c.VINTAGE]), return_inverse=True)
+    parts = _parts(rows, card, fitted, {"": whole_book(len(rows))})
+    return stacked(parts, _TYPES, "applications").sort_values(
+        "vintage", kind="stable", ignore_index=True
+    )
+
+
+def segment_stability(
+    rows: pd.DataFrame,
+    card: Scorecard,
+    fitted: Sequence[date],
+    segments: Mapping[str, pd.Categorical],
+) -> pd.DataFrame:
+    """The same for each segment value, beside its own applications of the reference."""
+    return stacked(_parts(rows, card, fitted, segments), SEGMENT_TYPES, "applications")
+
+
+def _parts(
+    rows: pd.DataFrame,
+    card: Scorecard,
+    fitted: Sequence[date],
+    segments: Mapping[str, pd.Categorical],
+) -> Iterator[dict]:
+    """For each feature and segment, the columns by value and vintage."""
+    vintage, months = pd.factorize(month_numbers(rows[c.VINTAGE]), sort=True)
     reference = np.isin(months, [month_number(month) for month in fitted])
     reference[:12] |= not reference.any()
     weight = rows[c.SAMPLING_WEIGHT].to_numpy(float)
-    cell = 2 * vintage + (rows[c.DECISION] == "approved").to_numpy()
+    approved = (rows[c.DECISION] == "approved").to_numpy()
     points = card.table_.groupby("feature")["points"].agg(list)
     unseen_points = card.summary_.set_index("feature")["unseen_points"]
-    applications, parts = np.bincount(vintage, minlength=len(months)), []
-    for feature, codes in card.bin_codes(rows).items():
-        scale = np.array([unseen_points[feature], *points[feature]])
-        places = (cell, rows[feature].isna().to_numpy(), codes.to_numpy(np.intp) + 1)
-        # By vintage, decision, whether it is missing, and bin, of which the first is for unseen.
-        held = sums((2 * len(months), 2, len(scale)), places, weight).reshape(-1, 2, 2, len(scale))
-        then, by_bin, given = held[reference].sum(0), held.sum((1, 2)), held[:, :, 0].sum(1)
-        whole, fullest = by_bin.sum(1), given.argmax(1)
-        # Rejects often lack fields, so the usual share is that of the month's own mix of decisions.
-        missing_then = ratio(then[:, 1].sum(-1), then.sum((1, 2)))
-        missing_then = np.nan_to_num(missing_then, nan=float(ratio(then[:, 1].sum(), then.sum())))
-        mean_points = ratio(by_bin @ scale, whole)
-        columns = {
-            "vintage": first_days(months),
-            "feature": feature,
-            "applications": applications,
-            "csi": [psi(then.sum((0, 1)), own) for own in by_bin],
-            "points_shift": mean_points - ratio(then.sum((0, 1)) @ scale, then.sum()),
-            "missing_share": ratio(held[:, :, 1].sum((1, 2)), whole),
-            "usual_missing_share": ratio(held.sum((2, 3)) @ missing_then, whole),
-            "unseen_share": ratio(by_bin[:, 0], whole),
-            "usual_unseen_share": ratio(then[..., 0].sum(), then.sum()),
-            "fullest_bin_share": ratio(given.max(1), given.sum(1)),
-            "usual_fullest_bin_share": ratio(then[:, 0].sum(0), then[:, 0].sum())[fullest],
-        }
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts).sort_values("vintage", kind="stable", ignore_index=True)
+    bins = card.bin_codes(rows)
+    for segment, groups in segments.items():
+        shape = (len(groups.categories), len(months))
+        cell = groups.codes.astype(np.intp) * len(months) + vintage
+        applications = sums((shape[0] * shape[1],), (cell,), np.ones(len(cell))).reshape(shape)
+        small = applications[:, reference].sum(1, keepdims=True) < _FEWEST_FOR_OWN_BINS
+        cell = 2 * cell + approved
+        for feature, codes in bins.drop(columns=segment, errors="ignore").items():
+            scale = np.array([unseen_points[feature], *points[feature]])
+            places = (cell, rows[feature].isna().to_numpy(), codes.to_numpy(np.intp) + 1)
+            held = sums((2 * applications.size, 2, len(scale)), places, weight)
+            held = held.reshape(*shape, 2, 2, len(scale))
+            yield _measures(held, reference, scale, small & bool(segment)) | {
+                "segment": segment,
+                "value": np.array(groups.categories, object)[:, None],
+                "vintage": first_days(months),
+                "feature": feature,
+                "applications": applications,
+            }
 
 
-def latest_rows(by_vintage: pd.DataFrame) -> pd.DataFrame:
-    """The rows that stand for now, among one for each vintage in order."""
-    small = (by_vintage["applications"].tail(2) < FEW_APPLICATIONS)[::-1]
-    return by_vintage.tail(1 + int(small.cumprod().sum()))
+def _measures(held: Floats, reference: Flags, points: Floats, small: Flags) -> dict[str, Floats]:
+    """`held` is the weight by value, vintage, decision, whether the feature is missing, and bin.
+
+    The first bin is for unseen values.
+    """
+    then = held[:, reference].sum(1, keepdims=True)
+    by_bin, by_bin_then = held.sum((2, 3)), then.sum((2, 3))
+    whole, whole_then = by_bin.sum(-1), by_bin_then.sum(-1)
+    given, given_then = held[:, :, :, 0].sum(2), then[:, :, :, 0].sum(2)
+    fullest_then = np.take_along_axis(given_then, given.argmax(-1, keepdims=True), -1)[..., 0]
+    # Rejects often lack fields, so the usual share is that of the month's own mix of decisions.
+    missing = _missing_by_decision(then)
+    of_book = _missing_by_decision(then.sum(0, keepdims=True))
+    missing = np.where(small[..., None], np.fmax(missing, of_book), missing)
+    own = np.where(small, np.nan, 1)
+    shift = ratio(by_bin @ points, whole) - ratio(by_bin_then @ points, whole_then)
+    return {
+        "csi": own * psi_of_bins(by_bin_then, by_bin),
+        "points_shift": own * shift,
+        "missing_share": ratio(held[:, :, :, 1].sum((2, 3)), whole),
+        "usual_missing_share": ratio((held.sum((3, 4)) * missing).sum(-1), whole),
+        "unseen_share": ratio(by_bin[..., 0], whole),
+        "usual_unseen_share": ratio(by_bin_then[..., 0], whole_then, empty=0),
+        "fullest_bin_share": ratio(given.max(-1), given.sum(-1)),
+        "usual_fullest_bin_share": own * ratio(fullest_then, given_then.sum(-1)),
+    }
 
 
-def feature_alerts(stability: pd.DataFrame, pdo: float) -> Iterator[Alert]:
-    """At most one for each feature."""
-    for feature, rows in stability.sort_values("vintage").groupby("feature", sort=False):
-        now = latest_rows(rows).index
-        for rule, found, words in _feature_faults(rows, pdo):
-            if found[now].any():
-                run = _latest_run(rows, found)
-                last, months = run.iloc[-1], month_spans(run["vintage"])
-                message = f"`{feature}` {words.format(months=months, **last)}"
-                yield Alert(
-                    rule, feature, message, run["vintage"].iloc[0], last["vintage"], feature
-                )
-                break
-
-
-def scores_shifted(stability: pd.DataFrame) -> Iterator[Alert]:
-    rows = stability.sort_values("vintage")
-    index = rows["training_psi" if "training_psi" in rows else "psi"]
-    shifted = _beyond_chance(index, rows["applications"], PSI_LIMIT)
-    if shifted[latest_rows(rows).index].any():
-        run = _latest_run(rows, shifted)
-        months, last = month_spans(run["vintage"]), run.index[-1]
-        message = (
-            f"The scores have shifted in {months}: their PSI is {index[last]:.2f} in "
-            f"{rows['vintage'][last]:%Y-%m}, over the limit of {PSI_LIMIT}."
-        )
-        yield Alert("scores_shifted", months, message, *run["vintage"].iloc[[0, -1]])
-
-
-def _feature_faults(rows: pd.DataFrame, pdo: float) -> Iterator[tuple[str, pd.Series, str]]:
-    """Each rule, the vintages that break it, and its words. The most telling comes first."""
-    count, check = rows["applications"], "Check the export, since these scores can't be trusted."
-    yield (
-        "feature_broken",
-        _jumps(rows["missing_share"], rows["usual_missing_share"], count),
-        "is missing in {months}: it is empty in {missing_share:.0%} of the applications of "
-        "{vintage:%Y-%m}, against {usual_missing_share:.0%} at training. " + check,
-    )
-    yield (
-        "feature_broken",
-        _jumps(rows["unseen_share"], rows["usual_unseen_share"], count),
-        "has values that training never saw in {months}: {unseen_share:.0%} of the applications "
-        "of {vintage:%Y-%m}. " + check,
-    )
-    fullest, usual = rows["fullest_bin_share"], rows["usual_fullest_bin_share"]
-    given = count * (1 - rows["missing_share"])
-    yield (
-        "feature_broken",
-        (1 - fullest < (1 - usual) / 5) & (usual < 0.95) & _unlikely(fullest, usual, given),
-        "looks rescaled or stuck in {months}: {fullest_bin_share:.0%} of its values in "
-        "{vintage:%Y-%m} fall in one bin, which held {usual_fullest_bin_share:.0%} at training. "
-        + check,
-    )
-    moved = _beyond_chance(rows["csi"], count, PSI_LIMIT)
-    begins = moved & (rows["csi"].shift() <= PSI_LIMIT) & (rows["csi"] > _ABRUPT_CSI)
-    yield (
-        "feature_broken",
-        begins.groupby((~moved).cumsum()).cummax(),
-        "changed abruptly in {months}: its CSI against training is {csi:.2f} in {vintage:%Y-%m}. "
-        "Check whether its unit or its coding has changed.",
-    )
-    material = (rows["points_shift"].abs() >= MATERIAL_SHIFT * pdo) | (rows["csi"] > LARGE_CSI)
-    yield (
-        "feature_drift",
-        moved & material,
-        "has drifted in {months}: its CSI against training is {csi:.2f} in {vintage:%Y-%m}, which "
-        "moves the mean score by {points_shift:+.1f} points.",
-    )
-
-
-def _jumps(share: pd.Series, usual: pd.Series, count: pd.Series) -> pd.Series:
-    """Up by a tenth of the applications and to twice the odds, or from next to none to 5%."""
-    large = (share - usual >= 0.1) & (share * (1 - usual) > 2 * usual * (1 - share))
-    return (large | ((share >= 0.05) & (share > 10 * usual))) & _unlikely(share, usual, count)
-
-
-def _unlikely(share: pd.Series, usual: pd.Series, count: pd.Series) -> pd.Series:
-    trials = count.fillna(0).round().astype(int)
-    found = (share.fillna(0) * trials).round()
-    return bdtrc(found - 1, trials, usual.clip(0.002, 1)) < _LUCK
-
-
-def _beyond_chance(index: pd.Series, count: pd.Series, limit: float) -> pd.Series:
-    over = index > limit
-    # From 200 applications on, chance stays far under the limit.
-    return index > count[over].clip(upper=200).map(_chance_psi).reindex(index.index).astype(float)
-
-
-def _latest_run(rows: pd.DataFrame, found: pd.Series) -> pd.DataFrame:
-    run = (~found).cumsum()
-    return rows[found & (run == run[found].iloc[-1])]
+def _missing_by_decision(held: Floats) -> Floats:
+    """A decision with no applications takes the other's share."""
+    missing, whole = held[:, :, :, 1].sum(-1), held.sum((3, 4))
+    either = ratio(missing.sum(-1, keepdims=True), whole.sum(-1, keepdims=True))
+    return np.where(whole > 0, ratio(missing, whole), either)

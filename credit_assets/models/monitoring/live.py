@@ -14,7 +14,15 @@ from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics.tally import distinct
 from credit_assets.methods.months import first_days
-from credit_assets.models.monitoring.loans import SO_FAR, Codes, Signal, WatchedLoans, sums
+from credit_assets.models.monitoring.loans import (
+    SO_FAR,
+    Codes,
+    Signal,
+    WatchedLoans,
+    stacked,
+    sums,
+    whole_book,
+)
 
 # Each window is the latest so many vintages. Those past 12 are for arrears that build for longer.
 WINDOWS = (3, 6, 9, 12, 18, 24, 36)
@@ -45,7 +53,7 @@ class _Gap(NamedTuple):
 
 def live_metrics(loans: WatchedLoans, target: str) -> pd.DataFrame:
     """A row for each window, label and segment value. The book's rows have no segment."""
-    book = pd.Categorical.from_codes(np.zeros(len(loans.vintage), np.int8), [""])
+    book = whole_book(len(loans.vintage))
     values, score = distinct(-loans.points.astype(float))
     parts = []
     for label, signal in loans.signals.items():
@@ -58,13 +66,8 @@ def live_metrics(loans: WatchedLoans, target: str) -> pd.DataFrame:
             book_gaps = book_gaps or gaps
             value = np.array(groups.categories, object)[:, None] if segment else None
             columns |= {"segment": segment, "value": value, "label": label}
-            shape = columns["loans"].shape
-            parts.append({name: np.broadcast_to(columns[name], shape).ravel() for name in _TYPES})
-    stacked = {
-        name: np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in _TYPES
-    }
-    table = pd.DataFrame(stacked).astype(_TYPES)
-    return table[table["loans"] > 0].reset_index(drop=True)
+            parts.append(columns)
+    return stacked(parts, _TYPES, "loans")
 
 
 class _Windows:

@@ -1,6 +1,6 @@
 """The booked loans as monitoring sees them: their scores, their segments, and what has happened."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,6 +66,22 @@ def segment_values(column: pd.Series) -> pd.Categorical:
     counts = pd.Series(np.bincount(codes, minlength=len(names)), names).groupby(level=0).sum()
     named = counts[counts >= _FEWEST_TO_NAME].nlargest(_MOST_VALUES).index
     return pd.Categorical([name if name in named else OTHERS for name in names]).take(codes)
+
+
+def whole_book(rows: int) -> pd.Categorical:
+    """As a segment with one value."""
+    return pd.Categorical.from_codes(np.zeros(rows, np.int8), [""])
+
+
+def stacked(parts: Iterable[dict], types: Mapping[str, str], count: str) -> pd.DataFrame:
+    """A row for each cell of a part whose `count` is not 0. Other columns broadcast to that."""
+    columns: dict[str, list] = {name: [] for name in types}
+    for part in parts:
+        held = part[count] > 0
+        for name, pieces in columns.items():
+            pieces.append(np.broadcast_to(part[name], held.shape)[held])
+    table = {name: np.concatenate(pieces or [np.zeros(0)]) for name, pieces in columns.items()}
+    return pd.DataFrame(table).astype(types)
 
 
 def sums(shape: tuple[int, ...], places: tuple[np.ndarray, ...], values: Floats) -> Floats:

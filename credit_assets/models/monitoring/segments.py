@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import nbinom
+from scipy.special import nbdtrik
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
 from credit_assets.methods.months import first_days
-from credit_assets.models.monitoring.loans import SO_FAR, Codes, WatchedLoans, sums
+from credit_assets.models.monitoring.loans import SO_FAR, Codes, WatchedLoans, stacked, sums
 
 # A segment's own risk counts as much as the book's once it has this many bads to show.
 _PRIOR_BADS = 10
 _HALF_LIFE_MONTHS = 1.5
 _Z_90 = 1.6448536
-_TYPES = {
+TYPES = {
     **dict.fromkeys(("segment", "value", "label"), "str"),
     **{"vintage": "datetime64[s]", "loans": "int64", "weight": "float64", "mature": "bool"},
     **dict.fromkeys(("forecast", "lower", "upper", "expected"), "float64"),
@@ -58,16 +58,8 @@ def segment_forecast(
                 "vintage": first_days(months),
                 "mature": book["mature"].isin([True]).to_numpy(),
             }
-            parts.append({name: np.broadcast_to(columns[name], shape).ravel() for name in _TYPES})
-    stacked = {
-        name: np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in _TYPES
-    }
-    table = pd.DataFrame(stacked).astype(_TYPES)
-    return table[table["loans"] > 0].reset_index(drop=True)
-
-
-def no_forecasts() -> pd.DataFrame:
-    return pd.DataFrame(columns=list(_TYPES)).astype(_TYPES)
+            parts.append(columns)
+    return stacked(parts, TYPES, "loans")
 
 
 def _relative_risk(
@@ -130,10 +122,8 @@ def _shared_out(
     uncertain = (mean > 1e-9) & (book_error > 0)
     mean = np.where(uncertain, mean, 1)
     chance = mean / np.fmax(variance, mean * 1.001)
-    lower, upper = (
-        np.where(uncertain, ratio(bad + unit * ends, held), rate)
-        for ends in (nbinom.ppf(q, mean * chance / (1 - chance), chance) for q in (0.05, 0.95))
-    )
+    ends = (np.ceil(nbdtrik(q, mean * chance / (1 - chance), chance)) for q in (0.05, 0.95))
+    lower, upper = (np.where(uncertain, ratio(bad + unit * end, held), rate) for end in ends)
     return {
         "loans": count,
         "weight": held,

@@ -8,7 +8,7 @@ from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
 from credit_assets.methods.formats import DECIMAL, TENTHS, months
 from credit_assets.models.alerts import PSI_LIMIT
-from credit_assets.models.monitoring.features import FEW_APPLICATIONS
+from credit_assets.models.monitoring.drift import FEW_APPLICATIONS
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.sections.monitoring import features_now

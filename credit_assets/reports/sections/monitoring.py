@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from credit_assets.methods.formats import PERCENT, TENTHS
-from credit_assets.models.monitoring.features import LARGE_CSI, MATERIAL_SHIFT, latest_rows
+from credit_assets.models.alerts import PSI_LIMIT
+from credit_assets.models.monitoring.drift import LARGE_CSI, MATERIAL_SHIFT, latest_vintages
 from credit_assets.models.monitoring.outcomes import span
-from credit_assets.reports.document import Blocks, ReportTable
+from credit_assets.reports.document import Blocks, ReportTable, Shown
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.vocabulary import at_label
 
@@ -19,6 +19,8 @@ _HEADINGS = {
 _SHOWN = ["window", "loans", "auc", "auc_lower", "auc_upper", "training_auc"]
 _SHOWN += ["predicted_rate", "pd_implied_rate", "observed_rate", "alert"]
 _SHOWN_MONTHS = 6
+_STABILITY = ["vintage", "feature", "applications", "csi", "points_shift", "missing_share"]
+_STABILITY += ["usual_missing_share", "unseen_share"]
 
 
 def live_model(facts: Facts) -> Blocks:
@@ -106,48 +108,59 @@ def segments(facts: Facts) -> Blocks:
 
 
 def features_now(facts: Facts) -> Blocks:
-    table, alerts = facts.frame("feature_stability"), facts.alerts
-    if table["vintage"].nunique() < 2:
+    book, by_segment = facts.frame("feature_stability"), facts.frame("segment_stability")
+    if book["vintage"].nunique() < 2:
         return
-    now = table[table["vintage"].isin(latest_rows(table.drop_duplicates("vintage"))["vintage"])]
-    raised = alerts[alerts["rule"].str.startswith("feature_")].set_index("subject")
-    inside = now["vintage"].between(
-        *(
-            raised[end].reindex(now["feature"]).to_numpy()
-            for end in ("first_vintage", "last_vintage")
-        )
-    )
-    rule = now["feature"].map(raised["rule"].str.removeprefix("feature_")).astype("str")
-    rule = rule.where(inside, "")
-    formats = {name: PERCENT for name in table if name.endswith("_share")} | {
-        "points_shift": TENTHS
+    raised = {
+        (alert.subject, vintage): alert.rule.removeprefix("feature_")
+        for alert in facts.alerts[facts.alerts["rule"].str.startswith("feature_")].itertuples()
+        for vintage in pd.date_range(alert.first_vintage, alert.last_vintage, freq="MS")
     }
-    headings = {"csi": "CSI", "usual_missing_share": "Missing at training"}
+    now, parts = (rows[rows["vintage"].isin(latest_vintages(book))] for rows in (book, by_segment))
+    marks = [raised.get(key, "") for key in zip(now["feature"], now["vintage"], strict=True)]
     points = MATERIAL_SHIFT * facts.model.scorecard.get_params()["pdo"]
     yield ReportTable(
         "Features now",
-        now.iloc[:, :8].assign(alert=rule).sort_values("csi", ascending=False, kind="stable"),
+        now[_STABILITY].assign(alert=marks).sort_values("csi", ascending=False, kind="stable"),
         "Applications against those of the training months. Drift is a CSI beyond chance that is "
-        f"over {LARGE_CSI}, or over 0.25 and moves the mean score by {points:g} points.",
+        f"over {LARGE_CSI}, or over {PSI_LIMIT} and moves the mean score by {points:g} points"
+        + (", in the book or in a segment." if len(parts) else "."),
         ["csi"],
-        formats=formats,
-        headings=headings,
         marked="alert",
     )
-    yield ReportTable(
-        "Features by vintage", table, shown="workbook", formats=formats, headings=headings
-    )
+    if len(alerted := parts[parts["feature"].isin([feature for feature, _ in raised])]):
+        yield ReportTable(
+            "Alerted features by segment",
+            alerted.sort_values("feature", kind="stable")[["segment", "value", *_STABILITY]],
+            "Each value against its own applications of the training months. One that had few "
+            "then has no CSI.",
+            ["csi"],
+            shown="folded",
+        )
+    yield ReportTable("Features by vintage", book, shown="workbook")
+    if len(parts):
+        yield ReportTable("Features now, by segment", parts, shown="workbook")
 
 
 def arrears_by_month(facts: Facts) -> Blocks:
-    table = facts.frame("monthly_arrears").sort_values("month", ascending=False).head(12)
-    if len(table):
-        yield ReportTable(
-            "Arrears by month",
-            table.drop(columns="total_dpd"),
-            "Shares of the loans that reported in each month, past their month of booking.",
-            shown="open" if facts.raised("arrears_broken") else "folded",
-            formats={name: PERCENT for name in table if name.endswith("_share")},
-            headings={"blank_share": "No DPD", "late_share": "Late"}
-            | {"over_30_share": "Over 30 days"},
-        )
+    table = facts.frame("monthly_arrears").drop(columns="total_dpd")
+    table = table[table["month"].isin(table["month"].drop_duplicates().nlargest(12))]
+    table, book = (
+        table.sort_values("month", ascending=False, kind="stable"),
+        table["segment"].isna(),
+    )
+    raised = facts.alerts[facts.alerts["rule"] == "arrears_broken"]
+    marks = pd.Series("", table.index)
+    for alert in raised.itertuples():
+        named = (table["segment"] == alert.column) & (table["value"] == alert.subject)
+        within = table["month"].between(alert.first_vintage, alert.last_vintage)
+        marks[within & (book if pd.isna(alert.column) else named)] = "broken"
+    table = table.assign(alert=marks) if len(raised) else table
+    note = "Shares of the loans that reported in each month, past their month of booking."
+    for title, rows in (
+        ("Arrears by month", table.loc[book].drop(columns=["segment", "value"])),
+        ("Arrears by month and segment", table.loc[~book]),
+    ):
+        if len(rows):
+            shown: Shown = "open" if marks[rows.index].any() else "folded"
+            yield ReportTable(title, rows, note, shown=shown, marked="alert")
