@@ -102,19 +102,22 @@ def _gains_chart(gains: pd.DataFrame) -> Chart:
     return Chart("Share of the bads caught", drawing, "Observed loans. The dashed line is chance.")
 
 
+def calibration_findings(evaluation: Evaluation) -> list[str]:
+    whole = evaluation.calibration.groupby("sample").tail(1)  # a sample's last row is its total
+    return [
+        f"In `{row.sample}`, {row.predicted_rate:.1%} of booked loans were predicted to go bad and "
+        f"{row.observed_rate:.1%} did: {_verdict(row.predicted_rate, row.lower, row.upper)}."
+        for row in whole[whole["sample"].isin(evaluation.notes["judged_on"])].itertuples()
+    ]
+
+
 def _calibration(evaluation: Evaluation) -> Blocks:
     table = evaluation.calibration
     if table.empty:  # a recalibrated model is not tested on the loans that moved it
         return
-    # Each sample's last row is its total.
-    whole = table.groupby("sample").tail(1).set_index("sample").loc[evaluation.notes["judged_on"]]
     yield Heading("Calibration")
-    yield " ".join(
-        f"In `{row.Index}`, {row.predicted_rate:.1%} of booked loans were predicted to go bad and "
-        f"{row.observed_rate:.1%} did: {_verdict(row.predicted_rate, row.lower, row.upper)}."
-        for row in whole.itertuples()
-    )
-    yield Charts([_calibration_chart(name, table) for name in whole.index])
+    yield " ".join(calibration_findings(evaluation))
+    yield Charts([_calibration_chart(name, table) for name in evaluation.notes["judged_on"]])
     yield ReportTable(
         "Calibration by bin",
         without_plain_weights(table),
