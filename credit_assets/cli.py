@@ -24,7 +24,8 @@ def entry_point() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options = vars(_parser().parse_args(arguments or ["--help"]))
     command = options.pop("command")
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
     from credit_assets import commands
@@ -51,6 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+def _folder(text: str) -> Path:
+    if Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is a file. Give the project's folder first.")
+    return Path(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="credit-assets",
@@ -64,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
             name, help=does, description=f"{does[0].upper()}{does[1:]}."
         )
         if in_project:
-            subparser.add_argument("folder", metavar="DIR", type=Path, help="the project folder")
+            subparser.add_argument("folder", metavar="DIR", type=_folder, help="the project folder")
         return subparser.add_argument
 
     def reading_options(add: Callable[..., object], *keys: str) -> None:

@@ -144,7 +144,7 @@ class Model:
         """Load a model.json, or the one in a model's folder."""
         path = path / MODEL_FILE if path.is_dir() else path
         if not path.is_file():
-            raise InputError(f"{path} does not exist. Give a models/<id> folder or its model.json.")
+            raise InputError(f"{path} does not exist. Give a project, or a model's folder or file.")
         try:
             saved = json.loads(path.read_text(encoding="utf-8-sig"))
             version, saved_id = saved.pop("format_version"), saved.pop("id")

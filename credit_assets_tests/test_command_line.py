@@ -4,7 +4,21 @@ import sys
 
 import pytest
 
-from credit_assets_tests.lenders import applications
+from credit_assets_tests.lenders import applications, cli
+
+
+def test_no_command_lists_the_commands(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        cli()
+    assert "refresh" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("rest", [["run"], ["init", "more.csv"]])
+def test_a_file_in_place_of_the_folder_is_named(tmp_path, capsys, rest):
+    (file := tmp_path / "loans.csv").touch()
+    with pytest.raises(SystemExit, match="2"):
+        cli(rest[0], file, *rest[1:])
+    assert "loans.csv is a file. Give the project's folder" in capsys.readouterr().err
 
 
 @pytest.mark.slow
