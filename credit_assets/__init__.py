@@ -10,8 +10,10 @@ __version__ = "0.2.0"
 
 _PUBLIC_NAMES = {
     "errors": ["InputError"],
-    "methods.adaptation": ["DistributionAdaptation"],
-    "methods.binning": ["AutoBinner", "AutoGrouper", "bin_table"],
+    "methods.adaptation.estimator": ["DistributionAdaptation"],
+    "methods.binning.binner": ["AutoBinner"],
+    "methods.binning.grouper": ["AutoGrouper"],
+    "methods.binning.table": ["bin_table"],
     "methods.dataset": ["DatasetSpec"],
     "methods.fairness": ["fairness_table", "proxy_table"],
     "methods.forecast.backtest": ["backtest_summary"],
@@ -35,8 +37,11 @@ _PUBLIC_NAMES = {
         "stability_index",
         "swap_set",
     ],
-    "methods.overdue": ["OverduePredictor", "overdue_prediction_report"],
-    "methods.sampling": ["SampleBalancer", "SampleSplitter", "scan_seeds", "stratified_sample"],
+    "methods.overdue.predictor": ["OverduePredictor"],
+    "methods.overdue.report": ["overdue_prediction_report"],
+    "methods.sampling.balancer": ["SampleBalancer"],
+    "methods.sampling.seeds": ["scan_seeds"],
+    "methods.sampling.splitter": ["SampleSplitter", "stratified_sample"],
     "methods.scorecard": ["Scorecard"],
     "methods.strategy": ["CutoffOutlook", "LoanEconomics", "grade_table", "random_approval_plan"],
 }

@@ -1,40 +1,41 @@
 """Any table of features as points in a space where distances don't depend on the units."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from credit_assets.errors import InputError
+from credit_assets.methods.binning.columns import as_frame
 from credit_assets.methods.binning.levels import holds_numbers, sorted_levels
-from credit_assets.methods.inputs import Floats, as_floats, as_pandas, require_columns
+from credit_assets.methods.inputs import (
+    Flags,
+    Floats,
+    Positions,
+    as_floats,
+    as_pandas,
+    is_plain,
+    require_columns,
+)
 
 SpecialValues: TypeAlias = Mapping[Any, Sequence[float]] | None
+# Each as floats or as a categorical. A frame would spend longer finding a column than using it.
+Features: TypeAlias = dict[Any, Any]
 
 MAX_LEVELS = 50
 
 
 def as_table(X: Any, name: str = "X") -> pd.DataFrame:
-    """A frame as it is; an array as a frame with the columns x0, x1…"""
+    """A frame as it is; an array, even of one dimension, as a frame with the columns x0, x1…"""
     X = as_pandas(X)
-    if isinstance(X, pd.Series):
-        X = X.to_frame()
-    if not isinstance(X, pd.DataFrame):
-        cells = np.asarray(X, dtype=object if isinstance(X, list) else None)
-        if cells.ndim not in (1, 2):
-            raise InputError(f"{name} must be a frame, or an array of rows and columns.")
-        X = pd.DataFrame(cells, copy=False).add_prefix("x")
-    if X.empty:
-        raise InputError(f"{name} is empty: it has {len(X)} rows and {X.shape[1]} columns.")
-    if X.columns.has_duplicates:
-        raise InputError(f"{name} has two columns named '{X.columns[X.columns.duplicated()][0]}'.")
-    return X
+    frame = as_frame(X if isinstance(X, pd.Series) or np.ndim(X) != 1 else pd.Series(X, name="x0"))
+    if frame.empty:
+        raise InputError(f"{name} is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
+    return frame
 
 
-def typed_features(*frames: pd.DataFrame) -> list[pd.DataFrame]:
+def typed_features(*frames: pd.DataFrame) -> list[Features]:
     """Each column as float64, or as a categorical whose sorted levels all the frames share.
 
     The first frame with any value in a column says which it is. Infinity counts as missing.
@@ -42,14 +43,13 @@ def typed_features(*frames: pd.DataFrame) -> list[pd.DataFrame]:
     typed = {}
     for name in frames[0]:
         columns = [frame[name] for frame in frames]
-        telling = next(
-            (column for column in columns if not pd.isna(column.array).all()), columns[0]
-        )
+        telling = next((column for column in columns[:-1] if column.count()), columns[-1])
         typed[name] = [*map(_numbers, columns)] if _is_measured(telling) else _categories(columns)
-    return [
-        pd.DataFrame({name: columns[at] for name, columns in typed.items()}, copy=False)
-        for at in range(len(frames))
-    ]
+    return [{name: sides[at] for name, sides in typed.items()} for at in range(len(frames))]
+
+
+def rows_of(features: Features, rows: Positions | slice) -> Features:
+    return {name: values[rows] for name, values in features.items()}
 
 
 def special_codes(special_values: SpecialValues, frame: pd.DataFrame) -> dict[Any, Floats]:
@@ -64,17 +64,12 @@ def special_codes(special_values: SpecialValues, frame: pd.DataFrame) -> dict[An
     }
 
 
-def is_plain(values: Floats, special: Iterable[float]) -> NDArray[np.bool_]:
-    """Which values are measurements: neither missing nor a special code."""
-    plain = ~np.isnan(values)
-    for code in special:
-        plain &= values != code
-    return plain
-
-
 def _is_measured(column: pd.Series) -> bool:
-    is_flag = pd.api.types.infer_dtype(column) == "boolean"
-    return holds_numbers(column) or is_flag or column.dtype.kind == "M"
+    return (
+        holds_numbers(column)
+        or column.dtype.kind == "M"
+        or pd.api.types.infer_dtype(column) == "boolean"
+    )
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -94,14 +89,6 @@ def _categories(columns: list[pd.Series]) -> list[pd.Categorical]:
     ]
 
 
-@dataclass(frozen=True)
-class _Scale:
-    low: float
-    high: float
-    mean: float
-    deviation: float
-
-
 class FeatureSpace:
     """Numbers standardised, then a 0/1 axis for each special code, common level and for missing.
 
@@ -111,56 +98,52 @@ class FeatureSpace:
 
     def __init__(
         self,
-        frame: pd.DataFrame,
+        features: Features,
         special: Mapping[Any, Floats],
         weights: Floats | None = None,
         tame_outliers: bool = False,
     ) -> None:
         self.special = special
-        self.scales: dict[Any, _Scale] = {}
-        self.flags: dict[Any, Floats] = {}
-        weights = np.ones(len(frame)) if weights is None else weights
-        for name, column in frame.items():
-            values = _values(column)
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                totals = np.bincount(values + 1, weights)
+        self.scales: dict[Any, tuple[float, float, float, float]] = {}
+        self.flags: dict[Any, list[float]] = {}
+        for name, values in features.items():
+            if isinstance(values, pd.Categorical):
+                totals = np.bincount(values.codes.astype(np.intp) + 1, weights)
                 commonest = np.argsort(-totals, kind="stable")[:MAX_LEVELS]
-                self.flags[name] = (commonest[totals[commonest] > 0] - 1).astype(float)
+                self.flags[name] = (commonest[totals[commonest] > 0] - 1).tolist()
                 continue
-            codes = [np.nan, *special[name]]
-            self.flags[name] = np.array([code for code in codes if _equals(values, code).any()])
-            plain = is_plain(values, special[name])
-            if plain.any() and np.ptp(values[plain]) > 0:
-                self.scales[name] = _fit_scale(values[plain], weights[plain], tame_outliers)
+            self.flags[name] = [c for c in (np.nan, *special[name]) if _equals(values, c).any()]
+            plain = is_plain(values, special[name]) if self.flags[name] else slice(None)
+            if len(values := values[plain]) and values.min() < values.max():
+                own_weights = None if weights is None else weights[plain]
+                self.scales[name] = _scale(values, own_weights, tame_outliers)
 
-    def encode(self, frame: pd.DataFrame) -> Floats:
+    def encode(self, features: Features) -> Floats:
         """A row per point. The first axes are the numbers in `scales`, in that order."""
         width = len(self.scales) + sum(map(len, self.flags.values()))
-        points = np.zeros((max(width, 1), len(frame)))
+        points = np.zeros((max(width, 1), len(next(iter(features.values())))))
         axes = iter(points)
-        for name, scale in self.scales.items():
-            values, axis = _values(frame[name]), next(axes)
-            np.clip(values, scale.low, scale.high, out=axis)
-            axis -= scale.mean
-            axis /= scale.deviation
-            axis[np.flatnonzero(~is_plain(values, self.special[name]))] = 0
+        for (name, (low, high, mean, deviation)), axis in zip(
+            self.scales.items(), axes, strict=False
+        ):
+            features[name].clip(low, high, out=axis)
+            axis -= mean
+            axis /= deviation
+            axis[np.flatnonzero(~is_plain(features[name], self.special[name]))] = 0
         for name, codes in self.flags.items():
-            values = _values(frame[name])
             for code in codes:
-                next(axes)[:] = _equals(values, code)
+                next(axes)[:] = _equals(getattr(features[name], "codes", features[name]), code)
         return points.T
 
 
-def _values(column: pd.Series) -> NDArray[Any]:
-    is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    return column.array.codes.astype(np.int32) if is_category else column.to_numpy()
-
-
-def _equals(values: NDArray[Any], code: float) -> NDArray[np.bool_]:
+def _equals(values: Floats, code: float) -> Flags:
     return np.isnan(values) if np.isnan(code) else values == code
 
 
-def _fit_scale(values: Floats, weights: Floats, tame_outliers: bool) -> _Scale:
+def _scale(
+    values: Floats, weights: Floats | None, tame_outliers: bool
+) -> tuple[float, float, float, float]:
+    """The limits to clip to, then the mean and the standard deviation."""
     low, high = -np.inf, np.inf
     if tame_outliers:
         lower, upper = np.sort(values)[[len(values) // 100, -1 - len(values) // 100]]
@@ -168,4 +151,4 @@ def _fit_scale(values: Floats, weights: Floats, tame_outliers: bool) -> _Scale:
             low, high = lower - (upper - lower) / 2, upper + (upper - lower) / 2
             values = np.clip(values, low, high)
     mean = np.average(values, weights=weights)
-    return _Scale(low, high, mean, np.sqrt(np.average((values - mean) ** 2, weights=weights)))
+    return low, high, mean, np.sqrt(np.average((values - mean) ** 2, weights=weights))

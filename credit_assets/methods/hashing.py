@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-_GOLDEN_GAMMA = 0x9E3779B97F4A7C15
+from credit_assets.methods.inputs import as_floats
+
+_BLOCK_ROWS = 32_768
 
 
 def hash_keys(keys: ArrayLike) -> NDArray[np.uint64]:
@@ -26,27 +28,36 @@ def hash_levels(column: pd.Series) -> NDArray[np.uint64]:
 
 def hash_rows(frame: pd.DataFrame) -> NDArray[np.uint64]:
     """Hash each row's content, whatever the dtypes that hold it. Equal rows hash alike."""
-    hashes = np.zeros(len(frame), dtype=np.uint64)
-    for _, column in frame.items():
+    hashes, numbers = np.zeros(len(frame), dtype=np.uint64), np.empty(len(frame))
+    for name, column in frame.items():
         if pd.api.types.is_numeric_dtype(column):
-            # Adding 0.0 turns -0.0 into 0.0, and `where` gives every NaN the same bits.
-            numbers = column.to_numpy(dtype=np.float64, na_value=np.nan) + 0.0
-            cells = np.where(np.isnan(numbers), np.nan, numbers).view(np.uint64)
+            # Zero and NaN can each be written in several patterns of bits. These leave one.
+            is_numpy = isinstance(column.dtype, np.dtype)
+            np.add(column.to_numpy() if is_numpy else as_floats(column, name), 0.0, out=numbers)
+            numbers[np.isnan(numbers)] = np.nan
+            hashes ^= numbers.view(np.uint64)
         else:
-            cells = hash_levels(column)
-        hashes = _scramble(hashes ^ cells)
+            hashes ^= hash_levels(column)
+        _scramble(hashes)
     return hashes
 
 
 def seeded_uniform(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.float64]:
     """One draw in [0, 1) per hash. Hash once, then draw for as many seeds as are needed."""
     salt = _scramble(np.array([int(seed) % 2**64], dtype=np.uint64))
-    return (_scramble(hashes ^ salt) >> np.uint64(11)) * 2.0**-53
+    bits = _scramble(hashes ^ salt)
+    bits >>= 11
+    return bits.view(np.int64) * 2.0**-53
 
 
 def _scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's output function: every input bit reaches every output bit."""
-    mixed = values + np.uint64(_GOLDEN_GAMMA)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    """SplitMix64's output function, in place and in blocks that stay in the processor's cache."""
+    for start in range(0, len(values), _BLOCK_ROWS):
+        block = values[start : start + _BLOCK_ROWS]
+        block += 0x9E3779B97F4A7C15
+        block ^= block >> 30
+        block *= 0xBF58476D1CE4E5B9
+        block ^= block >> 27
+        block *= 0x94D049BB133111EB
+        block ^= block >> 31
+    return values

@@ -1,6 +1,6 @@
 """Checks and conversions that every method applies to what it is given."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from credit_assets.errors import InputError, suggestion
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.intp]
 
 
 def as_pandas(data: Any) -> Any:
@@ -26,21 +28,27 @@ def as_pandas(data: Any) -> Any:
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """Any numeric column as float64 with NaN for missing. It may share the input's memory."""
-    column = values if isinstance(values, pd.Series) else pd.Series(np.asarray(values))
+    column = values if isinstance(values, pd.Series) else np.asarray(values)
+    if column.ndim > 1:
+        raise InputError(f"'{name}' must be one column, but its shape is {column.shape}.")
+    if column.ndim and isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.asarray(column, np.float64)
     try:
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return pd.Series(column, copy=False).to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"'{name}' must hold numbers: {error}") from None
 
 
-def as_bad_flags(values: ArrayLike, name: str = "y") -> Floats:
-    """Outcomes as 1.0 (bad) and 0.0 (good). A missing outcome is an error, never a good."""
+def as_bad_flags(values: ArrayLike, name: str = "y", unlabelled: bool = False) -> Floats:
+    """Outcomes as 1.0 (bad) and 0.0 (good). A missing one is an error, or NaN if `unlabelled`."""
     flags = as_floats(values, name)
-    if missing := int(np.isnan(flags).sum()):
-        raise InputError(f"'{name}' is missing in {missing:,} rows. Drop the unlabelled rows.")
     other = flags[(flags != 0) & (flags != 1)]
-    if other.size:
-        raise InputError(f"'{name}' must be 1 for bad and 0 for good, but holds {other[0]:g}.")
+    if (missing := np.isnan(other)).any() and not unlabelled:
+        raise InputError(
+            f"'{name}' is missing in {missing.sum():,} rows. Drop the unlabelled rows."
+        )
+    if (wrong := other[~missing]).size:
+        raise InputError(f"'{name}' must be 1 for bad and 0 for good, but holds {wrong[0]:g}.")
     return flags
 
 
@@ -48,19 +56,29 @@ def as_weights(values: ArrayLike | None, rows: int, name: str = "sample_weight")
     """One finite, non-negative weight per row; all ones when none are given."""
     if values is None:
         return np.ones(rows)
-    if np.asarray(values).shape != (rows,):
+    if np.shape(values) != (rows,):
         raise InputError(f"'{name}' must hold one weight for each of the {rows:,} rows.")
     weights = as_floats(values, name)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
+    if not (weights.min(initial=0) == 0 and (heaviest := weights.max(initial=0)) < np.inf):
         raise InputError(f"'{name}' must be finite and not negative in every row.")
-    if rows and not weights.any():
+    if rows and not heaviest:
         raise InputError(f"'{name}' is zero in every row: at least one weight must be above zero.")
     return weights
 
 
-def require_columns(frame: pd.DataFrame, columns: Iterable[object], what: str = "The data") -> None:
+def is_plain(numbers: Floats, special_values: Iterable[float]) -> Flags:
+    """Which numbers are measurements: neither missing nor a special code."""
+    plain = ~np.isnan(numbers)
+    for code in special_values:
+        plain &= numbers != code
+    return plain
+
+
+def require_columns(
+    frame: pd.DataFrame | Collection[object], columns: Iterable[object], what: str = "The data"
+) -> None:
     for column in columns:
-        if column not in frame.columns:
+        if column not in frame:
             raise InputError(f"{what} has no column '{column}'. {suggestion(column, frame)}")
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from credit_assets.errors import in_setting
-from credit_assets.methods.adaptation import DistributionAdaptation, check_parameters
+from credit_assets.methods.adaptation.estimator import DistributionAdaptation, check_parameters
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import one_thread
 from credit_assets.project import columns as c

@@ -1,6 +1,5 @@
 """The rows that the scorecard's coefficients are fitted on, when `balance` names a method."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -51,11 +50,8 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
         class_factors[changed] = factor
         balancer.set_params(target_rate=_bad_rate(observed_totals * class_factors))
     features = ins[list(settings.features)]
-    with warnings.catch_warnings(record=True) as raised:
-        warnings.simplefilter("always", balancing.BalancingWarning)
-        resampled, _ = balancer.fit_resample(
-            features.take(observed), bad[observed], weights[observed]
-        )
+    loans = features.take(observed), bad[observed], weights[observed]
+    resampled, _ = balancer.resample_quietly(*loans)
 
     sources = np.append(observed[balancer.sample_indices_], rejects)
     new_weights = np.append(balancer.sample_weight_, weights[rejects] * class_factors[bad[rejects]])
@@ -70,7 +66,7 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     if balancer.synthetic_.any():
         rows[features.columns] = pd.concat([resampled, features.take(rejects)], ignore_index=True)
     messages = [
-        *(str(w.message) for w in raised if w.category is balancing.BalancingWarning),
+        *balancer.warnings_,
         f"Balancing by `{balancer.method_}` turned {len(observed):,} observed loans into "
         f"{len(resampled):,} rows, for a bad rate of {_bad_rate(totals):.1%} while fitting. "
         "`pd` is corrected back to the true rate.",

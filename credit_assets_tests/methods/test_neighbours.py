@@ -7,11 +7,11 @@ from credit_assets.methods import neighbours
 
 @pytest.fixture(autouse=True)
 def small_tiles(monkeypatch):
-    monkeypatch.setattr(neighbours, "_TILE_ROWS", 32)
+    monkeypatch.setattr(neighbours, "_TILE_ROWS", 256)
 
 
-@pytest.mark.parametrize(("rows", "axes"), [(3, 12), (33, 12), (701, 12), (701, 2)])
-@pytest.mark.parametrize("k", [4, 25])
+@pytest.mark.parametrize(("rows", "axes"), [(3, 12), (33, 12), (1401, 12), (701, 2)])
+@pytest.mark.parametrize("k", [4, 25, 40])
 def test_the_nearest_are_those_of_a_full_search(rows, axes, k):
     rng = np.random.default_rng(0)
     points, queries = rng.lognormal(size=(rows, axes)), rng.lognormal(size=(300, axes))

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from credit_assets.errors import InputError
-from credit_assets.methods.adaptation.sides import Populations, Positions
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.adaptation.sides import Populations
+from credit_assets.methods.inputs import Floats, Positions
 from credit_assets.methods.metrics import auc
 from credit_assets.methods.ridge import fit_ridge
 
@@ -40,7 +40,7 @@ class DomainClassifier:
 
     def log_ratios(self) -> Floats:
         train = self.populations.train
-        ratios = np.empty(len(train.frame))
+        ratios = np.empty(len(train.keys))
         if len(train.sampled) < len(ratios):
             ratios = self.populations.over_training_rows(lambda points, _: self._unsampled(points))
         ratios[train.sampled] = self.held_out[: len(train.sampled)]
@@ -60,11 +60,8 @@ def _log_size_ratio(populations: Populations, weights: Floats) -> float:
 
 def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Floats], LogOdds]:
     squared = _axes_whose_spread_differs(populations)
-
-    def terms(points: Floats) -> Floats:
-        return np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2])
-
-    design, outcome = terms(populations.points), populations.is_target.astype(float)
+    points, outcome = populations.points, populations.is_target.astype(float)
+    design = np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2])
     penalty = np.append(0, np.full(len(design) - 1, _RIDGE))
     overall = fit_ridge(design, outcome, populations.weights, penalty).coefficients
     held_out = []
@@ -72,14 +69,15 @@ def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Fl
         weights = _without(populations.weights, fold)
         coefficients = fit_ridge(design, outcome, weights, penalty, start=overall).coefficients
         held_out.append((coefficients @ design)[fold] - _log_size_ratio(populations, weights))
-    offset = _log_size_ratio(populations, populations.weights)
-    return held_out, lambda points: overall @ terms(points) - offset
+    level = overall[0] - _log_size_ratio(populations, populations.weights)
+    slopes, bends = np.split(overall[1:], [points.shape[1]])
+    return held_out, lambda at: level + at @ slopes + at[:, squared] ** 2 @ bends
 
 
 def _axes_whose_spread_differs(populations: Populations) -> Positions:
     """Only a squared term sees a change of spread, but a needless one adds noise to the weights."""
     variances, errors = [], []
-    train_rows = len(populations.train.sample)
+    train_rows = len(populations.train.sampled)
     for side in (slice(train_rows), slice(train_rows, None)):
         numbers = populations.points[side, : len(populations.space.scales)]
         shares = populations.weights[side] / populations.weights[side].sum()

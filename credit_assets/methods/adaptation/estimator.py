@@ -95,7 +95,7 @@ class DistributionAdaptation(BaseEstimator):
         if min(map(np.count_nonzero, weights)) < FOLDS:
             raise InputError(f"X_train and X_target each need at least {FOLDS} rows with weight.")
         special = special_codes(self.special_values, frames[0])
-        populations = Populations.of(typed_features(*frames), weights, special)
+        populations = Populations(typed_features(*frames), weights, special)
         classifier = DomainClassifier(populations, self.estimator)
 
         if method == "auto" and not _shows_drift(classifier):

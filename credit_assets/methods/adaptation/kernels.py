@@ -8,10 +8,9 @@ from credit_assets.methods.adaptation.sides import (
     POINT_MASS_COPIES,
     Keys,
     Populations,
-    Positions,
     evenly,
 )
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, Positions
 
 _DENSITY_CENTRES = 1_500
 _TRIAL_ROWS = 1_500

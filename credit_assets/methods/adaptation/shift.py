@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from credit_assets.methods.adaptation.sides import Populations, Positions
-from credit_assets.methods.feature_space import is_plain
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.adaptation.sides import Populations
+from credit_assets.methods.inputs import Floats, Positions, is_plain
 from credit_assets.methods.metrics import psi
+from credit_assets.methods.metrics.tally import interval_codes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,11 +34,11 @@ def profiles(populations: Populations, factors: Floats) -> dict[Any, Profile]:
     weights = (train.sample_weights, train.sample_weights * factors[train.sampled])
     found = {}
     for name, column in populations.sample.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if isinstance(column, pd.Categorical):
             codes, bins = _level_bins(column)
         else:
-            codes, bins = _number_bins(column.to_numpy(), populations.space.special[name])
-        of_train, of_target = np.split(codes, [len(train.sample)])
+            codes, bins = _number_bins(column, populations.space.special[name])
+        of_train, of_target = np.split(codes, [len(train.sampled)])
         totals = np.array(
             [np.bincount(of_train, w, len(bins)) for w in weights]
             + [np.bincount(of_target, target.sample_weights, len(bins))]
@@ -55,8 +55,8 @@ def shift_table(by_feature: dict[Any, Profile]) -> pd.DataFrame:
     return table.sort_values("before", ascending=False, kind="stable", ignore_index=True)
 
 
-def _level_bins(column: pd.Series) -> tuple[Positions, list[str]]:
-    codes, levels = column.array.codes, column.cat.categories
+def _level_bins(column: pd.Categorical) -> tuple[Positions, list[str]]:
+    codes, levels = column.codes, column.categories
     counts = np.bincount(codes[codes >= 0], minlength=len(levels))
     commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
     bin_of = np.append(np.full(len(levels), len(commonest)), len(commonest) + 1)
@@ -72,10 +72,7 @@ def _number_bins(values: Floats, special: Floats) -> tuple[Positions, list[str]]
         # A point mass at the bottom, such as zero, gets a bin that ends at the next value.
         above_least = ordered[min(ordered.searchsorted(ordered[0], "right"), len(ordered) - 1)]
         cuts = np.unique(np.maximum(deciles, above_least))
-    codes = np.zeros(len(values), dtype=np.int8)
-    for cut in cuts:
-        codes += values >= cut
-    positions = codes.astype(np.intp)
+    positions = interval_codes(values, cuts).astype(np.intp)
     for number, code in enumerate(special, start=len(cuts) + 1):
         positions[values == code] = number
     positions[np.isnan(values)] = len(cuts) + len(special) + 1

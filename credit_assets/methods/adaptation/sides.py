@@ -1,23 +1,23 @@
 """The two populations, each as a sample that depends on what its rows hold, not on their order."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import union_categoricals
 
-from credit_assets.methods.feature_space import FeatureSpace
+from credit_assets.methods.feature_space import Features, FeatureSpace, rows_of
 from credit_assets.methods.hashing import hash_keys
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, Positions
 
 MAX_SAMPLE_ROWS = 40_000
 POINT_MASS_COPIES = 30
-_BLOCK_ROWS = 32_768
+_BLOCK_ROWS = 8_192
 _ODD_MULTIPLIER = np.uint64(0xD1342543DE82EF95)
 
 Keys = NDArray[np.uint64]
-Positions = NDArray[np.intp]
 
 
 def evenly(rows: int, most: int) -> Positions:
@@ -29,8 +29,8 @@ def evenly(rows: int, most: int) -> Positions:
 class Side:
     """One population's rows, and the sample of them, in key order, that everything is fitted on."""
 
-    def __init__(self, frame: pd.DataFrame, weights: Floats, keys: Keys) -> None:
-        self.frame, self.weights, self.keys = frame, weights, keys
+    def __init__(self, features: Features, weights: Floats, keys: Keys) -> None:
+        self.features, self.weights, self.keys = features, weights, keys
         self.order = np.argsort(keys)
         ordered = keys[self.order]
         self.starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
@@ -38,7 +38,6 @@ class Side:
             self.order = np.lexsort((weights, keys))
         weighty = self.order if weights.all() else self.order[weights[self.order] > 0]
         self.sampled = weighty[evenly(len(weighty), MAX_SAMPLE_ROWS)]
-        self.sample = frame.take(self.sampled)
         self.sample_weights = weights[self.sampled] / weights[self.sampled].mean()
 
     def alike_for_equal_rows(self, values: Floats) -> Floats:
@@ -56,34 +55,38 @@ class Side:
 class Populations:
     """Both sides in one feature space. Its arrays hold the training sample, then the target's."""
 
-    def __init__(self, train: Side, target: Side, special: Mapping[Any, Floats]) -> None:
-        self.train, self.target = train, target
-        self.sample = pd.concat([train.sample, target.sample], ignore_index=True)
+    def __init__(
+        self, features: list[Features], weights: list[Floats], special: Mapping[Any, Floats]
+    ) -> None:
+        self.train, self.target = train, target = [
+            *map(Side, features, weights, _content_keys(features))
+        ]
+        self.sample = {
+            name: (union_categoricals if isinstance(values, pd.Categorical) else np.concatenate)(
+                [values[train.sampled], target.features[name][target.sampled]]
+            )
+            for name, values in train.features.items()
+        }
         self.weights = np.append(train.sample_weights, target.sample_weights)
         self.keys = np.append(train.keys[train.sampled], target.keys[target.sampled])
-        self.is_target = np.arange(len(self.sample)) >= len(train.sample)
-        keys = np.split(self.keys, [len(train.sample)])
+        self.is_target = np.arange(len(self.keys)) >= len(train.sampled)
+        keys = np.split(self.keys, [len(train.sampled)])
         self.draws = np.append(_independent_draws(*keys), _independent_draws(*keys[::-1]))
         self.space = FeatureSpace(self.sample, special, self.weights, tame_outliers=True)
         self.points = self.space.encode(self.sample)
 
-    @classmethod
-    def of(
-        cls, frames: list[pd.DataFrame], weights: list[Floats], special: Mapping[Any, Floats]
-    ) -> Self:
-        train, target = map(Side, frames, weights, _content_keys(frames))
-        return cls(train, target, special)
-
     def rows_of_each(self, most: int) -> tuple[Positions, Positions]:
         """Positions in `points` of up to `most` training rows, and of as many target rows."""
-        train, target = len(self.train.sample), len(self.target.sample)
+        train, target = len(self.train.sampled), len(self.target.sampled)
         return evenly(train, most), train + evenly(target, most)
 
     def over_training_rows(self, function: Callable[[Floats, Keys], Floats]) -> Floats:
         """A function of points and their keys for every training row, a block at a time."""
-        frame, keys = self.train.frame, self.train.keys
+        features, keys = self.train.features, self.train.keys
         blocks = (slice(start, start + _BLOCK_ROWS) for start in range(0, len(keys), _BLOCK_ROWS))
-        return np.concatenate([function(self.space.encode(frame.iloc[b]), keys[b]) for b in blocks])
+        return np.concatenate(
+            [function(self.space.encode(rows_of(features, b)), keys[b]) for b in blocks]
+        )
 
 
 def _independent_draws(keys: Keys, other_side: Keys) -> Positions:
@@ -99,22 +102,21 @@ def _independent_draws(keys: Keys, other_side: Keys) -> Positions:
     return (is_first | is_many | is_shared).cumsum() - 1
 
 
-def _content_keys(frames: list[pd.DataFrame]) -> list[Keys]:
+def _content_keys(sides: list[Features]) -> list[Keys]:
     """A hash of each row that, unlike `hash_rows`, stays the same in other units."""
-    keys = [np.zeros(len(frame), dtype=np.uint64) for frame in frames]
-    for name in frames[0]:
-        for key, cells in zip(keys, _unit_free([frame[name] for frame in frames]), strict=True):
+    keys = [np.zeros(len(next(iter(side.values()))), dtype=np.uint64) for side in sides]
+    for name in sides[0]:
+        for key, cells in zip(keys, _unit_free([side[name] for side in sides]), strict=True):
             key ^= cells
             key *= _ODD_MULTIPLIER
             key ^= key >> np.uint64(32)
     return [key * _ODD_MULTIPLIER for key in keys]
 
 
-def _unit_free(columns: list[pd.Series]) -> list[NDArray[Any]]:
-    if isinstance(columns[0].dtype, pd.CategoricalDtype):
-        levels = np.append(hash_keys(columns[0].cat.categories), np.uint64(0))
-        return [levels[column.array.codes] for column in columns]
-    values = [column.to_numpy() for column in columns]
+def _unit_free(values: list[Any]) -> list[NDArray[Any]]:
+    if isinstance(values[0], pd.Categorical):
+        levels = np.append(hash_keys(values[0].categories), np.uint64(0))
+        return [levels.take(side.codes) for side in values]
     known = values[0][~np.isnan(values[0])]
     middle, spread = 0.0, 1.0
     if known.size:

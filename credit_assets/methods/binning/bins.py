@@ -1,10 +1,11 @@
 """Fitted bins: which bin a value falls in, what each is called, and their form in JSON."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import isfinite
 from typing import Any, Self
 
@@ -15,11 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.levels import factorize, level_text, with_other_spellings
 from credit_assets.methods.inputs import as_floats
+from credit_assets.methods.metrics.tally import interval_codes
 
 MISSING = "Missing"
 UNSEEN = -1
 _LEVELS_IN_A_LABEL = 60
-_CUTS_TO_COMPARE = 60
 
 Codes = NDArray[np.signedinteger]
 Groups = Mapping[Any, Iterable[Any]] | Iterable[Iterable[Any]]
@@ -84,13 +85,8 @@ class NumberBins:
 
     def codes(self, values: ArrayLike, name: object = "x") -> Codes:
         """Each value's position in `labels`."""
-        numbers = np.ascontiguousarray(as_floats(values, str(name)))
-        codes = np.zeros(len(numbers), dtype=_code_type(self))
-        if len(self.cuts) > _CUTS_TO_COMPARE:
-            codes[:] = np.searchsorted(self.cuts, numbers, side="right")
-        else:  # for a scorecard's few cuts, ten times as fast
-            for cut in self.cuts:
-                codes += (numbers >= cut).view(np.int8)
+        numbers = as_floats(values, str(name))
+        codes = interval_codes(numbers, self.cuts).astype(_code_type(self), copy=False)
         for code, value in enumerate(self.special_values, start=len(self.cuts) + 1):
             codes[numbers == value] = code
         codes[np.isnan(numbers)] = len(self) - 1
@@ -122,10 +118,9 @@ class CategoryBins:
         levels = tuple(tuple(dict.fromkeys(map(level_text, as_list(group)))) for group in lists)
         if not all(levels) or MISSING in names:
             raise InputError(f"Each group of '{name}' needs a level, and a name but '{MISSING}'.")
-        listed = pd.Index([level for group in levels for level in group])
-        if listed.has_duplicates:
-            repeated = listed[listed.duplicated()][0]
-            raise InputError(f"The level '{repeated}' of '{name}' is in two groups. Keep one.")
+        for level, times in Counter(chain(*levels)).items():
+            if times > 1:
+                raise InputError(f"The level '{level}' of '{name}' is in two groups. Keep one.")
         return cls(levels, names)
 
     def __len__(self) -> int:

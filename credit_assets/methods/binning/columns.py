@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import as_list
-from credit_assets.methods.inputs import Floats, as_floats, as_pandas
+from credit_assets.methods.inputs import Floats, as_floats, as_pandas, require_columns
 
 
 def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> pd.DataFrame:
@@ -21,9 +20,14 @@ def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> p
         if X.columns.has_duplicates:
             raise InputError(f"The data has two columns '{X.columns[X.columns.duplicated()][0]}'.")
         return X
+    from sklearn.utils import check_array
+
     # Left to itself, numpy would turn a list of mixed rows into text.
     array = np.array(X, dtype=object) if isinstance(X, list) else X
-    array = check_array(array, dtype=None, ensure_all_finite=False)
+    try:
+        array = check_array(array, dtype=None, ensure_all_finite=False)
+    except ValueError as error:
+        raise InputError(f"The data must be a table of rows and columns. {error}") from None
     names = [f"x{i}" for i in range(array.shape[1])] if names is None else list(names)
     if array.shape[1] != len(names):
         raise InputError(
@@ -50,12 +54,7 @@ def per_row(values: Any, frame: pd.DataFrame, name: str) -> Any:
 
 def check_names(given: Any, known: Iterable[Any], parameter: str) -> list[Any]:
     """The column names in a parameter. A misspelt one would otherwise be ignored in silence."""
-    names, columns = as_list(given), dict.fromkeys(known)
-    for name in names:
-        if name not in columns:
-            raise InputError(
-                f"{parameter}: the data has no column '{name}'. {suggestion(name, columns)}"
-            )
+    require_columns(dict.fromkeys(known), names := as_list(given), f"{parameter}: the data")
     return names
 
 

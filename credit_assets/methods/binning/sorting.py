@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from credit_assets.methods.binning.sums import Edges, Outcomes, RunningSums, running
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, is_plain
 
 
 def sums_by_value(
@@ -16,7 +15,7 @@ def sums_by_value(
     """The distinct ordinary values in order, and the running sums over them."""
     numbers = np.ascontiguousarray(numbers)
     if outcomes.bad_rows is None:
-        rows = np.flatnonzero(_is_ordinary(numbers, special_values) & outcomes.weighs)
+        rows = np.flatnonzero(is_plain(numbers, special_values) & outcomes.weighs)
         order = rows.take(np.argsort(numbers.take(rows)))
         ordered = numbers.take(order)
     else:
@@ -54,15 +53,8 @@ class _BadsBelow:
         return np.where(edges < len(self.values), below, float(len(self.bads)))
 
 
-def _is_ordinary(numbers: Floats, special_values: tuple[float, ...]) -> NDArray[np.bool_]:
-    ordinary = ~np.isnan(numbers)
-    for value in special_values:
-        ordinary &= numbers != value
-    return ordinary
-
-
 def _sort_values(numbers: Floats, special_values: tuple[float, ...]) -> Floats:
     ordered = np.sort(numbers)
     if special_values:
-        return ordered[_is_ordinary(ordered, special_values)]
+        return ordered[is_plain(ordered, special_values)]
     return ordered[: np.searchsorted(ordered, np.nan)]

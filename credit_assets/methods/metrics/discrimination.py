@@ -9,7 +9,7 @@ from credit_assets.methods.inputs import Floats
 from credit_assets.methods.metrics.tally import Tally, band_ends, band_starts
 
 Interval = tuple[float, float, float]
-_Z_95 = 1.959963984540054
+Z_95 = 1.959963984540054
 
 
 def auc(y: ArrayLike, risk: ArrayLike, weight: ArrayLike | None = None) -> float:
@@ -139,16 +139,17 @@ def _area(tally: Tally) -> float:
 
 
 def _placements(tally: Tally) -> Floats:
-    of_good_and_bad = np.column_stack([1 - _share_below(tally.bads), _share_below(tally.goods)])
-    return of_good_and_bad.ravel()[2 * tally.codes + (tally.bad == 1)]
+    return np.append(1 - _share_below(tally.bads), _share_below(tally.goods)).take(tally.cells)
 
 
 def _interval(estimate: float, placements: Floats, tally: Tally, lowest: float) -> Interval:
-    variance = 0.0
-    for weights in (tally.weight * tally.bad, tally.weight * (1 - tally.bad)):
-        squared_shares = (weights / weights.sum()) ** 2
-        freedom = 1 - squared_shares.sum()
-        spread = (squared_shares * (placements - estimate) ** 2).sum()
+    variance, gaps = 0.0, placements - estimate
+    bads = tally.weight * tally.bad
+    for weights in (bads, tally.weight - bads):
+        shares = weights / weights.sum()
+        freedom = 1 - np.einsum("i,i", shares, shares)
+        shares *= gaps
+        spread = np.einsum("i,i", shares, shares)
         variance += spread / freedom if freedom > 0 else np.inf  # one row says nothing of spread
-    margin = _Z_95 * float(np.sqrt(variance))
+    margin = Z_95 * float(np.sqrt(variance))
     return estimate, max(estimate - margin, lowest), min(estimate + margin, 1.0)

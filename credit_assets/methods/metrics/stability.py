@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_floats, as_weights, require_columns
-from credit_assets.methods.metrics.tally import Codes, band_starts, distinct
+from credit_assets.methods.inputs import Floats, as_floats, as_pandas, as_weights, require_columns
+from credit_assets.methods.metrics.tally import Codes, band_starts, distinct, interval_codes
 
 SMALLEST_SHARE = 1e-4
 
@@ -58,7 +58,7 @@ def stability_index(
     >>> round(stability_index([1, 2, 3, 4], [2, 3, 4, 9], bands=2), 4)
     0.2747
     """
-    before, after = pd.Series(expected), pd.Series(actual)
+    before, after = (pd.Series(as_pandas(side), copy=False) for side in (expected, actual))
     before_weight = as_weights(expected_weight, len(before), "expected_weight")
     after_weight = as_weights(actual_weight, len(after), "actual_weight")
     both = pd.concat([before, after], ignore_index=True).infer_objects()
@@ -86,6 +86,7 @@ def csi(
     >>> csi(then, now).round(4).to_dict()
     {'home': 0.2747}
     """
+    expected, actual = as_pandas(expected), as_pandas(actual)
     require_columns(actual, expected.columns, "'actual'")
     indices = [
         stability_index(expected[name], actual[name], expected_weight, actual_weight, bands)
@@ -107,9 +108,12 @@ def number_bands(numbers: Floats, expected_weight: Floats, bands: int) -> Codes:
     """Each number's band, cut on the leading, expected rows. Band 0 is for the missing."""
     expected = numbers[: len(expected_weight)]
     known = ~np.isnan(expected)
-    values, codes = distinct(expected[known])
-    weights = np.bincount(codes, expected_weight[known]).astype(float)
-    cuts = values[band_starts(weights, bands)[1:]]
+    if (expected_weight != 1).any():
+        values, codes = distinct(expected[known])
+        weights = np.bincount(codes, expected_weight[known])
+    else:  # sorting the values alone is several times faster
+        values, weights = np.unique(expected[known], return_counts=True)
+    cuts = values[band_starts(weights.astype(float), bands)[1:]]
     if not len(cuts):  # a constant: one band would hide any move away from it
         cuts = np.unique([values[weights > 0], np.nextafter(values[weights > 0], np.inf)])
-    return np.where(np.isnan(numbers), 0, 1 + np.searchsorted(cuts, numbers, side="right"))
+    return ((interval_codes(numbers, cuts) + 1) * ~np.isnan(numbers)).astype(np.intp)

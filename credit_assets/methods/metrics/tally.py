@@ -1,5 +1,6 @@
 """Sums per distinct score, from which every measure is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from credit_assets.errors import InputError
-from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights, in_range
 
 Codes = NDArray[np.intp]
+_CUTS_TO_COMPARE = 60
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,21 @@ class Tally:
         return np.bincount(self.codes, amounts, len(self.values))  # type: ignore[return-value]
 
     @cached_property
-    def bads(self) -> Floats:
-        return self.total(self.weight * self.bad)
+    def cells(self) -> Codes:
+        """Each row's place among the goods at each value, followed by the bads at each."""
+        return self.codes + len(self.values) * self.bad.astype(np.intp)
 
     @cached_property
+    def _weights(self) -> Floats:
+        return np.bincount(self.cells, self.weight, 2 * len(self.values)).reshape(2, -1)  # type: ignore[return-value]
+
+    @property
     def goods(self) -> Floats:
-        return self.total(self.weight * (1 - self.bad))
+        return self._weights[0]
+
+    @property
+    def bads(self) -> Floats:
+        return self._weights[1]
 
     @property
     def has_both_classes(self) -> bool:
@@ -67,13 +77,16 @@ def as_flags(values: ArrayLike | None, rows: int, name: str) -> NDArray[np.bool_
 
 def distinct(scores: Floats) -> tuple[Floats, Codes]:
     """The rising distinct values, and each row's index among them."""
-    if len(scores) and np.abs(scores).max() < 2**31 and np.ptp(scores) <= 4 * len(scores):
+    if (
+        len(scores)
+        and -(2**31) < (low := scores.min()) < 2**31
+        and scores.max() - low <= len(scores)
+    ):
         whole = scores.astype(np.intp)
         if (whole == scores).all():  # points: counting is several times faster than sorting
-            lowest = whole.min()
-            whole -= lowest
+            whole -= int(low)
             present = np.bincount(whole) > 0
-            return (np.flatnonzero(present) + lowest).astype(float), (np.cumsum(present) - 1)[whole]
+            return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[whole]
     return np.unique(scores, return_inverse=True)
 
 
@@ -82,11 +95,21 @@ def band_starts(weights: Floats, bands: int) -> Codes:
     in_range(bands, "bands", 1, whole=True)
     used = np.flatnonzero(weights)
     middle = np.cumsum(weights[used]) - weights[used] / 2
-    # Rounded, so that rescaling the weights can't tip a value into the next band.
-    band = np.floor(np.round(ratio(middle * bands, weights.sum()), 9)).clip(max=bands - 1)
-    starts = used[np.flatnonzero(np.diff(band, prepend=-1))]
+    # A hair low, so that rescaling the weights can't tip a value into the band before.
+    firsts = np.unique(middle.searchsorted((np.arange(bands) - 5e-10) * weights.sum() / bands))
+    starts = used[firsts[firsts < len(used)]]
     starts[:1] = 0
     return starts
+
+
+def interval_codes(numbers: Floats, cuts: Sequence[float] | Floats) -> NDArray[np.signedinteger]:
+    """How many of the rising `cuts` each number reaches. A missing one's code means nothing."""
+    if len(cuts) > _CUTS_TO_COMPARE:
+        return np.searchsorted(cuts, numbers, side="right")
+    numbers, codes = np.ascontiguousarray(numbers), np.zeros(len(numbers), np.int8)
+    for cut in cuts:  # for a few cuts, ten times as fast
+        codes += (numbers >= cut).view(np.int8)
+    return codes
 
 
 def band_ends(starts: Codes, count: int) -> Codes:

@@ -1,6 +1,7 @@
 """SampleBalancer: six ways to change the mix of goods and bads."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +12,18 @@ from sklearn.base import BaseEstimator
 
 from credit_assets.errors import InputError
 from credit_assets.methods.feature_space import (
+    Features,
     FeatureSpace,
     SpecialValues,
     as_table,
+    rows_of,
     special_codes,
     typed_features,
 )
 from credit_assets.methods.inputs import (
+    Flags,
     Floats,
+    Positions,
     as_bad_flags,
     as_pandas,
     as_weights,
@@ -35,13 +40,12 @@ GROWERS = ("oversample", "smote")
 ALIASES = {"random": "undersample"}
 _CLASS_NAMES = ("goods", "bads")
 
-Positions = NDArray[np.intp]
-
 
 class BalancingWarning(UserWarning):
     """A balancing method could not be used as asked."""
 
 
+@dataclass(eq=False, repr=False)
 class SampleBalancer(BaseEstimator):
     """Drops or adds rows of one class until the bads hold `target_rate` of the weight.
 
@@ -63,29 +67,28 @@ class SampleBalancer(BaseEstimator):
     (40, 10)
     """
 
-    def __init__(
-        self,
-        method: str = "undersample",
-        target_rate: float = 0.5,
-        random_state: RandomState = None,
-        *,
-        n_neighbors: int | None = None,
-        special_values: SpecialValues = None,
-    ) -> None:
-        self.method = method
-        self.target_rate = target_rate
-        self.random_state = random_state
-        self.n_neighbors = n_neighbors
-        self.special_values = special_values
+    method: str = "undersample"
+    target_rate: float = 0.5
+    random_state: RandomState = None
+    _: KW_ONLY
+    n_neighbors: int | None = None
+    special_values: SpecialValues = None
 
     def fit_resample(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> tuple[Any, Any]:
         """The new X and y, in the containers and types given. Frames get a fresh index."""
-        method = check_parameters(self)
+        resampled = self.resample_quietly(X, y, sample_weight)
+        for message in self.warnings_:
+            warnings.warn(message, BalancingWarning, stacklevel=2)
+        return resampled
+
+    def resample_quietly(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[Any, Any]:
+        """`fit_resample` for a caller that shows `warnings_` in its own way."""
+        method, X, y = check_parameters(self), as_pandas(X), as_pandas(y)
         rows = _Rows(as_table(X), y, sample_weight, self.special_values)
         k, seed = self.n_neighbors or (5 if method == "smote" else 3), as_seed(self.random_state)
-        blends = None
+        blends, messages = None, []
         if method in CLEANERS:
             sources = _tomek(rows) if method == "tomek" else _edited(rows, k)
         else:
@@ -94,11 +97,9 @@ class SampleBalancer(BaseEstimator):
             count = max(round(len(members) * factor), 1)
             if method == "smote" and len(members) <= k:
                 method = "oversample"
-                warnings.warn(
+                messages.append(
                     f"SMOTE needs more than {k} {_CLASS_NAMES[changed]}, but there are only "
-                    f"{len(members)}, so it falls back to oversampling.",
-                    BalancingWarning,
-                    stacklevel=2,
+                    f"{len(members)}, so it falls back to oversampling."
                 )
             if method == "smote":
                 blends = Blends.draw(rows.points(members), members, count - len(members), k, seed)
@@ -106,28 +107,26 @@ class SampleBalancer(BaseEstimator):
             elif method == "nearmiss":
                 sources = _near_misses(rows, members, count, k)
             else:
-                sources = _at_random(rows, method, {changed: count}, seed)
+                sources = _at_random(rows.bad, members, count, seed)
 
         weights = rows.weights[sources]
         if method not in CLEANERS and np.ptp(rows.weights) > 0:
             # Whole rows of unequal weight only come near the target; one factor closes the gap.
             resized = rows.bad[sources] == changed
             weights[resized] *= rows.totals[changed] * factor / (weights[resized].sum() or 1)
-        if isinstance(X, np.ndarray) and not blends:
-            features = X.take(sources, axis=0)
+        if blends:
+            features = _like(X, blends.added_to(rows.table, rows.typed, rows.special))
         else:
-            frame = rows.table.take(sources).reset_index(drop=True)
-            features = _like(
-                X, blends.applied(frame, rows.typed, rows.special) if blends else frame
-            )
+            features = _taken(rows.table.to_numpy() if isinstance(X, list) else X, sources)
 
-        self.method_ = method
+        self.method_, self.warnings_ = method, messages
         self.sample_indices_ = sources
         self.sample_weight_ = weights
         self.synthetic_ = np.arange(len(sources)) >= (len(rows.bad) if blends else len(sources))
         self.n_features_in_ = rows.table.shape[1]
-        labels = y if isinstance(y, pd.Series | pd.DataFrame) else pd.Series(np.ravel(y))
-        return features, _like(y, labels.take(sources).reset_index(drop=True))
+        return features, _taken(
+            y if isinstance(y, pd.Series | pd.DataFrame) else np.ravel(y), sources
+        )
 
 
 def check_parameters(balancer: SampleBalancer) -> str:
@@ -170,25 +169,25 @@ class _Rows:
         self.special = special_codes(special, table)
 
     @cached_property
-    def typed(self) -> pd.DataFrame:
+    def typed(self) -> Features:
         return typed_features(self.table)[0]
 
     def points(self, rows: Positions | slice = slice(None)) -> Floats:
-        return FeatureSpace(self.typed, self.special).encode(self.typed.iloc[rows])
+        return FeatureSpace(self.typed, self.special).encode(rows_of(self.typed, rows))
 
     @property
-    def in_larger_class(self) -> NDArray[np.bool_]:
+    def in_larger_class(self) -> Flags:
         return self.bad == int(2 * self.bad.sum() > len(self.bad))
 
 
-def _at_random(rows: _Rows, method: str, counts: dict[int, int], seed: int) -> Positions:
-    from imblearn.over_sampling import RandomOverSampler
-    from imblearn.under_sampling import RandomUnderSampler
-
-    kind = RandomOverSampler if method == "oversample" else RandomUnderSampler
-    sampler = kind(sampling_strategy=counts, random_state=seed)
-    sampler.fit_resample(rows.bad[:, None], rows.bad)
-    return sampler.sample_indices_ if method == "oversample" else np.sort(sampler.sample_indices_)
+def _at_random(bad: NDArray[np.int8], members: Positions, count: int, seed: int) -> Positions:
+    """Draws as imbalanced-learn does, so that a seed gives the same rows in both."""
+    random = np.random.RandomState(seed)
+    if count >= len(members):
+        return np.append(np.arange(len(bad)), random.choice(members, count - len(members)))
+    kept = bad != bad[members[0]]
+    kept[random.choice(members, count, replace=False)] = True
+    return np.flatnonzero(kept)
 
 
 def _near_misses(rows: _Rows, members: Positions, count: int, k: int) -> Positions:
@@ -215,8 +214,13 @@ def _tomek(rows: _Rows) -> Positions:
     return np.delete(np.arange(len(points)), partners[across][mutual])
 
 
-def _like(given: Any, result: Any) -> Any:
-    given = as_pandas(given)
-    if isinstance(given, pd.Series) and isinstance(result, pd.DataFrame):
-        return result.squeeze(axis=1).rename(given.name)
-    return result if isinstance(given, pd.DataFrame | pd.Series) else result.to_numpy(copy=True)
+def _taken(values: Any, rows: Positions) -> Any:
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.take(rows).reset_index(drop=True)
+    return np.take(values, rows, axis=0)
+
+
+def _like(given: Any, frame: pd.DataFrame) -> Any:
+    if isinstance(given, pd.Series):
+        return frame.squeeze(axis=1).rename(given.name)
+    return frame if isinstance(given, pd.DataFrame) else frame.to_numpy(copy=True)

@@ -23,24 +23,21 @@ def as_seed(random_state: RandomState) -> int:
     return int(random_state)
 
 
-def row_hashes(frame: pd.DataFrame, id_col: Any = None, group_col: Any = None) -> Hashes:
-    """The hash of each row's group; without one, of its id; without that, of its content.
+def row_hashes(frame: pd.DataFrame, *key_columns: Any) -> Hashes:
+    """The hash of the first key that each row has; without any, of its content.
 
-    Rows that share a group or an id share a hash. Rows that only look alike don't.
+    Rows that share a key share a hash. Rows that only look alike don't.
     """
-    keys = [name for name in (group_col, id_col) if name is not None]
-    require_columns(frame, keys)
-    hashes, unkeyed = np.empty(len(frame), dtype=np.uint64), np.arange(len(frame))
-    for name in keys:
-        column = frame[name].take(unkeyed)
-        known = column.notna().to_numpy()
-        hashes[unkeyed[known]] = hash_keys(column[known])
-        unkeyed = unkeyed[~known]
-    if unkeyed.size:
-        rest = (frame.take(unkeyed) if keys else frame).infer_objects()
-        as_text = {name: "str" for name, dtype in rest.dtypes.items() if dtype == np.dtype(object)}
-        hashes[unkeyed] = told_apart(hash_rows(rest.astype(as_text) if as_text else rest))
-    return hashes
+    require_columns(frame, keys := [name for name in key_columns if name is not None])
+    if keys:
+        hashes, unkeyed = hash_keys(frame[keys[0]]), frame[keys[0]].isna().to_numpy()
+        if unkeyed.any():
+            hashes[unkeyed] = row_hashes(frame[unkeyed], *keys[1:])
+        return hashes
+    if any(dtype == np.dtype(object) for dtype in frame.dtypes):
+        frame = frame.infer_objects()
+        frame = frame.astype({n: "str" for n, t in frame.dtypes.items() if t == np.dtype(object)})
+    return told_apart(hash_rows(frame))
 
 
 def told_apart(hashes: Hashes) -> Hashes:
@@ -51,5 +48,10 @@ def told_apart(hashes: Hashes) -> Hashes:
 
 
 def has_repeats(hashes: Hashes) -> bool:
-    ordered = np.sort(hashes)
+    # Halves sort in a third of the time, and leave only a few suspects to compare whole.
+    halves = hashes.astype(np.uint32)
+    halves.sort()
+    suspected = np.zeros(2**16, dtype=bool)
+    suspected[halves[1:][halves[1:] == halves[:-1]].astype(np.uint16)] = True
+    ordered = np.sort(hashes[suspected[hashes.astype(np.uint16)]])
     return bool((ordered[1:] == ordered[:-1]).any())

@@ -1,6 +1,6 @@
 """How much the metrics owe to the seed of the split."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from credit_assets.errors import InputError
 from credit_assets.methods.hashing import seeded_uniform
 from credit_assets.methods.inputs import (
+    Flags,
     Floats,
     as_bad_flags,
     as_floats,
+    as_pandas,
     as_weights,
     in_range,
     one_of,
@@ -31,8 +33,6 @@ SAMPLES = ("ins", "oos", "oot")
 METRICS = ("bad_rate", "auc", "ks", "lift", "psi")
 COLUMN_TYPES = {"seed": "int64", "sample": "str", "rows": "int64", **dict.fromkeys(METRICS, float)}
 _BANDS = 10
-
-Mask = NDArray[np.bool_]
 
 
 def scan_seeds(
@@ -71,35 +71,33 @@ def scan_seeds(
     roles = [
         name for name in (target, score, oot, id_col, group_col, weight_col) if name is not None
     ]
-    require_columns(df, roles)
+    require_columns(df := as_pandas(df), roles)
     bad = as_bad_flags(df[target], str(target))
     weights = as_weights(None if weight_col is None else df[weight_col], len(df), str(weight_col))
     held_out = np.zeros(len(df), bool) if oot is None else _flags(df[oot])
     if held_out.all():
         raise InputError("There are no rows to split: the data is empty, or all of it is `oot`.")
-    hashes = row_hashes(df, id_col, group_col)
+    hashes = row_hashes(df, group_col, id_col)
 
-    def ranked(risk: Floats) -> Callable[[Mask], RankedOutcomes]:
-        outcomes = RankedOutcomes(bad, risk, weights)
-        return lambda _: outcomes
-
+    outcomes = None
     if score is not None:
         values = as_scores(df[score], len(df), str(score))
-        rank = ranked(values * _sign(score_direction, values, bad, weights))
+        outcomes = RankedOutcomes(
+            bad, values * _sign(score_direction, values, bad, weights), weights
+        )
     else:
         X = _features(df, model, features, roles)
         if _is_fitted(model):
-            rank = ranked(_risk(model, X))
-        else:
+            outcomes = RankedOutcomes(bad, _risk(model, X), weights)
 
-            def rank(ins: Mask) -> RankedOutcomes:
-                fitted = _fit(model, X[ins], bad[ins], None if weight_col is None else weights[ins])
-                return RankedOutcomes(bad, _risk(fitted, X), weights)
+    def refitted(ins: Flags) -> RankedOutcomes:
+        fitted = _fit(model, X[ins], bad[ins], None if weight_col is None else weights[ins])
+        return RankedOutcomes(bad, _risk(fitted, X), weights)
 
     rows = []
     for seed in seeds:
         samples = np.where(held_out, 2, seeded_uniform(hashes, seed) >= ins_share)
-        rows += rank(samples == 0).measure(seed, samples)
+        rows += (outcomes or refitted(samples == 0)).measure(seed, samples)
     return scan_table(rows)
 
 
@@ -108,9 +106,7 @@ class RankedOutcomes:
 
     def __init__(self, bad: Floats, risk: Floats, weights: Floats) -> None:
         tally = Tally.of(bad, risk, weights)
-        self.levels = len(tally.values)
-        self.cells = bad.astype(np.intp) * self.levels + tally.codes
-        self.weights = tally.weight
+        self.levels, self.cells, self.weights = len(tally.values), tally.cells, tally.weight
 
     def measure(self, seed: int, samples: NDArray[np.integer]) -> list[tuple[Any, ...]]:
         """A row of the scan for each sample with any weight; `samples` index SAMPLES."""
@@ -153,7 +149,7 @@ def _checked_seeds(seeds: Iterable[int]) -> list[int]:
     return listed
 
 
-def _flags(column: pd.Series) -> Mask:
+def _flags(column: pd.Series) -> Flags:
     flags = as_floats(column, str(column.name))
     if not np.isin(flags, (0, 1)).all():
         raise InputError(f"'{column.name}' must be true or false in every row.")
@@ -164,9 +160,8 @@ def _sign(direction: str | None, score: Floats, bad: Floats, weights: Floats) ->
     """The factor that makes the score high for bad. It is settled once, not seed by seed."""
     if direction is None:
         return -1 if auc(bad, score, weights) < 0.5 else 1
-    return (
-        1 if one_of(direction, ("high_good", "high_bad"), "score_direction") == "high_bad" else -1
-    )
+    signs = {"high_good": -1, "high_bad": 1}
+    return signs[one_of(direction, signs, "score_direction")]
 
 
 def _is_fitted(model: Any) -> bool:

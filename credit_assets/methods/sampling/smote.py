@@ -10,11 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from credit_assets.methods.binning.levels import holds_numbers
-from credit_assets.methods.feature_space import is_plain
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.feature_space import Features
+from credit_assets.methods.inputs import Floats, Positions, is_plain
 from credit_assets.methods.neighbours import nearest_others
 
 
@@ -22,37 +21,37 @@ from credit_assets.methods.neighbours import nearest_others
 class Blends:
     """New rows, each `steps` of the way from its source row to a neighbour of the same class."""
 
-    sources: NDArray[np.intp]
-    partners: NDArray[np.intp]
+    sources: Positions
+    partners: Positions
     steps: Floats
 
     @classmethod
-    def draw(cls, points: Floats, rows: NDArray[np.intp], count: int, k: int, seed: int) -> Self:
+    def draw(cls, points: Floats, rows: Positions, count: int, k: int, seed: int) -> Self:
         """`count` blends among `rows`, whose places are `points`."""
         random = np.random.RandomState(seed)
         source, choice = np.divmod(random.randint(len(rows) * k, size=count), k)
         nearest = nearest_others(points, np.arange(len(rows)), k)
         return cls(rows[source], rows[nearest[source, choice]], random.uniform(size=count))
 
-    def applied(
-        self, resampled: pd.DataFrame, typed: pd.DataFrame, special: Mapping[Any, Floats]
+    def added_to(
+        self, table: pd.DataFrame, typed: Features, special: Mapping[Any, Floats]
     ) -> pd.DataFrame:
-        """`resampled`, which ends in copies of the sources, with their numbers moved.
+        """`table`, then copies of the sources with their numbers moved.
 
         Categories, flags, dates, and numbers missing or special at either end stay as they are.
         """
-        blended = dict(resampled.items())
-        for name, column in blended.items():
-            if not holds_numbers(column):
-                continue
-            values = typed[name].to_numpy()
-            plain = is_plain(values, special[name])
-            both = np.flatnonzero(plain[self.sources] & plain[self.partners])
-            start, end = values[self.sources[both]], values[self.partners[both]]
-            moved = start + self.steps[both] * (end - start)
-            if (values[plain] == values[plain].round()).all():
-                moved = moved.round()
-            cells = column.array.copy()
-            cells[len(typed) + both] = pd.array(moved, dtype=column.dtype)
-            blended[name] = pd.Series(cells, dtype=column.dtype, copy=False)
-        return pd.DataFrame(blended, copy=False).set_axis(resampled.columns, axis=1)
+        blended, rows = {}, np.append(np.arange(len(table)), self.sources)
+        index, added = pd.RangeIndex(len(rows)), np.arange(len(table), len(rows))
+        for name, column in table.items():
+            is_numpy = isinstance(column.dtype, np.dtype)
+            cells = (column.to_numpy() if is_numpy else column.array).take(rows)
+            if holds_numbers(column):
+                values, plain = typed[name], is_plain(typed[name], special[name])
+                both = slice(None) if plain.all() else plain[self.sources] & plain[self.partners]
+                start, end = values.take(self.sources[both]), values.take(self.partners[both])
+                moved = start + self.steps[both] * (end - start)
+                if not ((values != values.round()) & plain).any():
+                    moved = moved.round()
+                cells[added[both]] = moved if is_numpy else pd.array(moved, dtype=column.dtype)
+            blended[name] = pd.Series(cells, index, column.dtype, copy=False)
+        return pd.DataFrame(blended, index, copy=False).set_axis(table.columns, axis=1)

@@ -1,16 +1,25 @@
 """Splits and samples that take the rows with the highest seeded draws in each class."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from credit_assets.errors import InputError
+from credit_assets.methods.division import ratio
 from credit_assets.methods.feature_space import as_table
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
-from credit_assets.methods.inputs import Floats, as_pandas, in_range, require_columns
+from credit_assets.methods.inputs import (
+    Flags,
+    Floats,
+    Positions,
+    as_pandas,
+    in_range,
+    require_columns,
+)
 from credit_assets.methods.sampling.keys import (
     Hashes,
     RandomState,
@@ -20,10 +29,8 @@ from credit_assets.methods.sampling.keys import (
     told_apart,
 )
 
-Mask = NDArray[np.bool_]
-Codes = NDArray[np.intp]
 
-
+@dataclass(eq=False, repr=False)
 class SampleSplitter(BaseEstimator):
     """Splits rows into a training and a test part, whatever their order.
 
@@ -38,12 +45,9 @@ class SampleSplitter(BaseEstimator):
     (30, 6)
     """
 
-    def __init__(
-        self, test_size: float = 0.3, stratify: bool = True, random_state: RandomState = None
-    ) -> None:
-        self.test_size = test_size
-        self.stratify = stratify
-        self.random_state = random_state
+    test_size: float = 0.3
+    stratify: bool = True
+    random_state: RandomState = None
 
     def split(self, X: Any, y: ArrayLike | None = None) -> tuple[Any, ...]:
         """X_train, X_test, y_train, y_test; without `y`, the first two."""
@@ -62,18 +66,24 @@ class SampleSplitter(BaseEstimator):
         df = as_pandas(df)
         require_columns(df, [] if target is None else [target])
         y = None if target is None else df[target]
-        return _parts(df, self._in_test(row_hashes(df, id_col, group_col), y))
+        return _parts(
+            df,
+            self._in_test(
+                row_hashes(df, group_col, id_col), y, (group_col, id_col) != (None, None)
+            ),
+        )
 
-    def _in_test(self, hashes: Hashes, y: ArrayLike | None) -> Mask:
+    def _in_test(self, hashes: Hashes, y: ArrayLike | None, keyed: bool = False) -> Flags:
         in_range(self.test_size, "test_size", 0, 1, brackets="()")
         if self.stratify not in (True, False):
             raise InputError(f"stratify must be True or False, not {self.stratify!r}.")
         rows = len(hashes)
+        unit: slice | Positions
         classes = np.zeros(rows, np.intp) if y is None or not self.stratify else _classes(y)
         if y is not None and len(y) != rows:  # type: ignore[arg-type]
             raise InputError(f"y must hold one value for each of the {rows:,} rows.")
-        unit, sizes = np.arange(rows), np.ones(rows, np.intp)
-        if has_repeats(hashes):
+        unit, sizes = slice(None), None
+        if keyed and has_repeats(hashes):
             hashes, unit, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
             # A group counts as its worst row.
             classes = pd.Series(classes).groupby(unit).max().to_numpy()
@@ -102,7 +112,7 @@ def stratified_sample(
     >>> int(stratified_sample(loans, "bad", n=10)["bad"].sum())
     2
     """
-    require_columns(df, [target])
+    require_columns(df := as_pandas(df), [target])
     if (n is None) == (frac is None):
         raise InputError("Give either n, a number of rows, or frac, a share of them.")
     if frac is None:
@@ -111,28 +121,34 @@ def stratified_sample(
         in_range(frac, "frac", 0, 1, brackets="(]")
     if df.empty:
         return df.copy()
-    draws = seeded_uniform(told_apart(row_hashes(df, id_col)), as_seed(random_state))
+    hashes = row_hashes(df) if id_col is None else told_apart(row_hashes(df, id_col))
+    draws = seeded_uniform(hashes, as_seed(random_state))
     share = frac or n / len(df)  # type: ignore[operator]
-    return df[_highest(draws, _classes(df[target]), np.ones(len(df), np.intp), share)]
+    return df.take(np.flatnonzero(_highest(draws, _classes(df[target]), None, share)))
 
 
-def _classes(y: ArrayLike) -> Codes:
+def _classes(y: ArrayLike) -> Positions:
     """Codes in the order of the values; the unlabelled are a class of their own, the first."""
-    column = y.squeeze(axis=1) if isinstance(y, pd.DataFrame) else y
-    codes = pd.factorize(column if isinstance(column, pd.Series) else np.ravel(column), sort=True)[
-        0
-    ]
-    return codes - codes.min(initial=0)
+    values = y if isinstance(y, pd.Series) else pd.Series(np.ravel(y))
+    if values.dtype in (np.int64, np.int8, bool) and len(values):
+        codes = np.asarray(values, np.intp)
+        if codes.min() >= 0 and codes.max() < len(codes):  # such as bad flags
+            return codes
+    return pd.factorize(values, sort=True)[0] + 1
 
 
-def _highest(draws: Floats, classes: Codes, sizes: Codes, share: float) -> Mask:
+def _highest(draws: Floats, classes: Positions, sizes: Positions | None, share: float) -> Flags:
     """The units with the highest draws in each class, until their `sizes` fill its quota."""
-    order = np.argsort(-draws)
-    narrow = classes.astype(np.min_scalar_type(classes.max()))  # a radix sort for few classes
-    order = order[np.argsort(narrow[order], kind="stable")]
+    totals = np.bincount(classes, sizes)
+    # Only high draws need ranking. By Hoeffding's bound, these fall short once in 10¹³ classes.
+    spread = np.sqrt(totals if sizes is None else np.bincount(classes, sizes**2))
+    least = 1 - share - ratio(1 + 4 * spread, totals, empty=-np.inf)
+    order = np.flatnonzero(draws >= least.min())
+    order = order[np.argsort(-draws[order])]
+    narrow = classes[order].astype(np.min_scalar_type(len(totals)))  # a radix sort for few classes
+    order = order[np.argsort(narrow, kind="stable")]
     ranked = classes[order]
-    starts = np.flatnonzero(np.diff(ranked, prepend=-1))
-    totals = np.add.reduceat(sizes[order], starts)
+    starts = ranked.searchsorted(np.arange(len(totals))).clip(max=len(order) - 1)
 
     # Largest remainders, with ties settled by the draws so that no class is favoured.
     exact = (totals * share).round(9)
@@ -140,13 +156,14 @@ def _highest(draws: Floats, classes: Codes, sizes: Codes, share: float) -> Mask:
     spare = round(totals.sum() * share) - int(quotas.sum())
     quotas[np.lexsort((-draws[order[starts]], quotas - exact))[:spare]] += 1
 
-    limits = np.repeat(totals.cumsum() - totals + quotas, np.diff(starts, append=len(order)))
-    chosen = np.empty(len(order), dtype=bool)
-    chosen[order] = sizes[order].cumsum() - sizes[order] / 2 < limits
+    size = np.ones(len(order)) if sizes is None else sizes[order]
+    before = size.cumsum() - size
+    chosen = np.zeros(len(draws), dtype=bool)
+    chosen[order[before + size / 2 < (before[starts] + quotas)[ranked]]] = True
     return chosen
 
 
-def _parts(values: Any, in_test: Mask) -> tuple[Any, ...]:
+def _parts(values: Any, in_test: Flags) -> tuple[Any, ...]:
     values = as_pandas(values)
     rows = values if isinstance(values, pd.DataFrame | pd.Series) else np.asarray(values)
     return tuple(rows.take(np.flatnonzero(part), axis=0) for part in (~in_test, in_test))
