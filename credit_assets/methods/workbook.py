@@ -82,7 +82,7 @@ def _add_sheets(book: Any, sheets: Iterable[Sheet]) -> None:
             page.write_string(0, 0, sheet.note, style(italic=True))
         page.freeze_panes(top + 1, 0)
         for place, (name, column) in enumerate(sheet.table.items()):
-            cells = [_as_cell(value) for value in column.tolist()]
+            cells = list(map(_as_cell, column.tolist()))
             number_format = sheet.formats.get(name) or _format_for(cells)
             numeric = any(isinstance(cell, float) for cell in cells)
             # An indent keeps text clear of the right-aligned numbers before it.
@@ -110,6 +110,8 @@ def _write_cells(page: Any, top: int, place: int, cells: list[Any], style: Any) 
 
 
 def _as_cell(value: Any) -> float | bool | date | str | None:
+    if type(value) is str or (type(value) is float and math.isfinite(value)):
+        return value
     if pd.isna(value) is True:
         return None
     if isinstance(value, bool | np.bool_):
@@ -138,7 +140,7 @@ def _width(header: str, cells: list[Any]) -> float:
             return f"{cell:,.0f}.0000"
         return DAY if isinstance(cell, date) else str(cell)
 
-    texts = {header, *(shown(cell) for cell in cells if cell is not None)}
+    texts = {header, *map(shown, set(cells) - {None})}
     widest = max(len(text) + sum(east_asian_width(c) in "WF" for c in text) for text in texts)
     return min(widest + 3, MAX_WIDTH)
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from credit_assets.methods import metrics
@@ -53,11 +55,15 @@ class Evaluation:
     @classmethod
     def from_json(cls, text: str) -> Self:
         saved = json.loads(text)
-        frames = {
-            name: pd.DataFrame(table["rows"], columns=list(table["types"])).astype(table["types"])
-            for name, table in saved["tables"].items()
-        }
+        frames = {name: _frame(**table) for name, table in saved["tables"].items()}
         return cls(**frames, notes=saved["notes"])
+
+
+def _frame(types: dict[str, str], rows: list[list]) -> pd.DataFrame:
+    columns = enumerate(types.items())
+    return pd.DataFrame(
+        {name: pd.Series([row[at] for row in rows], dtype=kind) for at, (name, kind) in columns}
+    )
 
 
 @dataclass(frozen=True)
@@ -238,9 +244,6 @@ def _headline(table: pd.DataFrame, sample: str) -> pd.Series:
 def _new_customers(
     loans: _Outcomes, applications: pd.DataFrame, earlier: NDArray[np.bool_]
 ) -> _Outcomes:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     customers = pa.array(applications[c.CUSTOMER], pa.large_string())
     own = customers.take(loans.row)
     # Look the many earlier customers up among the few of these, not the other way round.
@@ -276,8 +279,8 @@ def _rivals(
 
 def _gains(rows: _Outcomes, risk: Floats) -> pd.DataFrame:
     table = metrics.gains_table(*rows.scored(risk))
-    ends = {"max_risk": "min_points", "min_risk": "max_points"}
-    return table.assign(**{end: -table[end] for end in ends}).rename(columns=ends)
+    table = table.assign(min_risk=-table["max_risk"], max_risk=-table["min_risk"])
+    return table.rename(columns={"min_risk": "min_points", "max_risk": "max_points"})
 
 
 def _calibration(

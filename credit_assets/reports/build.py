@@ -11,6 +11,7 @@ from credit_assets.methods.workbook import write_workbook
 from credit_assets.project.folder import temporary_path, write_text
 from credit_assets.reports.document import Blocks, Figures, Notice, Report, ReportTable, Section
 from credit_assets.reports.facts import Facts
+from credit_assets.reports.gallery import Gallery
 from credit_assets.reports.page import render_page
 from credit_assets.reports.sections import (
     coverage,
@@ -55,14 +56,19 @@ SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Method comparison": experiments.method_comparison,
     "Model and settings": provenance.provenance,
 }
+_FORECASTS = ("Segments", "Losses", "Forecasts in detail", "Cut-offs", "Grades")
+_BROKEN = Notice(
+    "These figures rest on broken data", ["The alerts at the top say what to mend."], "warning"
+)
 
 
 def write_reports(facts: Facts, page: Path, workbook: Path) -> None:
-    report = compose(facts)
+    report, gallery = compose(facts), Gallery(facts.project.state / "charts.json")
     temporary = temporary_path(workbook)
     try:
         write_workbook(temporary, [table.sheet() for table in _tables(report)])
-        write_text(page, render_page(report))
+        write_text(page, render_page(report, gallery.svg))
+        gallery.save()
         spare = workbook.with_name(SPARE_WORKBOOK)
         try:
             temporary.replace(workbook)
@@ -77,6 +83,12 @@ def write_reports(facts: Facts, page: Path, workbook: Path) -> None:
 
 def compose(facts: Facts) -> Report:
     sections = [Section(title, list(blocks(facts))) for title, blocks in SECTIONS.items()]
+    if facts.raised("arrears_broken", "feature_broken"):
+        for section in sections:
+            if section.title in _FORECASTS and any(
+                isinstance(b, ReportTable) for b in section.blocks
+            ):
+                section.blocks.insert(0, _BROKEN)
     weighted = " · all rates use sampling weights" if facts.settings.columns.weight else ""
     return Report(
         f"Credit risk report: {facts.project.name}",
@@ -93,7 +105,7 @@ def _tables(report: Report) -> list[ReportTable]:
     notices = [
         (block.title, sentence)
         for _, block in placed
-        if isinstance(block, Notice)
+        if isinstance(block, Notice) and block is not _BROKEN
         for sentence in block.sentences
     ]
     # The sentences hold results too, such as the swap, the scale and what was assumed.

@@ -12,6 +12,8 @@ from credit_assets.methods.formats import Format
 from credit_assets.methods.workbook import Sheet
 from credit_assets.reports.vocabulary import format_of, heading_of
 
+# In pixels. A narrow chart fills half a desktop's page, and shrinks little on a phone.
+NARROW, WIDE = 420, 880
 Shown: TypeAlias = Literal["open", "folded", "workbook"]
 
 
@@ -64,14 +66,12 @@ class Chart(NamedTuple):
     wide: bool = False
 
     def svg(self, narrow: bool = False) -> str:
-        from credit_assets.methods.charts.painting import NARROW, WIDE
         from credit_assets.reports.pictures import svg
 
         return svg(self.drawing, WIDE if self.wide and not narrow else NARROW)
 
     def png(self) -> bytes:
         """Without the title and the note, at 180 pixels to the inch."""
-        from credit_assets.methods.charts.painting import NARROW, WIDE
         from credit_assets.reports.pictures import png
 
         return png(self.drawing, WIDE if self.wide else NARROW)

@@ -1,7 +1,8 @@
 """What the report and the summary tell of: the warehouse as it stands, and the model in force."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -31,6 +32,7 @@ class Facts:
     project: Project
     tables: Mapping[str, Table]
     model_id: str | None
+    _frames: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, warehouse: Warehouse) -> Self:
@@ -66,7 +68,7 @@ class Facts:
     def forecast(self) -> pd.DataFrame:
         return self.frame("vintage_forecast")
 
-    @property
+    @cached_property
     def label(self) -> str:
         return leading_label(self.forecast, self.model.target)
 
@@ -75,11 +77,17 @@ class Facts:
         return str(self.notes("inbox_files")["as_of"])[:7]
 
     @property
+    def trained_as_of(self) -> str:
+        return str(self.provenance["as_of"])[:7]
+
+    @property
     def has_performance_files(self) -> bool:
         return bool((self.frame("inbox_files")["kind"] == "performance").any())
 
     def frame(self, name: str) -> pd.DataFrame:
-        return shown_rows(self.tables[name])
+        if name not in self._frames:
+            self._frames[name] = shown_rows(self.tables[name])
+        return self._frames[name].copy(deep=False)
 
     def notes(self, name: str) -> dict[str, Any]:
         return self.tables[name].notes() if name in self.tables else {}
@@ -136,11 +144,12 @@ class Facts:
 
 
 def shown_rows(table: Table) -> pd.DataFrame:
-    """In order, with `mob3_dpd30` before `mob12_dpd30` count before amount, and `base` first."""
+    """In order, with `mob3_dpd30` before `mob12_dpd30`, count before amount, and `base` first."""
 
     def rank(column: pd.Series) -> pd.Series:
         if column.name == "label":
-            return column.astype("str").str.replace(r"\d+", lambda n: n[0].zfill(6), regex=True)
+            padded = {name: re.sub(r"\d+", lambda n: n[0].zfill(6), name) for name in set(column)}
+            return column.astype("str").map(padded)
         if column.name == "scenario":
             return column.astype("str").replace({"base": "", "weighted": "\U0010ffff"})
         return column != "count" if column.name == "basis" else column

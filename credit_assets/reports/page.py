@@ -1,6 +1,7 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jinja2
@@ -8,7 +9,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from credit_assets.methods.formats import counted
-from credit_assets.reports.document import Report, ReportTable
+from credit_assets.reports.document import Chart, Report, ReportTable
 
 MOST_ROWS = 300
 _MEDIUM_TEXT, _LONG_TEXT = 11, 28
@@ -19,7 +20,7 @@ class _Column(NamedTuple):
     cells: list[Markup]
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Report, svg: Callable[..., str] = Chart.svg) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("credit_assets.reports"),
         autoescape=True,
@@ -32,7 +33,7 @@ def render_page(report: Report) -> str:
         "columns": lambda table: [_column(table, name) for name in table.rows],
     }
     page = templates.get_template("report.html.jinja")
-    return page.render(report=report, most_rows=MOST_ROWS, zip=zip, counted=counted)
+    return page.render(report=report, svg=svg, most_rows=MOST_ROWS, zip=zip, counted=counted)
 
 
 def _prose(sentence: str) -> Markup:

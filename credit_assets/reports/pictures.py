@@ -12,8 +12,9 @@ from functools import cache, lru_cache
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 from credit_assets.methods.charts.drawings import BLUE, PALE, RED, Drawing, Plot
 from credit_assets.methods.charts.painting import (
@@ -22,6 +23,7 @@ from credit_assets.methods.charts.painting import (
     add_axes,
     installed_fonts,
     paint,
+    pixels,
     styled,
 )
 
@@ -36,16 +38,19 @@ _NEEDLESS = re.compile(
 _drawing = threading.Lock()
 
 
+class _Unmeasured(RendererSVG):
+    """The browser sets the text, so measuring it in our font would be slow and no more right."""
+
+    def get_text_width_height_descent(
+        self, s: str, prop: FontProperties, ismath: object
+    ) -> tuple[float, float, float]:
+        size = prop.get_size_in_points()
+        return pixels(s), size * 0.97, size * 0.21
+
+
 def svg(drawing: Drawing, width: int) -> str:
     """A run draws a chart once, though both an asset's preview and the page show it."""
     return _svg(pickle.dumps(drawing), width)
-
-
-def png(drawing: Drawing, width: int) -> bytes:
-    picture = io.BytesIO()
-    with _drawn(drawing, width, installed_fonts()) as figure:
-        figure.savefig(picture, format="png", dpi=180, facecolor="white", bbox_inches="tight")
-    return picture.getvalue()
 
 
 @lru_cache(128)
@@ -54,8 +59,10 @@ def _svg(pickled: bytes, width: int) -> str:
     with _drawn(pickle.loads(pickled), width, ("DejaVu Sans",)) as figure:
         # Markers get ids, which two charts on one page must not share.
         matplotlib.rcParams["svg.hashsalt"] = str(zlib.crc32(pickled, width))
-        FigureCanvasSVG(figure).print_svg(text, metadata={"Date": None})
         height = round(figure.bbox.height)
+        renderer = _Unmeasured(width, height, text, metadata={"Date": None})
+        figure.draw(renderer)
+        renderer.finalize()
     body = text.getvalue().partition("</defs>")[2]  # after the credits and a style for all of HTML
     body = re.sub(r"<[^>]*>", lambda tag: _for_page(tag[0]), re.sub(r"\s*\n\s*", " ", body))
     return (
@@ -65,6 +72,14 @@ def _svg(pickled: bytes, width: int) -> str:
     )
 
 
+def png(drawing: Drawing, width: int) -> bytes:
+    picture = io.BytesIO()
+    with _drawn(drawing, width, installed_fonts()) as figure, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(picture, format="png", dpi=180, facecolor="white", bbox_inches="tight")
+    return picture.getvalue()
+
+
 def _for_page(tag: str) -> str:
     tag = _NEEDLESS.sub("", tag)
     return re.sub(r"(?<=: )#\w{6}", lambda colour: _ON_PAGE.get(colour[0], colour[0]), tag)
@@ -72,8 +87,7 @@ def _for_page(tag: str) -> str:
 
 @contextmanager
 def _drawn(drawing: Drawing, width: int, fonts: tuple[str, ...]) -> Iterator[Figure]:
-    with _drawing, styled(fonts), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with _drawing, styled(fonts):
         figure, axes = _canvas(isinstance(drawing, Plot), fonts)
         for artist in (*axes.lines, *axes.collections, *axes.texts, *figure.legends):
             artist.remove()

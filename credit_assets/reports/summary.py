@@ -95,6 +95,8 @@ def _bad_rates(facts: Facts) -> list[str]:
     if notes["through_the_door_bad_rate"] is not None:
         how = "inferred" if notes["reject_bad_rate"] is not None else "allowed for"
         text += f", {rate(notes['through_the_door_bad_rate'])} with rejects {how}"
+    if facts.trained_as_of != facts.as_of:
+        text += f", at training in {facts.trained_as_of}"
     lines = _headed("Bad rate", text)
     if interval := notes["reject_bad_rate_interval"]:
         span = f"{rate(interval['lower'])} to {rate(interval['upper'])} by {interval['basis']}"
@@ -112,7 +114,7 @@ def _ranking(facts: Facts) -> list[str]:
 def _forecasts(facts: Facts) -> list[str]:
     if "vintage_forecast" not in facts.tables or facts.forecast.empty:
         return _headed("Forecast", "None: there is no booked loan to forecast.")
-    latest = forecasts.latest_table(forecasts.forecasts_of(facts.forecast, facts.label))
+    latest = forecasts.marked_latest(facts)
     table = replace(
         latest, rows=latest.rows.head(_LATEST).drop(columns=["age", "mature"], errors="ignore")
     )

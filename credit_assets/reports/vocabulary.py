@@ -22,6 +22,7 @@ SAMPLE_NAMES = {
     "excluded": "Excluded",
 }
 POPULATION_NAMES = {"observed": "observed", "with_inferred": "with inferred rejects"}
+INTERVAL_90 = {"lower": "90% from", "upper": "90% to"}
 
 _ACRONYMS = {
     "auc": "AUC",
@@ -60,10 +61,11 @@ _FORMATS = {
     COUNT: "weight goods bads observed_weight observed_bads inferred_weight inferred_bads",
     WHOLE: "seed first_line points cutoff min_points max_points percentile",
     TENTHS: "mean_points approved_mean_points points_shift",
-    FACTOR: "lift error_ratio",
+    FACTOR: "lift error_ratio actuarial_ratio",
     PERCENT: "share approval_rate bads_caught goods_lost coverage gap_recovered gap_recovered_se",
     RATE: "forecast lower upper expected observed_so_far mean_pd bad_rate_low bad_rate_high "
-    "forecast_error bin_rate_error bad_rate_error bad_rate_error_se",
+    "forecast_error bin_rate_error bad_rate_error bad_rate_error_se interval_score "
+    "chain_ladder_error bornhuetter_ferguson_error",
 }
 _FORMAT_OF = {name: form for form, names in _FORMATS.items() for name in names.split()}
 

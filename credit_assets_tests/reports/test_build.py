@@ -147,7 +147,7 @@ def test_after_a_rollback_the_report_describes_the_model_in_force(trained, finis
 
 def test_a_failure_leaves_both_earlier_files(trained, monkeypatch):
     before = {path: path.read_bytes() for path in (trained / "reports").iterdir()}
-    monkeypatch.setattr("credit_assets.reports.build.render_page", lambda _: 1 / 0)
+    monkeypatch.setattr("credit_assets.reports.build.render_page", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write_reports(Facts.of(warehouse_of(trained)), *sorted(before))
     assert {path: path.read_bytes() for path in (trained / "reports").iterdir()} == before

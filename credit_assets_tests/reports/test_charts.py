@@ -10,6 +10,7 @@ from PIL import Image
 
 from credit_assets.methods.charts import ORANGE, Series, bar_chart, plot
 from credit_assets.reports.document import Chart
+from credit_assets.reports.gallery import Gallery
 
 levels = st.lists(st.floats(-1e9, 1e9) | st.just(np.nan), max_size=6)
 
@@ -67,3 +68,15 @@ def test_a_chart_is_also_a_picture_on_white():
     picture = Image.open(io.BytesIO(chart.png())).convert("RGBA")
     assert picture.getpixel((picture.width // 2, 1)) == (255, 255, 255, 255)
     assert picture.getpixel((picture.width // 2, picture.height // 2 + 5)) == (217, 120, 28, 255)
+
+
+def test_a_gallery_draws_only_what_has_changed(tmp_path, monkeypatch):
+    def chart(value):
+        return Chart("", plot(["a"], [Series("", [value])]))
+
+    first = Gallery(tmp_path / "charts.json")
+    drawn = first.svg(chart(0.1))
+    first.save()
+    monkeypatch.setattr(Chart, "svg", lambda *_: "drawn again")
+    later = Gallery(tmp_path / "charts.json")
+    assert (later.svg(chart(0.1)), later.svg(chart(0.2))) == (drawn, "drawn again")

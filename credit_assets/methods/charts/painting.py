@@ -18,8 +18,6 @@ from credit_assets.methods.charts.drawings import RED, Bars, Drawing, Plot, Seri
 from credit_assets.methods.formats import Format, text_width
 from credit_assets.methods.inputs import Floats
 
-# In pixels. A narrow chart fills half a desktop's page, and shrinks little on a phone.
-NARROW, WIDE = 420, 880
 INK, GRID = "#3c4654", "#e4e8ee"
 _LETTER, _LINE = 7.0, 15
 _STYLE: dict[Any, Any] = {
@@ -85,13 +83,13 @@ def _plot(axes: Axes, plot: Plot, width: int) -> tuple[float, float, float, floa
     ticks, labels = _ticks([*levels, plot.reach, plot.rule[:1] if plot.rule else []], plot.form, 5)
     axes.set_yticks(ticks, labels)
     axes.set_ylim(ticks[0], ticks[-1])
-    left, right = max(map(_width, labels)) + 12, width - 26
+    left, right = max(map(pixels, labels)) + 12, width - 26
     if isinstance(plot.x, np.ndarray):
         places, (marks, names) = plot.x, _ticks([plot.x], plot.x_form, width // 80)
         ends = marks[0], marks[-1]
     else:
         places, ends = np.arange(len(plot.x), dtype=float), (-0.5, max(len(plot.x), 1) - 0.5)
-        room = (max(map(_width, plot.x), default=0) + 20) * max(len(places), 1)
+        room = (max(map(pixels, plot.x), default=0) + 20) * max(len(places), 1)
         every = math.ceil(room / (right - left))
         marks, names = places[::-every], plot.x[::-every]
     axes.set_xticks(marks, names)
@@ -112,8 +110,8 @@ def _plot(axes: Axes, plot: Plot, width: int) -> tuple[float, float, float, floa
 
 def _bars(axes: Axes, bars: Bars, width: int) -> tuple[float, float, float, float]:
     names = [_shortened(label, int(width * 0.4 / _LETTER)) for label in bars.labels]
-    left = max(map(_width, names), default=0) + 14
-    right = width - max(map(_width, bars.captions), default=0) - 14
+    left = max(map(pixels, names), default=0) + 14
+    right = width - max(map(pixels, bars.captions), default=0) - 14
     rows, count = np.arange(len(names), dtype=float), len(bars.series)
     row_height = _LINE * max([count, *(name.count("\n") + 1 for name in names)]) + 9
     low, high = _span([[bars.origin], *(array for one in bars.series for array in one.arrays())])
@@ -171,7 +169,7 @@ def _legend(axes: Axes, width: int) -> float:
     keys, names = axes.get_legend_handles_labels()
     if not names:
         return 0
-    widths = sorted((_width(name) + 32 for name in names), reverse=True)
+    widths = sorted((pixels(name) + 32 for name in names), reverse=True)
     columns = max(int((np.cumsum(widths) <= width).sum()), 1)
     gaps = {"borderpad": 0, "borderaxespad": 0.2, "columnspacing": 1, "handletextpad": 0.4}
     axes.figure.legend(
@@ -196,7 +194,7 @@ def _ticks(parts: Sequence[Any], form: Format, count: int) -> tuple[Floats, list
     return ticks, [format(tick, f"z,.{decimals}{'%' if percent else 'f'}") for tick in ticks]
 
 
-def _width(text: str) -> float:
+def pixels(text: str) -> float:
     return max(map(text_width, text.split("\n"))) * _LETTER
 
 

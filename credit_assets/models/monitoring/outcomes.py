@@ -12,7 +12,7 @@ from credit_assets.models.monitoring.loans import SO_FAR
 
 # Standard errors by which a segment must stand out from the book, to be named.
 _APART = 3.0
-_FEWEST_BADS = 10
+FEWEST_BADS = 10
 
 
 class _Rule(NamedTuple):
@@ -67,32 +67,31 @@ def tested(live: pd.DataFrame, rule: str) -> pd.DataFrame:
     """The rows that hold enough loans for the rule to judge."""
     column = RULES[rule].column
     bads = np.fmax(live["bads"], live["predicted_rate"] * live["loans"])
-    return live[(live[f"{column}_se"] > 0) & live[column].notna() & (bads >= _FEWEST_BADS)]
+    return live[(live[f"{column}_se"] > 0) & live[column].notna() & (bads >= FEWEST_BADS)]
 
 
-def outcome_alerts(live: pd.DataFrame) -> Iterator[Alert]:
-    """For each rule, one for the book and one for each segment value that stands out from it."""
-    for name, rule in RULES.items():
-        rows = tested(live, name)
-        effect, error, of_book = (
-            rows[rule.column],
-            rows[f"{rule.column}_se"],
-            rows["segment"].isna(),
-        )
-        sign = rule.direction or np.sign(effect)
-        tests = of_book.map(of_book.value_counts()) * (1 if rule.direction else 2)
-        luck = np.where(of_book, rule.luck, rule.luck / 2)
-        z = sign * effect / error
-        found = (sign * effect >= rule.smallest) & (ndtr(-z) * tests < luck)
-        if not found.any():
-            continue
+def breaches(live: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The rows that break a rule, the clearest first. A segment's must stand out from the book."""
+    rule, rows = RULES[name], tested(live, name)
+    effect, error, of_book = rows[rule.column], rows[f"{rule.column}_se"], rows["segment"].isna()
+    sign = rule.direction or np.sign(effect)
+    tests = of_book.map(of_book.value_counts()) * (1 if rule.direction else 2)
+    luck = np.where(of_book, rule.luck, rule.luck / 2)
+    z = sign * effect / error
+    found = (sign * effect >= rule.smallest) & (ndtr(-z) * tests < luck)
+    if (found & ~of_book).any():
         keys = ["label", "vintages"]
         book = rows[keys].join(rows[of_book].set_index(keys), on=keys)
         # The segment is part of the book, so their difference varies less than the segment does.
         apart = np.sqrt(np.fmax(error**2 - book[f"{rule.column}_se"] ** 2, error**2 / 10))
         found &= of_book | (sign * (effect - book[rule.column].fillna(0)) > _APART * apart)
-        clearest = rows.loc[z[found].sort_values(ascending=False, kind="stable").index]
-        for row in clearest.drop_duplicates(["segment", "value"]).itertuples():
+    return rows.loc[z[found].sort_values(ascending=False, kind="stable").index]
+
+
+def outcome_alerts(live: pd.DataFrame) -> Iterator[Alert]:
+    """For each rule, one for the book and one for each segment value, from its clearest row."""
+    for name, rule in RULES.items():
+        for row in breaches(live, name).drop_duplicates(["segment", "value"]).itertuples():
             yield _alert(name, row, rule.words(row))
 
 

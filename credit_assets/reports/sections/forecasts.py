@@ -10,7 +10,7 @@ from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
 from credit_assets.methods.formats import DECIMAL, PERCENT, counted, months
 from credit_assets.models import alerts
-from credit_assets.models.monitoring.outcomes import span
+from credit_assets.models.monitoring.outcomes import FEWEST_BADS, span
 from credit_assets.reports.document import (
     Blocks,
     Chart,
@@ -21,9 +21,9 @@ from credit_assets.reports.document import (
     ReportTable,
 )
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, label_meaning
+from credit_assets.reports.sections.monitoring import covered
+from credit_assets.reports.vocabulary import INTERVAL_90, SAMPLE_NAMES, at_label, label_meaning
 
-_INTERVAL = {"lower": "90% from", "upper": "90% to"}
 _LATEST = 6
 _CHARTED = 48
 _FEWEST_LOANS = 200
@@ -46,7 +46,7 @@ def outlook(facts: Facts) -> Blocks:
         note = _meaning(facts, facts.label, "count")
         yield Charts([forecast_chart(rows, "Bad rate by vintage", note, wide=True)])
     if not rows.empty:
-        yield _marked(latest_table(rows), rows, facts)
+        yield marked_latest(facts)
     if remarks := facts.remarks():
         yield Notice("Skipped or assumed", remarks)
 
@@ -82,17 +82,21 @@ def all_forecasts(facts: Facts) -> Blocks:
         "Booked loans, for every label, by count and by amount.",
         bars=["forecast"],
         shown="workbook",
-        headings=_INTERVAL,
+        headings=INTERVAL_90,
     )
     if backtest := facts.notes("vintage_forecast").get("backtest"):
         yield ReportTable(
             "Backtest",
             pd.DataFrame(backtest["labels"]),
             f"The forecasts of {counted(len(backtest['as_of_dates']), 'past month')}, replayed, "
-            "against what then happened. Errors are mean absolute differences in the rate.",
+            "against what then happened. Errors are mean absolute differences in the rate. Chain "
+            "ladder and Bornhuetter-Ferguson are an actuary's methods. The interval score is its "
+            "width plus 20 times any miss.",
             headings={
                 "bin_rate_error": "Error from scores alone",
-                "error_ratio": "Times more accurate",
+                "error_ratio": "Times as accurate as scores",
+                "bornhuetter_ferguson_error": "Bornhuetter-Ferguson error",
+                "actuarial_ratio": "Times as accurate as the better of those",
                 "coverage": "Inside the 90% interval",
             },
         )
@@ -134,21 +138,23 @@ def latest_table(rows: pd.DataFrame) -> ReportTable:
     estimates = latest[["forecast", "lower", "upper"]].mask(latest["mature"])
     shown = latest[["vintage", "age", "loans", "mature", "observed_so_far", "expected"]]
     return ReportTable(
-        "Latest vintages", shown.join(estimates), note, ["forecast"], headings=_INTERVAL
+        "Latest vintages", shown.join(estimates), note, ["forecast"], headings=INTERVAL_90
     )
 
 
-def _marked(table: ReportTable, rows: pd.DataFrame, facts: Facts) -> ReportTable:
+def marked_latest(facts: Facts) -> ReportTable:
     """Hot vintages are those in an alert's months that are themselves above expectation."""
-    shown = rows.loc[table.rows.index]
-    notes = pd.Series("", shown.index)
-    for alert in facts.alerts.query("rule == 'running_hot' and column.isna()").itertuples():
-        within = shown["vintage"].between(alert.first_vintage, alert.last_vintage)
-        notes[within & (shown["forecast"] > shown["expected"])] = "hot"
-    notes[shown["vintage"].isin(_collapsed(facts))] = "may not be mature"
-    if not notes.any():
-        return table
-    return replace(table, rows=table.rows.assign(note=notes), marked="note")
+    rows = forecasts_of(facts.forecast, facts.label)
+    table = latest_table(rows)
+    rows = rows.loc[table.rows.index]
+    notes = pd.Series("", rows.index)
+    notes[
+        covered(rows, "vintage", facts, "running_hot") & (rows["forecast"] > rows["expected"])
+    ] = "hot"
+    notes[rows["vintage"].isin(_collapsed(facts))] = "may not be mature"
+    shown = table.rows.assign(note=notes) if notes.any() else table.rows
+    note = table.note + (" The rates are weighted." if facts.settings.columns.weight else "")
+    return replace(table, rows=shown, note=note, marked="note")
 
 
 def _collapsed(facts: Facts) -> pd.DatetimeIndex:
@@ -158,11 +164,14 @@ def _collapsed(facts: Facts) -> pd.DatetimeIndex:
 
 def _meaning(facts: Facts, label: str, basis: str) -> str:
     whole = "booked loans" if basis == "count" else "the amount lent"
-    return f"Share of {whole} {label_meaning(label, facts.settings.labels.operator)}."
+    meaning = f"Share of {whole} {label_meaning(label, facts.settings.labels.operator)}."
+    if len(doubtful := _collapsed(facts)):
+        return f"{meaning} From {doubtful.min():%Y-%m} the vintages may not be mature."
+    return meaning
 
 
 def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
-    rate = PERCENT.text
+    rate, weighted = PERCENT.text, ", weighted" if facts.settings.columns.weight else ""
     for latest in rows[~rows["mature"]].tail(1).itertuples():
         interval = f"90% interval {rate(latest.lower)} to {rate(latest.upper)}"
         if facts.raised("arrears_broken", "feature_broken"):
@@ -174,23 +183,21 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
     if loans := mature["loans"].sum():
         observed, expected = mature[["forecast", "expected"]].T @ mature["loans"] / loans
         name = f"Bad rate observed, {span(*mature['vintage'].iloc[[0, -1]])}"
-        yield Figure(
-            name, rate(observed), f"of {counted(loans, 'loan')}; {rate(expected)} expected"
-        )
+        detail = f"of {counted(loans, 'loan')}{weighted}; {rate(expected)} expected"
+        yield Figure(name, rate(observed), detail)
     approvals = facts.frame("approval_rates")
     if approvals["rejected"].any():
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
-            detail = f"of {counted(latest.approved + latest.rejected, 'decision')}"
-            detail += ", weighted" if facts.settings.columns.weight else ""
+            detail = f"of {counted(latest.approved + latest.rejected, 'decision')}{weighted}"
             name = "Approval rate"
             if share := facts.provenance["settings"]["reject_inference"].get("reject_rate"):
                 name = "Approved in the files"
                 detail += f"; the cut-offs take the true rate to be {rate(1 - share)}, as set"
             yield Figure(f"{name}, {latest.vintage:%Y-%m}", rate(latest.approval_rate), detail)
-    live = facts.frame("live_metrics").query("segment.isna() and label == @facts.model.target")
-    for row in (
-        live.query("vintages <= 6").dropna(subset="auc").nlargest(1, "vintages").itertuples()
-    ):
+    live = facts.frame("live_metrics").dropna(subset="auc")
+    live = live[live["segment"].isna() & (live["label"] == facts.model.target)]
+    live = live[(live["vintages"] <= _LATEST) & (live["bads"] >= FEWEST_BADS)]
+    for row in live.nlargest(1, "vintages").itertuples():
         yield Figure(
             f"AUC, {span(row.first_vintage, row.last_vintage)}",
             DECIMAL.text(row.auc),
@@ -205,8 +212,9 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
 
 def _track_record(facts: Facts) -> Blocks:
     keys = ["vintage", "label", "basis"]
-    history = facts.frame("forecast_history").query("not mature and basis == 'count'")
-    outcomes = facts.forecast.query("mature")[keys].assign(observed_rate=facts.forecast["forecast"])
+    history, now = facts.frame("forecast_history"), facts.forecast
+    history = history[~history["mature"] & (history["basis"] == "count")]
+    outcomes = now[keys].assign(observed_rate=now["forecast"])[now["mature"]]
     record = history.merge(outcomes, on=keys).sort_values(["vintage", "as_of"], kind="stable")
     if record.empty:
         return
@@ -234,5 +242,5 @@ def _track_record(facts: Facts) -> Blocks:
         record[[*columns, "observed_rate", "inside_interval"]][::-1],
         "Each forecast kept from an earlier refresh whose vintage has since matured, by count.",
         shown="open" if len(record) <= 2 * _LATEST else "folded",
-        headings=_INTERVAL,
+        headings=INTERVAL_90,
     )

@@ -13,15 +13,16 @@ from credit_assets.reports.document import (
     Figures,
     Notice,
     ReportTable,
+    Shown,
 )
 from credit_assets.reports.facts import Facts
+from credit_assets.reports.vocabulary import INTERVAL_90
 
 _MONEY = {
     "lent": "Lent",
     "lost_so_far": "Lost so far",
     "forecast": "Lifetime loss",
-    "lower": "90% from",
-    "upper": "90% to",
+    **INTERVAL_90,
     "balance": "Balance",
     "balance_in_arrears": "In arrears",
     "write_offs": "Net write-offs",
@@ -35,6 +36,7 @@ _MONEY = {
 _FORMATS = dict.fromkeys([*_MONEY, "weight"], COUNT) | {"stage": WHOLE, "ecl_share": PERCENT}
 _HEADINGS = _MONEY | {"weight": "Loans", "ecl_share": "Share of balance"}
 _CHARTED = 60
+_STAGES = "Open loans. In stage 2 the risk has risen much since booking, and stage 3 is in default."
 
 
 def losses(facts: Facts) -> Blocks:
@@ -43,11 +45,14 @@ def losses(facts: Facts) -> Blocks:
         yield notes["skipped"]
         return
 
-    def table(title: str, rows: pd.DataFrame, note: str, shown: str = "open") -> ReportTable:
-        return ReportTable(title, rows, note, (), shown, _FORMATS, _HEADINGS)  # type: ignore[arg-type]
+    def table(title: str, rows: pd.DataFrame, note: str, shown: Shown = "open") -> ReportTable:
+        if "scenario" in rows and not scenarios:  # `weighted` would repeat `base`
+            rows = rows[rows["scenario"] == "base"].drop(columns="scenario")
+        return ReportTable(title, rows, note, (), shown, _FORMATS, _HEADINGS)
 
     book, vintages, stages = facts.frame("book_loss"), facts.frame("loss_forecast"), _stages(facts)
     outlook, base = facts.frame("book_outlook"), book.set_index("scenario").loc["base"]
+    scenarios = len(book) > 2
     to_come = [
         COUNT.text(base[name] - base["lost_so_far"]) for name in ("forecast", "lower", "upper")
     ]
@@ -62,9 +67,16 @@ def losses(facts: Facts) -> Blocks:
             ),
         ]
     )
+    yield (
+        "The loss still to come is over the open loans' whole lives"
+        f"{', in the base scenario, as is that of the next 12 months' if scenarios else ''}. The "
+        "expected credit loss counts only the defaults of the next 12 months for a loan in stage "
+        "1, and a whole life's for the others. It is discounted"
+        f"{', and weighted over the scenarios' if scenarios else ''}."
+    )
     yield Charts([_by_vintage(vintages[vintages["scenario"] == "base"].tail(_CHARTED))])
     yield table("Lifetime loss by scenario", book, "Undiscounted, and with what is lost already.")
-    yield table("Expected loss by stage", stages, "Discounted, and weighted over the scenarios.")
+    yield table("Expected loss by stage", stages, _STAGES)
     if len(change := facts.frame("loss_change")):
         since = change["since"].iloc[0]
         note = f"In the loss still to come, since {since:%Y-%m}. Run-off is what was written off."

@@ -4,10 +4,11 @@ import pandas as pd
 
 from credit_assets.models.alerts import PSI_LIMIT
 from credit_assets.models.monitoring.drift import LARGE_CSI, MATERIAL_SHIFT, latest_vintages
-from credit_assets.models.monitoring.outcomes import span
-from credit_assets.reports.document import Blocks, ReportTable, Shown
+from credit_assets.models.monitoring.loans import SO_FAR
+from credit_assets.models.monitoring.outcomes import FEWEST_BADS, RULES, breaches, span
+from credit_assets.reports.document import Blocks, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.vocabulary import at_label
+from credit_assets.reports.vocabulary import INTERVAL_90, at_label
 
 _HEADINGS = {
     "training_auc": "AUC at training",
@@ -16,69 +17,63 @@ _HEADINGS = {
     "vintages": "Months",
     "window": "Vintages",
 }
-_SHOWN = ["window", "loans", "auc", "auc_lower", "auc_upper", "training_auc"]
-_SHOWN += ["predicted_rate", "pd_implied_rate", "observed_rate", "alert"]
+_AREAS = ["auc", "auc_lower", "auc_upper", "training_auc"]
+_RATES = ["predicted_rate", "pd_implied_rate", "observed_rate"]
 _SHOWN_MONTHS = 6
 _STABILITY = ["vintage", "feature", "applications", "csi", "points_shift", "missing_share"]
 _STABILITY += ["usual_missing_share", "unseen_share"]
 
 
 def live_model(facts: Facts) -> Blocks:
-    live = with_alerts(facts)
+    live = facts.frame("live_metrics")
     if live.empty:
         yield (
             "No vintage that is new to the model has outcomes to rely on yet, so nothing here says "
             "how well it works today."
         )
         return
-    early = live["label"].str.endswith("_so_far").any()
+    early = (
+        "A label that ends in `so_far` counts young loans as they stand today, against earlier "
+        "loans of the same age, so it shows trouble first. "
+    )
     yield (
         "These vintages are later than any that the model was fitted on. Each row pools the latest "
-        "ones that have its label, beside the held-out loans of the training months. "
-        + "A label that ends in `so_far` counts young loans as they stand today, against earlier "
-        "loans of the same age, so it shows trouble first. "
-        * bool(early)
-        + "A gap that is small, or that luck could explain among so many rows, raises no alert."
+        "ones that have its label, beside loans of the training months. "
+        f"{early if live['label'].str.endswith(SO_FAR).any() else ''}"
+        "A gap that is small, or that luck could explain among so many rows, raises no alert."
     )
-    usual, book = live["vintages"] == _usual_window(live), live["segment"].isna()
-    flagged = live["alert"] != ""
-    yield _table("Live metrics", live[book & (usual | flagged)], ["label"])
+    broken, quoted = pd.DataFrame(index=live.index), []
+    for rule in RULES:
+        rows = breaches(live, rule)
+        broken[rule.replace("_", " ")] = live.index.isin(rows.index)
+        quoted += rows.drop_duplicates(["segment", "value"]).index.tolist()
+    live["alert"] = [", ".join(broken.columns[row]) for row in broken.to_numpy()]
+    longest = live.groupby("label")["vintages"].transform("max")
+    usual, book = live["vintages"] == longest.clip(upper=_SHOWN_MONTHS), live["segment"].isna()
     leading = live["label"].isin([facts.model.target, "late_so_far", "bad_so_far"])
-    if len(rows := live[~book & ((usual & leading) | flagged)]):
-        yield _table("Live metrics by segment", rows, ["segment", "value", "label"])
+    shown = (usual & (book | leading)) | live.index.isin(quoted)
+    yield _live_table("Live metrics", live[shown & book], [])
+    if (shown & ~book).any():
+        yield _live_table("Live metrics by segment", live[shown & ~book], ["segment", "value"])
     yield ReportTable(
         "All live metrics",
-        live.drop(columns="window"),
+        live,
         "Every window, label and segment value. The whole book's rows have no segment.",
         shown="workbook",
         headings=_HEADINGS,
     )
 
 
-def with_alerts(facts: Facts) -> pd.DataFrame:
-    """`live_metrics`, with the rules that each row has raised."""
-    live, raised = facts.frame("live_metrics"), {}  # type: ignore[var-annotated]
-    for alert in facts.alerts.dropna(subset="label").fillna({"column": ""}).itertuples():
-        value = alert.subject if alert.column else ""
-        key = (alert.column, value, alert.label, alert.first_vintage)
-        raised.setdefault(key, []).append(alert.rule.replace("_", " "))
-    named = live[["segment", "value", "label"]].fillna("").assign(first=live["first_vintage"])
-    return live.assign(
-        window=list(map(span, live["first_vintage"], live["last_vintage"])),
-        alert=[", ".join(raised.get(key, [])) for key in named.itertuples(index=False, name=None)],
-    )
-
-
-def _usual_window(live: pd.DataFrame) -> pd.Series:
-    return live.groupby("label")["vintages"].transform("max").clip(upper=_SHOWN_MONTHS)
-
-
-def _table(title: str, rows: pd.DataFrame, keys: list[str]) -> ReportTable:
+def _live_table(title: str, rows: pd.DataFrame, keys: list[str]) -> ReportTable:
+    rows = rows.assign(window=list(map(span, rows["first_vintage"], rows["last_vintage"])))
+    rows.loc[rows["auc_change_se"].isna(), "training_auc"] = None
+    rows.loc[rows["bads"] < FEWEST_BADS, _AREAS] = None
+    columns = [*keys, "label", "window", "loans", *_AREAS, *_RATES, "alert"]
     return ReportTable(
         title,
-        rows.sort_values(keys[:-1], kind="stable")[[*keys, *_SHOWN]],
-        "Booked loans. `pd` is through the door, so it is moved by the gap that the approved "
-        "loans had from it at training.",
+        rows.sort_values(keys, kind="stable")[columns],
+        "Booked loans. An AUC on too few bads is left out. `pd` is through the door, so it is "
+        "moved by the gap that the approved loans had from it at training.",
         headings=_HEADINGS,
         marked="alert",
     )
@@ -92,19 +87,35 @@ def segments(facts: Facts) -> Blocks:
         "Each vintage's forecast, shared among a segment's values by their scores, their arrears "
         "and their own record. A small one leans on the book, and together they add up to it."
     )
-    rows, interval = (
-        forecast.query("label == @facts.label"),
-        {"lower": "90% from", "upper": "90% to"},
-    )
+    rows = forecast[forecast["label"] == facts.label]
     latest = rows[rows["vintage"].isin(rows["vintage"].drop_duplicates().nlargest(3))]
+    hot = covered(latest, "vintage", facts, "running_hot") & (
+        latest["forecast"] > latest["expected"]
+    )
     yield ReportTable(
         "Latest vintages by segment",
-        latest.drop(columns=["label", "weight"]),
+        with_marks(latest.drop(columns=["label", "weight"]), hot, "hot"),
         f"Booked loans, by count{at_label(facts.label)}. A mature vintage shows what was observed.",
         ["forecast"],
-        headings=interval,
+        headings=INTERVAL_90,
+        marked="note",
     )
-    yield ReportTable("Segment forecasts", forecast, shown="workbook", headings=interval)
+    yield ReportTable("Segment forecasts", forecast, shown="workbook", headings=INTERVAL_90)
+
+
+def covered(rows: pd.DataFrame, month: str, facts: Facts, rule: str) -> pd.Series:
+    """Which rows lie in the months and the segment value of one of the rule's alerts."""
+    segment, value = rows.reindex(columns=["segment", "value"]).T.to_numpy()
+    found = pd.Series(False, rows.index)
+    for alert in facts.alerts[facts.alerts["rule"] == rule].itertuples():
+        named = (segment == alert.column) & (value == alert.subject)
+        within = rows[month].between(alert.first_vintage, alert.last_vintage)
+        found |= within & (pd.isna(segment) if pd.isna(alert.column) else named)
+    return found
+
+
+def with_marks(rows: pd.DataFrame, marked: pd.Series, word: str) -> pd.DataFrame:
+    return rows.assign(note=marked.map({True: word, False: ""})) if marked.any() else rows
 
 
 def features_now(facts: Facts) -> Blocks:
@@ -145,22 +156,18 @@ def features_now(facts: Facts) -> Blocks:
 def arrears_by_month(facts: Facts) -> Blocks:
     table = facts.frame("monthly_arrears").drop(columns="total_dpd")
     table = table[table["month"].isin(table["month"].drop_duplicates().nlargest(12))]
-    table, book = (
-        table.sort_values("month", ascending=False, kind="stable"),
-        table["segment"].isna(),
-    )
-    raised = facts.alerts[facts.alerts["rule"] == "arrears_broken"]
-    marks = pd.Series("", table.index)
-    for alert in raised.itertuples():
-        named = (table["segment"] == alert.column) & (table["value"] == alert.subject)
-        within = table["month"].between(alert.first_vintage, alert.last_vintage)
-        marks[within & (book if pd.isna(alert.column) else named)] = "broken"
-    table = table.assign(alert=marks) if len(raised) else table
-    note = "Shares of the loans that reported in each month, past their month of booking."
+    table = table.sort_values("month", ascending=False, kind="stable")
+    book = table["segment"].isna()
     for title, rows in (
-        ("Arrears by month", table.loc[book].drop(columns=["segment", "value"])),
-        ("Arrears by month and segment", table.loc[~book]),
+        ("Arrears by month", table[book].drop(columns=["segment", "value"])),
+        ("Arrears by month and segment", table[~book]),
     ):
         if len(rows):
-            shown: Shown = "open" if marks[rows.index].any() else "folded"
-            yield ReportTable(title, rows, note, shown=shown, marked="alert")
+            broken = covered(rows, "month", facts, "arrears_broken")
+            yield ReportTable(
+                title,
+                with_marks(rows, broken, "broken"),
+                "Shares of the loans that reported in each month, past their month of booking.",
+                shown="open" if broken.any() else "folded",
+                marked="note",
+            )

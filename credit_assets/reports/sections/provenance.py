@@ -10,12 +10,12 @@ from credit_assets.reports.facts import Facts
 
 
 def provenance(facts: Facts) -> Blocks:
-    model, trained = facts.model, facts.provenance
+    model = facts.model
     about = {
         "Model id": model.id,
         "Name": facts.registry.name_of(model.id) or "none",
         "Target label": model.target,
-        "Trained on data as of": str(trained["as_of"])[:7],
+        "Trained on data as of": facts.trained_as_of,
         "This report as of": facts.as_of,
         "Folder, with its JSON and SQL": f"models/{model.id}",
         "Report written by": f"credit-assets {__version__}",
@@ -31,9 +31,11 @@ def provenance(facts: Facts) -> Blocks:
 
 
 def settings_table(facts: Facts) -> ReportTable:
+    rows = pd.DataFrame(flattened(facts.provenance["settings"]).items(), columns=["key", "value"])
+    unset = rows["key"].str.startswith("features.") & (rows["value"] == "False")
     return ReportTable(
         "Training settings",
-        pd.DataFrame(flattened(facts.provenance["settings"]).items(), columns=["key", "value"]),
+        rows[~unset],
         "What this model was trained with, defaults included.",
         shown="folded",
     )

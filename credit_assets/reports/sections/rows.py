@@ -21,13 +21,14 @@ def where_rows_went(facts: Facts) -> Blocks:
     weighted = bool(facts.settings.columns.weight)
     yield from lines_and_files(facts)
     yield samples_table(facts.training_notes["sample_assignment"])
+    approvals = facts.frame("approval_rates")
     yield ReportTable(
         "Approval rates",
-        facts.frame("approval_rates").drop(columns=[] if weighted else _WEIGHTS),
+        approvals.drop(columns=[] if weighted else _WEIGHTS),
         f"The rate is the approved share of the approved and rejected{', by weight' * weighted}.",
         formats=dict.fromkeys(_WEIGHTS, COUNT),
         bars=["approval_rate"],
-        shown="folded",
+        shown="folded" if approvals["rejected"].any() else "workbook",
     )
 
 
@@ -82,6 +83,7 @@ def samples_table(notes: dict[str, Any]) -> ReportTable:
     oot = notes["oot_vintages"]
     earlier = [month for month in notes["mature_vintages"] if month not in oot]
     spans = {"ins": _span(earlier), "oos": _span(earlier), "oot": _span(oot)}
+    spans["recent"] = "not yet mature"
     rows = pd.DataFrame(
         (SAMPLE_NAMES[name], spans.get(name), count)
         for name, count in notes["applications"].items()

@@ -42,15 +42,15 @@ def scorecard(facts: Facts) -> Blocks:
     if card.dropped_:
         dropped = pd.DataFrame(card.dropped_.items(), columns=["feature", "reason"])
         yield ReportTable("Features left out", dropped)
+    yield points_table(table, f"Counts and rates are of the {population}.")
     if len(left_out := card.dropped_table_):
         yield ReportTable(
             "Bins of features left out",
-            left_out,
+            left_out.drop(columns="rows"),  # an inferred reject may be two of them
             f"Each feature on its own, among the {population}.",
             bars=["bad_rate"],
             shown="workbook" if len(left_out) > _MOST_ROWS_LEFT_OUT else "folded",
         )
-    yield points_table(table, f"Counts and rates are of the {population}.")
 
     overdue = facts.model.overdue
     rates = overdue.table()
@@ -98,6 +98,6 @@ def _feature_chart(name: str, bins: pd.DataFrame) -> Chart:
     shown = bins[bins["weight"] > 0].head(_MOST_BINS)
     captions = [f"{row.bad_rate:.1%} bad · {row.points:d} pts" for row in shown.itertuples()]
     series = [Series("", shown["bad_rate"], "bars")]
-    svg = charts.bar_chart(shown["bin"], series, captions=captions)
+    drawing = charts.bar_chart(shown["bin"], series, captions=captions)
     span = f"{bins['points'].min()} to {bins['points'].max()} points"
-    return Chart(name, svg, f"{span}, IV {bins['iv'].sum():.3f}")
+    return Chart(name, drawing, f"{span}, IV {bins['iv'].sum():.3f}")

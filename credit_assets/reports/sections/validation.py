@@ -13,23 +13,19 @@ from credit_assets.reports.facts import Facts
 from credit_assets.reports.vocabulary import POPULATION_NAMES, SAMPLE_NAMES
 
 SAMPLE_COLOURS = {"ins": charts.GREY, "oos": charts.BLUE, "oot": charts.TEAL}
-_TESTS = {
-    "oos": "other customers of the same months (`oos`)",
-    "oot": "later vintages (`oot`)",
-}
 
 
 def validation(facts: Facts) -> Blocks:
     evaluation = facts.evaluation
+    others = "customers" if facts.provenance["settings"]["columns"].get("customer") else "loans"
+    held_out = {"oos": f"other {others} of the same months", "oot": "later vintages"}
     samples = set(evaluation.metrics["sample"])
-    tests = " and on ".join(words for name, words in _TESTS.items() if name in samples)
-    tests = f"tested on {tests}" if tests else "never tested"
-    trained = str(facts.provenance["as_of"])[:7]
+    tests = [f"{words} (`{name}`)" for name, words in held_out.items() if name in samples]
+    tested = f"tested on {' and on '.join(tests)}" if tests else "never tested"
     yield (
-        f"These figures are from training, on data as of {trained}. The "
-        f"model was fitted on `ins`, and {tests}. AUC "
-        "is the chance that a bad loan scores below a good one: 0.5 is a coin toss, and 1 is "
-        "perfect."
+        f"These figures are from training, on data as of {facts.trained_as_of}. The model was "
+        f"fitted on `ins`, and {tested}. AUC is the chance that a bad loan scores below a good "
+        "one: 0.5 is a coin toss, and 1 is perfect."
     )
     yield Charts([auc_chart(evaluation.metrics), _gains_chart(evaluation.gains)])
     yield metrics_table(evaluation.metrics)
@@ -52,9 +48,8 @@ def validation(facts: Facts) -> Blocks:
         yield ReportTable(
             "Stability by sample",
             evaluation.stability,
-            "At training, all applications against those of `ins`: the PSI of the "
-            "points, then each feature's "
-            "index (CSI) over its scorecard bins.",
+            "At training, all applications against those of `ins`: the PSI of the points, then "
+            "each feature's index (CSI) over its scorecard bins.",
             headings=SAMPLE_NAMES,
         )
 
@@ -83,8 +78,10 @@ def auc_chart(metrics: pd.DataFrame) -> Chart:
     rows = observed_metrics(metrics)
     series = Series("", rows["auc"], "dots", charts.BLUE, rows["auc_lower"], rows["auc_upper"])
     names = [SAMPLE_NAMES[name] for name in rows.index]
-    drawing = charts.plot(names, [series], DECIMAL, rule=(0.5, "Chance"), reach=())
-    return Chart("AUC by sample", drawing, "Observed loans, with 95% intervals.")
+    drawing = charts.bar_chart(names, [series], DECIMAL, origin=0.5)
+    return Chart(
+        "AUC by sample", drawing, "Observed loans, with 95% intervals. The line is chance."
+    )
 
 
 def _gains_chart(gains: pd.DataFrame) -> Chart:
