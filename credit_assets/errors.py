@@ -1,4 +1,4 @@
-"""The one error that means "mend your input", and the wording that such errors share."""
+"""The one error that means "mend your input", and the wording that messages share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,3 +32,22 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if nearest:
         return f"Did you mean '{spelling[nearest[0]]}'?"
     return f"Known: {', '.join(list(spelling.values())[:30]) or 'none'}."
+
+
+def counted(number: float, noun: str) -> str:
+    """
+    >>> counted(1, "file"), counted(1200, "row")
+    ('1 file', '1,200 rows')
+    """
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """
+    >>> listed("abc"), listed("abcd", most=2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
