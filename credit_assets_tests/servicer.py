@@ -85,7 +85,8 @@ def read_labels(folder):
         paths = [str(inbox.applications(month)) for month in inbox.vintage_digests]
         approved = connection.read_parquet(paths).filter("decision = 'approved'")
         approved.create_view("approved_applications")
-        connection.read_parquet(str(inbox.performance)).create_view("raw_performance")
+        panel = [str(inbox.performance(month)) for month in inbox.vintage_digests]
+        connection.read_parquet(panel).create_view("raw_performance")
         sql = sql_models(project)["loan_outcomes"].sql
         outcomes = to_frame(connection.sql(sql).to_arrow_table())
     coverage = label_coverage(outcomes, settings, inbox.as_of)

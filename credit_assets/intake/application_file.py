@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from credit_assets.errors import InputError, setting_error
+from credit_assets.errors import InputError, listed, setting_error
 from credit_assets.intake.columns import Column, Field, Kind, place_of
 from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.hashes import NO_KEY, hash_columns, hash_texts
 from credit_assets.intake.joins import Joins, all_key_fields
-from credit_assets.intake.listing import InboxFile, some_of
+from credit_assets.intake.listing import InboxFile
 from credit_assets.intake.parsed import KEY, Parsed, Sieve
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, level_key
 from credit_assets.methods.months import month_number, month_numbers
@@ -100,9 +100,9 @@ def settings_read(settings: Settings) -> object:
         name: (feature.min, feature.max, feature.special)
         for name, feature in settings.features.items()
     }
-    listed = [settings.decisions.model_dump(), *(getattr(labels, name) for name in OUTCOMES)]
+    lists = [settings.decisions.model_dump(), *(getattr(labels, name) for name in OUTCOMES)]
     others = [settings.exclude, _last_known_month(settings), *settings.kept_features]
-    return [application_fields(settings), bounds, listed, *others, *settings.formulas.items()]
+    return [application_fields(settings), bounds, lists, *others, *settings.formulas.items()]
 
 
 def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Parsed:
@@ -198,10 +198,10 @@ def _listed(
         named += [f"{others.count(''):,} more"] * ("" in others)
         raise InputError(
             f"{place_of(file.name, sieve.lines[rows[0]], column.name, first)} is not listed"
-            + (f", and neither is {some_of(named, 10)}" if others else "")
+            + (f", and neither is {listed(named, 10)}" if others else "")
             + f". In credit.yaml, add {'each' if others else 'it'} to one of "
             + ", ".join(
-                f"`{section}.{key}` (now [{some_of(values)}])"
+                f"`{section}.{key}` (now [{', '.join(values)}])"
                 for key, values in lists.items()
                 if values or key != "sold"
             )

@@ -6,8 +6,9 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from credit_assets.errors import InputError, setting_error, suggestion
+from credit_assets.errors import InputError, counted, listed, setting_error, suggestion
 from credit_assets.intake.application_file import (
     APPROVED,
     CONTENT,
@@ -20,10 +21,9 @@ from credit_assets.intake.application_file import (
 )
 from credit_assets.intake.corrections import Rows, changes
 from credit_assets.intake.hashes import is_shared
-from credit_assets.intake.ledger import Account, Remarks, Superseding, rows_of
-from credit_assets.intake.listing import some_of
+from credit_assets.intake.ledger import Account, Remarks, Superseding
 from credit_assets.intake.lost_outcomes import check_loans
-from credit_assets.intake.parsed import KEY, LINE, Parsed
+from credit_assets.intake.parsed import KEY, LINE, Parsed, take
 from credit_assets.methods.months import first_days, month_number
 from credit_assets.project import columns as c
 from credit_assets.project.months import current_month
@@ -81,6 +81,20 @@ class Applications:
     def file_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.bounds, rows, side="right") - 1
 
+    def parts(self, rows: np.ndarray) -> list[tuple[Parsed, np.ndarray]]:
+        """The files that hold `rows`, which ascend, each with its own numbers for them."""
+        cuts = np.searchsorted(rows, self.bounds)
+        return [
+            (self.files[place], rows[cuts[place] : cuts[place + 1]] - self.bounds[place])
+            for place in np.flatnonzero(np.diff(cuts))
+        ]
+
+    def take(self, rows: np.ndarray, names: list[str]) -> pa.RecordBatch:
+        """`rows` ascend."""
+        parts = self.parts(rows) or [(self.files[0], rows)]
+        batches = [take(file.rows.select(names), own) for file, own in parts]
+        return pa.concat_batches(batches) if batches[1:] else batches[0]
+
     def place(self, row: int) -> str:
         file = int(self.file_of(np.array(row)))
         return f"{self.accounts[file].name}, line {self.files[file][LINE][row - self.bounds[file]]}"
@@ -108,18 +122,18 @@ class Applications:
                 raise setting_error(
                     field.setting,
                     f"there is no column '{field.column}' in "
-                    f"{some_of(lacking, 3)}. Correct the name, or remove the key. "
+                    f"{listed(lacking, 3)}. Correct the name, or remove the key. "
                     + suggestion(field.column, self.files[0].notes["header"]),
                 )
             if lacking and name in kept:
                 self._remarks.messages.append(
-                    f"There is no column '{field.column}' in {some_of(lacking, 3)}, so the saved "
+                    f"There is no column '{field.column}' in {listed(lacking, 3)}, so the saved "
                     "models that read it take it as missing there."
                 )
             elif lacking and name not in (c.SAMPLING_WEIGHT, *LOANS_ONLY):
                 self._remarks.messages.append(
                     f"There is no column '{field.column}' (`{field.setting}`) in "
-                    f"{some_of(lacking, 3)}, so it is empty there."
+                    f"{listed(lacking, 3)}, so it is empty there."
                 )
 
     def _check_percent_scales(self) -> None:
@@ -143,8 +157,8 @@ class Applications:
             least = np.maximum(20 * usual, [0, 2])
             if percents := [file for file, ends in bulk.items() if (ends > least).all()]:
                 raise InputError(
-                    f"Column '{name}' holds percentages such as 13.5 in {some_of(percents, 3)}, "
-                    f"but fractions such as 0.135 in {some_of(fractions, 3)}. Export it on one "
+                    f"Column '{name}' holds percentages such as 13.5 in {listed(percents, 3)}, "
+                    f"but fractions such as 0.135 in {listed(fractions, 3)}. Export it on one "
                     "scale: `13.5%`, and a workbook cell shown so, are read as 13.5."
                 )
 
@@ -205,10 +219,10 @@ class Applications:
             raise InputError(
                 f"credit.yaml: every application is outside {scope}. They are {dated}."
                 if dated
-                else f"There is no application in {some_of([a.name for a in self.accounts])}: "
+                else f"There is no application in {listed([a.name for a in self.accounts])}: "
                 "only a header. Export the rows too."
             )
         if dated:
             self._remarks.messages.append(
-                f"Out of scope: {rows_of(len(outside), 'application')} outside {scope}, {dated}."
+                f"Out of scope: {counted(len(outside), 'application')} outside {scope}, {dated}."
             )

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, counted
 from credit_assets.intake.application_file import PENDING, application_fields
 from credit_assets.intake.hashes import hash_texts
-from credit_assets.intake.ledger import rows_of
 from credit_assets.intake.parsed import LINE, Parsed
 from credit_assets.intake.values.text import level_key
 from credit_assets.project import columns as c
@@ -58,10 +57,10 @@ def _refuse_a_clash(
     if clash.any():
         raise InputError(
             f"{new.name} and {old.name} give one id to different applications, in "
-            f"{rows_of(clash.sum())}: most features differ, and the date or the decision. The "
-            f"first is {new.first_of(clash)}, against {old.first_of(clash)}. If each file numbers "
-            "its own rows, export ids that are unique across them, or remove `columns.id` from "
-            "credit.yaml. If it is a correction, take the old row out of its file."
+            f"{counted(clash.sum(), 'row')}: most features differ, and the date or the decision. "
+            f"The first is {new.first_of(clash)}, against {old.first_of(clash)}. If each file "
+            "numbers its own rows, export ids that are unique across them, or remove `columns.id` "
+            "from credit.yaml. If it is a correction, take the old row out of its file."
         )
 
 
@@ -78,7 +77,7 @@ def _refuse_a_step_back(new: Rows, old: Rows, settings: Settings) -> None:
     if (gained < 0).sum() > (gained > 0).sum():
         reopened = (gained < 0).reindex(range(len(new.rows)), fill_value=False)
         raise InputError(
-            f"{new.name} sorts after {old.name}, and would take {rows_of(reopened.sum(), 'loan')} "
+            f"{new.name} sorts after {old.name}, and would take {counted(reopened.sum(), 'loan')} "
             f"from a final outcome back to pending. The first is {new.first_of(reopened)}. Which "
             "file is the later? Name them so that they sort in that order, such as book_2025-09 "
             "and book_2025-10. If the loans really reopened, take them out of the older file."

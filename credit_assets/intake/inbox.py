@@ -34,7 +34,7 @@ class Inbox:
     folder: Path
     files: list[dict[str, Any]]  # a row for each file, with counts that add up to its `lines`
     vintage_digests: dict[date, str]
-    performance: Path
+    performance_digests: dict[date, str]  # by vintage
     quarantine: Path
     as_of: date
     messages: list[str]
@@ -43,15 +43,15 @@ class Inbox:
     def applications(self, month: date) -> Path:
         return self.folder / f"applications-{self.vintage_digests[month]}.parquet"
 
-    @property
-    def performance_digest(self) -> str:
-        return short_hash(self.performance.name, self.as_of)
+    def performance(self, month: date) -> Path:
+        return self.folder / f"performance-{self.performance_digests[month]}.parquet"
 
     @property
     def digest(self) -> str:
         """Changes when anything here does."""
-        tables = [*self.vintage_digests.values(), self.performance_digest, self.quarantine.name]
-        return short_hash(self.files, tables, self.messages, self.warnings)
+        tables = [*self.vintage_digests.values(), *self.performance_digests.values()]
+        said = [self.as_of, self.messages, self.warnings]
+        return short_hash(self.files, tables, self.quarantine.name, said)
 
 
 def inbox_fingerprint(project: Project) -> str:
@@ -102,12 +102,12 @@ def take_inbox(project: Project, progress: Callable[[str], None] | None = None) 
             if path.name not in new["sizes"] and path.name not in (_MANIFEST, "lock"):
                 path.unlink()
     write_text(project.state / _TAKEN_IN, fingerprint)
-    result = new["result"]
+    result = new["settled"]
     return Inbox(
         folder,
         result["files"],
-        {date.fromisoformat(month): digest for month, digest in result["vintages"].items()},
-        folder / f"performance-{result['performance']}.parquet",
+        _by_month(result["vintages"]),
+        _by_month(result["performance"]),
         folder / f"quarantine-{result['quarantine']}.parquet",
         date.fromisoformat(result["as_of"]),
         result["messages"],
@@ -122,17 +122,23 @@ def _settle(
     whole: set[str],
     progress: Callable[[str], None],
 ) -> dict[str, Any]:
-    from credit_assets.intake.settling import Settling  # brings pandas and Arrow with it
+    # These bring pandas and Arrow with them.
+    from credit_assets.intake.cache import Cache
+    from credit_assets.intake.settling import Settling
 
-    settling = Settling(folder, project.settings, seen, whole, progress)
-    result = settling.run()
-    return {"result": result, "sizes": {name: _size(folder / name) for name in settling.used}}
+    cache = Cache(folder, whole)
+    result = Settling(cache, project.settings, seen, progress).run()
+    return {"settled": result, "sizes": {name: _size(folder / name) for name in cache.used}}
+
+
+def _by_month(digests: dict[str, str]) -> dict[date, str]:
+    return {date.fromisoformat(month): digest for month, digest in digests.items()}
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
-        return {part: manifest[part] for part in ("seen", "key", "sizes", "result")}
+        return {part: manifest[part] for part in ("seen", "key", "sizes", "settled")}
     except (OSError, ValueError, KeyError, TypeError):
         return {"seen": {}, "key": None, "sizes": {}}
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from credit_assets.errors import setting_error
+from credit_assets.errors import listed, setting_error
 from credit_assets.intake.columns import Column, Field
 from credit_assets.intake.join_file import key_fields, key_hashes
 from credit_assets.intake.ledger import Account, Remarks
-from credit_assets.intake.listing import InboxFile, some_of
+from credit_assets.intake.listing import InboxFile
 from credit_assets.intake.lookup import Lookup
 from credit_assets.intake.parsed import Parsed
 from credit_assets.project import columns as c
@@ -104,7 +104,7 @@ class Joins:
                 n for n in applications.settings.features if n in set(lookup.offered) - given
             ]:
                 to.messages.append(
-                    f"Both the applications and {lookup.name} have {some_of(shadowed)}, and the "
+                    f"Both the applications and {lookup.name} have {listed(shadowed)}, and the "
                     "applications' own is used."
                 )
             lost, join = match[among] == NOT_FOUND, lookup.join
@@ -118,7 +118,7 @@ class Joins:
                     + ".",
                 )
             to.messages.append(
-                f"Joined from {lookup.name}: {some_of(list(names))}. {lost.sum():,} of "
+                f"Joined from {lookup.name}: {listed(list(names))}. {lost.sum():,} of "
                 f"{len(lost):,} applications have no row there{when}."
             )
             groups = {
@@ -132,7 +132,7 @@ class Joins:
             ]
             if gaps:
                 to.warnings.append(
-                    f"Unlike the rest, most of {some_of(gaps)} have no row in {lookup.name}{when}, "
+                    f"Unlike the rest, most of {listed(gaps)} have no row in {lookup.name}{when}, "
                     "so its columns are empty for them. Check that the export is complete."
                 )
 

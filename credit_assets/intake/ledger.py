@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from credit_assets.errors import counted, listed
 from credit_assets.intake import quarantine
-from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import Parsed
 
 FATES = (
@@ -58,16 +58,12 @@ class Remarks:
         for winner, lost in ranked[:most]:
             columns = [f"{name} in {n:,}" for name, n in lost.columns.most_common() if n]
             change = (
-                f"{lost.changed:,} changed ({some_of(columns)})" if lost.changed else "none changed"
+                f"{lost.changed:,} changed ({listed(columns)})" if lost.changed else "none changed"
             )
             self.messages.append(
-                f"{winner} supersedes {rows_of(lost.rows.total())} of "
-                f"{some_of(sorted(lost.rows), 3)}: {change}."
+                f"{winner} supersedes {counted(lost.rows.total(), 'row')} of "
+                f"{listed(sorted(lost.rows), 3)}: {change}."
             )
         if ranked[most:]:
-            others = some_of([winner for winner, _ in ranked[most:]], 3)
+            others = listed([winner for winner, _ in ranked[most:]], 3)
             self.messages.append(f"Rows are also superseded by {others}.")
-
-
-def rows_of(count: int, kind: str = "row") -> str:
-    return f"{count:,} {kind}{'' if count == 1 else 's'}"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError, listed, suggestion
 from credit_assets.project.folder import CTIME_SHOWS_WRITES, Project
 from credit_assets.project.settings import Source, short_hash
 
@@ -142,13 +142,8 @@ def check_matches(project: Project, files: list[InboxFile]) -> list[str]:
             raise InputError(f"{problem} Put the file there, or correct the pattern.{nearest}")
         warnings.append(problem)
     if strays:
-        warnings.append(f"Not read, since no source in credit.yaml matches: {some_of(strays)}.")
+        warnings.append(f"Not read, since no source in credit.yaml matches: {listed(strays)}.")
     return warnings
-
-
-def some_of(names: list[str], shown: int = 5) -> str:
-    rest = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
 
 
 def _empty_patterns(project: Project) -> Iterator[tuple[str, str]]:

@@ -7,12 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, listed
 from credit_assets.intake.columns import Column, ColumnReader, Field
 from credit_assets.intake.formats.grid import Block, Grid
 from credit_assets.intake.join_file import DAY, unreadable
 from credit_assets.intake.ledger import Account
-from credit_assets.intake.listing import some_of
 from credit_assets.intake.parsed import KEY, LINE, Parsed
 from credit_assets.project.settings import Join, Source
 
@@ -22,11 +21,11 @@ _DAY_BITS = 20
 class Lookup:
     def __init__(self, join: Join, files: Sequence[Parsed], accounts: Sequence[Account]) -> None:
         self.join, self._files, self._accounts = join, files, accounts
-        self.name = some_of([account.name for account in accounts], 2)
+        self.name = listed([account.name for account in accounts], 2)
         self.offered = list(dict.fromkeys(n for file in files for n in file.notes["offered"]))
         for account in accounts:
             account.check_share()
-        tables = [pa.table(file.rows.replace_schema_metadata()) for file in files]
+        tables = [pa.table(file.rows) for file in files]
         self._rows = pa.concat_tables(tables, promote_options="default")
         self._bounds = np.cumsum([0, *map(len, files)])
         # A slot orders the rows by key, and then by day.

@@ -1,19 +1,20 @@
 """Judges the quarantine by the outcomes that it takes away. A few lines can hold most bad loans."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from credit_assets.errors import InputError
 from credit_assets.intake import quarantine
 from credit_assets.intake.ledger import Account
-from credit_assets.intake.parsed import KEY, Parsed
-from credit_assets.intake.performance_file import DPD, PERIOD, STATUS, WRITTEN_OFF
+from credit_assets.intake.parsed import KEY
+from credit_assets.intake.performance_file import DPD, STATUS, WRITTEN_OFF
 from credit_assets.project.settings import Settings
 
 if TYPE_CHECKING:
-    from credit_assets.intake.joining import ApprovedLoans
+    from credit_assets.intake.loans import Loans
+    from credit_assets.intake.matching import Matched
     from credit_assets.intake.slots import Slots
 
 _LEAST_LOANS = 5
@@ -33,44 +34,51 @@ def check_loans(kept: tuple[int, int], lost: tuple[int, int], accounts: Sequence
         )
 
 
-def check_panel(
-    slots: "Slots",
-    files: Sequence[Parsed],
-    accounts: Sequence[Account],
-    loans: "ApprovedLoans",
-    settings: Settings,
-) -> None:
-    unread = [file.notes["unread"] for file in files]
-    keys = np.array([key for rows in unread for key in rows[KEY]], np.uint64)
-    if not (len(keys) or len(loans.quarantined)) or not len(slots.dpd):
-        return
-    threshold = settings.labels.target_label.dpd or 0
-    bad = np.zeros(len(loans.start), dtype=bool)
-    bad[slots.loans_of(np.flatnonzero((slots.dpd > threshold) | (slots.status == WRITTEN_OFF)))] = 1
+class Losses(NamedTuple):
+    """What the performance rows in the quarantine would have told. Vintages add up."""
 
-    lost_bads: set[int] = set()
-    for file in files if len(loans.quarantined) else ():
-        late = np.array(file.notes["days"]).take(file[DPD]) > threshold
-        bad_keys = file[KEY][late | (file[STATUS] == WRITTEN_OFF)]
-        lost_bads.update(bad_keys[np.isin(bad_keys, loans.quarantined)].tolist())
-    kept = (int(bad.sum()), int((slots.last >= 0).sum()))
-    check_loans(kept, (len(lost_bads), len(loans.quarantined)), loans.accounts)
+    reporting_loans: int
+    bad_loans: int
+    missing_rows: int  # that no other row makes up for
+    telling_rows: int
+    hidden_loans: int  # that have a telling row, and are not bad without it
 
-    loan = loans.numbers(keys)
-    period = np.array([each for rows in unread for each in rows[PERIOD]], np.int16)
-    loan, mob = loan[loan >= 0], loans.mobs(loan, period, settings.columns)[loan >= 0]
-    slot = slots.slot_of_mob0[loan] + mob
-    inside = (mob >= slots.first[loan]) & (mob <= slots.last[loan])
-    given = inside & (slots.owner.take(slot, mode="clip") > 0)  # by another row
+
+def losses_in(slots: "Slots", loan: np.ndarray, mob: np.ndarray, threshold: int) -> Losses:
+    """`loan` and `mob` are those of the rows in the quarantine."""
+    bad = np.zeros(len(slots.last), dtype=bool)
+    bad[slots.loan[(slots.dpd > threshold) | (slots.status == WRITTEN_OFF)]] = True
+    first, last, slot = slots.first[loan], slots.last[loan], slots.slot_of_mob0[loan] + mob
+    inside = (mob >= first) & (mob <= last)
+    missing, telling = ~inside, mob > last
+    missing[inside] = slots.owner[slot[inside]] < 0
     # Slips fall anywhere. A word for a state follows arrears, or ends a loan's rows.
-    after_arrears = (mob > slots.first[loan]) & (slots.dpd.take(slot - 1, mode="clip") != 0)
-    telling = ~given & (after_arrears | (mob > slots.last[loan]))
-    hidden = len(np.unique(loan[telling & ~bad[loan]]))
-    if telling.sum() > (~given).sum() / 2 and hidden >= max(_LEAST_LOANS, _MOST_CHANGE * kept[0]):
+    follows = inside & missing
+    telling[follows] = slots.dpd[slot[follows] - 1] != 0
+    hidden = np.unique(loan[telling & ~bad[loan]])
+    return Losses(
+        *(int(each.sum()) for each in (slots.last >= 0, bad, missing, telling)), len(hidden)
+    )
+
+
+def check_panel(
+    losses: Losses, files: Sequence["Matched"], loans: "Loans", settings: Settings
+) -> None:
+    reporting, bads, missing, telling, hidden = losses
+    if not reporting:
+        return
+    if len(loans.quarantined):
+        threshold, bad_keys = settings.labels.target_label.dpd or 0, []
+        for rows in (file.strays for file in files):
+            bad_keys.append(rows[KEY][(rows[DPD] > threshold) | (rows[STATUS] == WRITTEN_OFF)])
+        lost_bads = len(np.intersect1d(np.concatenate(bad_keys), loans.quarantined))
+        lost = lost_bads, len(loans.quarantined)
+        check_loans((bads, reporting), lost, loans.applications.accounts)
+    if telling > missing / 2 and hidden >= max(_LEAST_LOANS, _MOST_CHANGE * bads):
         raise _too_much(
             f"The quarantine would take the arrears or the last months of {hidden:,} loans, where "
-            f"{kept[0]:,} others are bad.",
-            accounts,
+            f"{bads:,} others are bad.",
+            [file.account for file in files],
         )
 
 

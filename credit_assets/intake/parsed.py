@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,8 +27,9 @@ class Parsed:
     """Nothing here depends on the file's name, or on any other file."""
 
     rows: pa.RecordBatch
-    quarantined: pa.Table
-    notes: dict[str, Any]
+    notes: dict[str, Any] = field(default_factory=dict)
+    quarantined: pa.Table = field(default_factory=quarantine.SCHEMA.empty_table)
+    digest: str = ""  # of all that it was made from, once it is kept
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.rows[column].to_numpy(zero_copy_only=False)
@@ -36,30 +37,32 @@ class Parsed:
     def __len__(self) -> int:
         return len(self.rows)
 
-    @staticmethod
-    def paths(stem: Path) -> list[Path]:
-        return [stem.with_suffix(".rows"), stem.with_suffix(".quarantine")]
-
-    def save(self, stem: Path) -> None:
+    def save(self, path: Path) -> None:
+        """As two Arrow streams, one after the other."""
         rows = self.rows.replace_schema_metadata({"notes": json.dumps(self.notes)})
-        for path, content in zip(self.paths(stem), (rows, self.quarantined), strict=True):
-            with (
-                replacing(path) as temporary,
-                pa.OSFile(str(temporary), "wb") as sink,
-                pa.ipc.new_file(sink, content.schema) as writer,
-            ):
-                writer.write(content)
+        with replacing(path) as temporary, pa.OSFile(str(temporary), "wb") as sink:
+            for content in (self.quarantined, rows):
+                with pa.ipc.new_stream(sink, content.schema) as writer:
+                    writer.write(content)
 
     @classmethod
-    def load(cls, stem: Path) -> Self | None:
+    def load(cls, path: Path) -> Self | None:
         """Mapped rather than read, so only what is used costs time. None if lost or cut short."""
         try:
-            rows, aside = (pa.ipc.open_file(pa.memory_map(str(path))) for path in cls.paths(stem))
-            return cls(
-                rows.get_batch(0), aside.read_all(), json.loads(rows.schema.metadata[b"notes"])
-            )
-        except (OSError, pa.ArrowException):
+            source = pa.memory_map(str(path))
+            quarantined = pa.ipc.open_stream(source).read_all()
+            rows = pa.ipc.open_stream(source).read_next_batch()
+        except (OSError, pa.ArrowException, StopIteration):
             return None
+        notes = json.loads(rows.schema.metadata[b"notes"])
+        return cls(rows.replace_schema_metadata(), notes, quarantined, path.stem)
+
+
+def take(values: pa.Array | pa.RecordBatch, rows: np.ndarray) -> pa.Array | pa.RecordBatch:
+    """Files mostly come in order, and then nothing need be copied."""
+    if len(rows) and (np.diff(rows) == 1).all():
+        return values.slice(rows[0], len(rows))
+    return values.take(rows)
 
 
 class Sieve:
@@ -77,7 +80,7 @@ class Sieve:
         wanted = header_names(fields.values(), file.source)
         with open_grid(file.path, file.name, file.source, wanted) as grid:
             self.reader = reader = ColumnReader(grid, file.source)
-            self.absent = [name for name, field in fields.items() if not reader.has(field)]
+            self.absent = [name for name, each in fields.items() if not reader.has(each)]
             for name in self.absent:
                 if name not in optional:
                     raise reader.missing(fields[name])
@@ -161,6 +164,6 @@ class Sieve:
         counts = {"lines": self._total, "title_footer": self._skipped, "repeated": self._repeated}
         return Parsed(
             rows if self.sound.all() else rows.filter(self.sound),
-            quarantine.in_line_order(self._aside),
             {"counts": counts, "absent": self.absent, "header": self.header, **notes},
+            quarantine.in_line_order(self._aside),
         )

@@ -1,6 +1,5 @@
 """The work behind `take_inbox`, which is imported only when something has changed."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
@@ -10,16 +9,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from credit_assets import __version__
+from credit_assets.errors import counted
 from credit_assets.intake import application_file, join_file, performance_file
 from credit_assets.intake.applications import Applications
-from credit_assets.intake.joining import ApprovedLoans
+from credit_assets.intake.cache import Cache
 from credit_assets.intake.joins import Joins
-from credit_assets.intake.ledger import FATES, Account, Remarks, rows_of
+from credit_assets.intake.ledger import FATES, Account, Remarks
 from credit_assets.intake.listing import APPLICATIONS, JOINS, PERFORMANCE, InboxFile, SeenFile
+from credit_assets.intake.loans import Loans
 from credit_assets.intake.parsed import Parsed
-from credit_assets.intake.performance import Panel, write_performance
+from credit_assets.intake.performance import Panel
+from credit_assets.intake.tables import PERFORMANCE_SCHEMA
 from credit_assets.intake.threads import WORKERS, in_threads
+from credit_assets.intake.vintage_panel import write_performance
 from credit_assets.intake.vintages import Vintages
 from credit_assets.project.settings import Settings, short_hash
 
@@ -29,24 +31,19 @@ _LARGE_FILE_BYTES = 50_000_000  # such files are parsed one at a time, to spare 
 class Settling:
     def __init__(
         self,
-        folder: Path,
+        cache: Cache,
         settings: Settings,
         seen: Sequence[SeenFile],
-        whole: set[str],
         progress: Callable[[str], None],
     ) -> None:
-        """`whole` names the finished files in `folder` that can be used again."""
-        self._folder, self._settings, self._seen = folder, settings, seen
-        self._whole, self._progress = whole, progress
+        self._cache, self._settings, self._seen, self._progress = cache, settings, seen, progress
         self._remarks = Remarks()
         self._accounts: list[Account] = []
-        self.used: set[str] = set()
 
     def run(self) -> dict[str, Any]:
         """Write the finished files, and return what an `Inbox` is made from."""
-        digests, latest, loans = self._settle_applications()
-        as_of, performance = self._settle_performance(loans, latest)
-        del loans
+        vintages, performance, as_of = self._write_tables()
+        months = [month.isoformat() for month in self._settings.vintages.months]
         pa.default_memory_pool().release_unused()  # for the stages that follow
         counts = [{name: a.counts[name] for name in ("lines", *FATES)} for a in self._accounts]
         return {
@@ -54,9 +51,9 @@ class Settling:
                 {"file": seen.file.name, "kind": seen.file.kind, "sha256": seen.sha256, **count}
                 for seen, count in zip(self._seen, counts, strict=True)
             ],
-            "vintages": digests,
-            "performance": performance,
-            "quarantine": self._keep("quarantine", self._write_quarantine),
+            "vintages": dict(zip(months, vintages, strict=True)),
+            "performance": dict(zip(months, performance, strict=True)),
+            "quarantine": self._cache.write("quarantine", self._write_quarantine),
             "as_of": as_of.isoformat(),
             "messages": self._remarks.messages,
             "warnings": self._remarks.warnings,
@@ -79,31 +76,26 @@ class Settling:
         joins.tell(applications, fields, self._remarks)
         return applications
 
-    def _settle_applications(self) -> tuple[dict[str, str], date, ApprovedLoans | None]:
+    def _write_tables(self) -> tuple[list[str], list[str], date]:
+        """The digests of each vintage's applications and of its performance, and `as_of`."""
+        settings, cache = self._settings, self._cache
         applications = self._read_applications()
-        vintages = Vintages(applications, self._remarks)
-        names = [f"applications-{digest}.parquet" for digest in vintages.digests]
-        self.used.update(names)
+        vintages = Vintages(applications, cache, self._remarks)
         in_threads(
-            lambda place: vintages.write(place, self._folder / names[place]),
-            [place for place, name in enumerate(names) if name not in self._whole],
+            lambda each: cache.write(APPLICATIONS, partial(vintages.write, each), each.digest),
+            [each for each in vintages.each if not cache.has(APPLICATIONS, each.digest)],
         )
-        has_performance = any(seen.file.kind == PERFORMANCE for seen in self._seen)
-        return (
-            dict(zip(map(date.isoformat, applications.months), vintages.digests, strict=True)),
-            applications.latest_month,
-            ApprovedLoans(applications, vintages) if has_performance else None,
-        )
-
-    def _settle_performance(self, loans: ApprovedLoans | None, latest: date) -> tuple[date, str]:
-        if loans is None:
-            empty = self._keep("performance", lambda path: write_performance(path, iter(())))
-            return self._settings.as_of or latest, empty
-        parse = partial(performance_file.parse, settings=self._settings)
-        read = performance_file.settings_read(self._settings)
-        panel = Panel(*self._parse(PERFORMANCE, parse, read), loans, self._settings, self._remarks)
-        as_of = self._settings.as_of or panel.as_of or latest
-        return as_of, self._keep("performance", lambda path: panel.write(path, as_of))
+        digests = [each.digest for each in vintages.each]
+        if not any(seen.file.kind == PERFORMANCE for seen in self._seen):
+            empty = partial(write_performance, PERFORMANCE_SCHEMA.empty_table())
+            performance = [cache.write(PERFORMANCE, empty)] * len(digests)
+            return digests, performance, settings.as_of or applications.latest_month
+        loans = Loans(applications, vintages, cache)
+        parse = partial(performance_file.parse, settings=settings)
+        files, accounts = self._parse(PERFORMANCE, parse, performance_file.settings_read(settings))
+        panel = Panel(files, accounts, loans, settings, cache, self._remarks)
+        as_of = settings.as_of or panel.as_of or applications.latest_month
+        return digests, panel.write(as_of), as_of
 
     def _parse(
         self, kind: str, parse: Callable[[InboxFile], Parsed], read: object
@@ -111,21 +103,20 @@ class Settling:
         """`read` is all that `parse` depends on, apart from the file and its source."""
         files = [seen for seen in self._seen if seen.file.kind == kind]
 
+        read = short_hash(read)
+
+        def parse_now(seen: SeenFile) -> Parsed:
+            self._progress(f"Reading {seen.file.name}")
+            try:
+                return parse(seen.file)
+            finally:
+                seen.check_unchanged()  # which explains any other error
+
         def parse_once(seen: SeenFile) -> Parsed:
-            file = seen.file
-            options = file.source.model_dump(exclude={"files"})
-            extensions = [suffix.lower() for suffix in file.path.suffixes[-2:]]
-            stem = self._folder / short_hash(__version__, seen.sha256, extensions, options, read)
-            self.used.update(path.name for path in Parsed.paths(stem))
-            if (parsed := Parsed.load(stem)) is None:
-                self._progress(f"Reading {file.name}")
-                try:
-                    parsed = parse(file)
-                finally:
-                    seen.check_unchanged()  # which explains any other error
-                parsed.save(stem)
-                parsed = Parsed.load(stem) or parsed  # mapped, which frees the memory
-            return parsed
+            options = seen.file.source.model_dump(exclude={"files"})
+            extensions = [suffix.lower() for suffix in seen.file.path.suffixes[-2:]]
+            key = [seen.sha256, extensions, options, read]
+            return self._cache.rows(key, partial(parse_now, seen))
 
         large = any(seen.signature[0] > _LARGE_FILE_BYTES for seen in files)
         parsed = in_threads(parse_once, files, 1 if large else WORKERS)
@@ -133,15 +124,6 @@ class Settling:
         accounts = [Account.open(seen.file.name, p) for seen, p in zip(files, parsed, strict=True)]
         self._accounts += accounts
         return parsed, accounts
-
-    def _keep(self, table: str, write: Callable[[Path], None]) -> str:
-        """Write a table under the digest of its bytes, and return that."""
-        draft = self._folder / f"{table}.draft"
-        write(draft)
-        with draft.open("rb") as content:
-            digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
-        self.used.add(draft.replace(self._folder / f"{table}-{digest}.parquet").name)
-        return digest
 
     def _write_quarantine(self, path: Path) -> None:
         tables = [
@@ -153,9 +135,9 @@ class Settling:
         pq.write_table(pa.concat_tables(tables).combine_chunks(), path)
         faulty = [account for account in self._accounts if len(account.quarantined)]
         if faulty:
+            rows = counted(sum(len(account.quarantined) for account in faulty), "row")
             first = faulty[0].quarantined[:1].to_pylist()[0]
             self._remarks.warnings.append(
-                f"Quarantined: {rows_of(sum(len(a.quarantined) for a in faulty))}, listed in the "
-                f"table `quarantine`. The first is {faulty[0].name}, "
-                f"line {first['line']}: {first['reason']}."
+                f"Quarantined: {rows}, listed in the table `quarantine`. The first is "
+                f"{faulty[0].name}, line {first['line']}: {first['reason']}."
             )

@@ -49,10 +49,14 @@ def rejected_applications(raw_applications: Table, settings: Settings) -> pa.Tab
     return split_decision(raw_applications.arrow(by=[ID]), "rejected", settings)
 
 
-@stage("intake", source=lambda inbox: inbox.performance_digest)
-def raw_performance(inbox: Inbox) -> Path:
-    """Days past due per approved loan and month on book, up to `as_of`."""
-    return inbox.performance
+@stage(
+    "intake",
+    partitioned_by="month",
+    source=lambda inbox, partition: inbox.performance_digests.get(date.fromisoformat(partition)),
+)
+def raw_performance(inbox: Inbox, partition: str) -> Path:
+    """Days past due of the vintage's approved loans, by month on book, up to `as_of`."""
+    return inbox.performance(date.fromisoformat(partition))
 
 
 @stage("intake", reads=("labels", "split", "columns"))

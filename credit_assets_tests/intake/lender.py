@@ -73,5 +73,7 @@ class Lender:
 
     def performance(self, *names):
         names = names or ("application_id", "vintage", "mob", "dpd", "written_off", "month")
-        rows = pq.read_table(self.take().performance).to_pylist()
+        inbox = self.take()
+        paths = map(inbox.performance, inbox.performance_digests)
+        rows = [row for path in paths for row in pq.read_table(path).to_pylist()]
         return [tuple(row[name] for name in names) for row in rows]

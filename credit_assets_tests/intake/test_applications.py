@@ -189,7 +189,7 @@ def test_the_name_that_sorts_last_wins(lender, old, new):
     ]
     assert lender.counts() == {"approved": 1, "superseded": 2, "title_footer": 1}
     assert (
-        f"inbox/{new} supersedes 2 rows of inbox/{old}: 1 changed (date in 1, income in 1)."
+        f"inbox/{new} supersedes 2 rows of inbox/{old}: 1 changed (date in 1 and income in 1)."
         in lender.inbox.messages
     )
 

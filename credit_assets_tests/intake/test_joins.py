@@ -160,7 +160,7 @@ def test_a_group_without_rows_is_warned_of_until_its_file_arrives(lender):
         lender.put(csv(*lines, header=HEADER), "a2.csv").take().vintage_digests[date(2024, 1, 1)]
     )
     assert (
-        "most of the rejected applications, those of 2024-02 have no row"
+        "most of the rejected applications and those of 2024-02 have no row"
         in lender.inbox.warnings[0]
     )
     assert lender.put(customers(70), "bureau2.csv").column("income")["B69"] == 69

@@ -3,7 +3,6 @@ from datetime import date
 import pytest
 
 from credit_assets.errors import InputError
-from credit_assets.intake import joining
 from credit_assets_tests.intake.lender import HEADER, csv, sound_rows
 
 COLUMNS = {"id": "id", "date": "date", "decision": "decision", "dpd": "dpd", "status": "state"}
@@ -65,15 +64,14 @@ def test_a_correction_supersedes_and_touches_no_vintage(loans):
         in loans.inbox.messages
     )
     assert loans.inbox.vintage_digests == before.vintage_digests
-    assert loans.inbox.performance_digest != before.performance_digest
+    assert loans.inbox.performance_digests != before.performance_digests
 
 
-def test_the_digest_ignores_order_and_split(loans, monkeypatch):
+def test_the_digest_ignores_order_and_split(loans):
     rows = panel(range(3))
-    before = put_panel(loans, *rows).take().performance_digest
-    monkeypatch.setattr(joining, "_PIECE_ROWS", 7)
+    before = put_panel(loans, *rows).take().performance_digests
     put_panel(put_panel(loans, *rows[:49:-1]), *rows[:50], name="p2.csv")
-    assert loans.take().performance_digest == before
+    assert loans.take().performance_digests == before
 
 
 def test_snapshots_count_from_the_booking_month(lender):

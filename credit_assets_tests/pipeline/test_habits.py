@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from credit_assets.errors import InputError
-from credit_assets.intake import performance
+from credit_assets.intake import completeness
 from credit_assets.pipeline.curves import vintage_curves
 from credit_assets_tests.lenders import cli, query
 from credit_assets_tests.servicer import (
@@ -302,7 +302,7 @@ def test_scheduled_rows_are_no_reports(read, panel):
 
 
 def test_as_of_is_never_after_today(read, panel, monkeypatch):
-    monkeypatch.setattr(performance, "current_month", lambda: date(2024, 3, 1))
+    monkeypatch.setattr(completeness, "current_month", lambda: date(2024, 3, 1))
     assert read(panel).inbox.as_of == date(2024, 3, 1)
     with pytest.raises(InputError, match=r"as_of.*after the current month"):
         read(panel, as_of="2190-01")

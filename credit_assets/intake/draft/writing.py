@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
+from credit_assets.errors import counted
 from credit_assets.intake.draft.features import Candidate
 from credit_assets.intake.draft.roles import Draft
 from credit_assets.intake.draft.samples import Layout
-from credit_assets.intake.ledger import rows_of
 from credit_assets.project.folder import SETTINGS_FILE
 from credit_assets.project.loading import FILL_IN
 
@@ -87,7 +87,7 @@ def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str)
     kept = [feature.name for feature in features if not (feature.left_out or feature.doubt)]
     left = [feature.name for feature in features if feature.left_out]
     lines = [
-        f"Drafted {folder / SETTINGS_FILE} from {rows_of(files, 'file')}, now in its inbox/.",
+        f"Drafted {folder / SETTINGS_FILE} from {counted(files, 'file')}, now in its inbox/.",
         f"Columns: {', '.join(f'{role} = {name}' for role, name in _roles(draft).items())}.",
         *textwrap.wrap(f"Features: {', '.join(kept) or 'none'}.", 100, subsequent_indent="  "),
         *textwrap.wrap(

@@ -10,14 +10,14 @@ from typing import IO
 
 import pyarrow as pa
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, listed
 from credit_assets.intake import limits
 from credit_assets.intake.formats.delimited import DelimitedGrid
 from credit_assets.intake.formats.grid import Grid
 from credit_assets.intake.formats.parquet import ParquetGrid
 from credit_assets.intake.formats.sas import SasGrid
 from credit_assets.intake.formats.workbook import WorkbookGrid
-from credit_assets.intake.listing import is_passed_over, some_of
+from credit_assets.intake.listing import is_passed_over
 from credit_assets.project.settings import Source
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -73,7 +73,7 @@ def _only_member(stream: IO[bytes], name: str) -> tuple[IO[bytes], str]:
     ]
     if len(members) != 1:
         raise InputError(
-            f"{name} must hold one file, but holds {some_of(members) or 'none'}. "
+            f"{name} must hold one file, but holds {listed(members) or 'none'}. "
             "Unpack it, and name its files in credit.yaml."
         )
     try:
