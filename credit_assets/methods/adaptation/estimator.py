@@ -1,6 +1,7 @@
 """DistributionAdaptation: from log density ratios to clipped, tempered weights with diagnostics."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,11 +11,12 @@ from scipy.optimize import brentq
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from credit_assets.errors import InputError, suggestion
+from credit_assets.errors import InputError
 from credit_assets.methods.adaptation.classifier import FOLDS, DomainClassifier
 from credit_assets.methods.adaptation.kernels import density_log_ratios, kliep_log_ratios
-from credit_assets.methods.adaptation.shift import plot_profiles, profiles, shift_table
+from credit_assets.methods.adaptation.shift import profiles, shift_table
 from credit_assets.methods.adaptation.sides import Populations
+from credit_assets.methods.charts.bins import features_to_plot
 from credit_assets.methods.feature_space import (
     SpecialValues,
     as_table,
@@ -38,6 +40,7 @@ NO_DRIFT_AUC = 0.55
 _CHANCE_ERRORS = 4
 
 
+@dataclass(eq=False, repr=False)
 class DistributionAdaptation(BaseEstimator):
     """Weights w(x) ≈ p_target(x) / p_train(x), which make training rows resemble a target.
 
@@ -63,20 +66,12 @@ class DistributionAdaptation(BaseEstimator):
     0.4
     """
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        clip: tuple[float, float] = (0.1, 10),
-        min_ess: float = 0.8,
-        estimator: Any = None,
-        special_values: SpecialValues = None,
-    ) -> None:
-        self.method = method
-        self.clip = clip
-        self.min_ess = min_ess
-        self.estimator = estimator
-        self.special_values = special_values
+    method: str = "auto"
+    _: KW_ONLY
+    clip: tuple[float, float] = (0.1, 10)
+    min_ess: float = 0.8
+    estimator: Any = None
+    special_values: SpecialValues = None
 
     def fit(
         self,
@@ -117,13 +112,11 @@ class DistributionAdaptation(BaseEstimator):
 
     def plot(self, features: Sequence[Any] | None = None, n_features: int = 5) -> "Figure":
         """Train, weighted train and target for `features`, by default the most shifted."""
+        from credit_assets.methods.charts.panels import figure_of
+
         check_is_fitted(self)
-        in_range(n_features, "n_features", 1, whole=True)
-        named = [features] if isinstance(features, str) else [] if features is None else features
-        for name in named:
-            if name not in self._profiles:
-                raise InputError(f"'{name}' is not a feature. {suggestion(name, self._profiles)}")
-        return plot_profiles(self._profiles, [*named] or [*self.shift_["feature"][:n_features]])
+        chosen = features_to_plot(features, n_features, self.shift_["feature"])
+        return figure_of({str(name): self._profiles[name].drawing() for name in chosen})
 
     def _factors(self, method: str, classifier: DomainClassifier) -> Floats:
         populations = classifier.populations

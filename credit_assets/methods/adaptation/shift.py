@@ -1,19 +1,16 @@
 """How far each feature of the training rows lies from the target, before and after weighting."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from credit_assets.methods import charts
 from credit_assets.methods.adaptation.sides import Populations
 from credit_assets.methods.inputs import Floats, Positions, is_plain
-from credit_assets.methods.metrics import psi
+from credit_assets.methods.metrics.stability import psi_of_bins
 from credit_assets.methods.metrics.tally import interval_codes
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _BINS = 10
 _LEVELS = 15
@@ -27,6 +24,14 @@ class Profile:
     train: Floats
     weighted: Floats
     target: Floats
+
+    def drawing(self) -> charts.Drawing:
+        series = [
+            charts.Series("train", self.train, "bars", charts.GREY),
+            charts.Series("weighted train", self.weighted, "bars", charts.ORANGE),
+            charts.Series("target", self.target, "bars", charts.BLUE),
+        ]
+        return charts.bar_chart(self.bins, series)
 
 
 def profiles(populations: Populations, factors: Floats) -> dict[Any, Profile]:
@@ -50,7 +55,10 @@ def profiles(populations: Populations, factors: Floats) -> dict[Any, Profile]:
 
 
 def shift_table(by_feature: dict[Any, Profile]) -> pd.DataFrame:
-    rows = [(f, psi(p.train, p.target), psi(p.weighted, p.target)) for f, p in by_feature.items()]
+    rows = [
+        (f, psi_of_bins(p.train, p.target), psi_of_bins(p.weighted, p.target))
+        for f, p in by_feature.items()
+    ]
     table = pd.DataFrame(rows, columns=["feature", "before", "after"])
     return table.sort_values("before", ascending=False, kind="stable", ignore_index=True)
 
@@ -79,22 +87,3 @@ def _number_bins(values: Floats, special: Floats) -> tuple[Positions, list[str]]
     lowest = f"< {cuts[0]:,.6g}" if cuts.size else "Any"
     intervals = [lowest, *(f"≥ {cut:,.6g}" for cut in cuts)]
     return positions, [*intervals, *(f"= {code:g}" for code in special), "Missing"]
-
-
-def plot_profiles(by_feature: dict[Any, Profile], features: Sequence[Any]) -> "Figure":
-    from matplotlib import pyplot
-
-    columns = min(len(features), 3)
-    rows = -(-len(features) // columns)
-    figure = pyplot.figure(figsize=(4.2 * columns, 3.4 * rows), layout="constrained")
-    for number, name in enumerate(features, start=1):
-        profile, axes = by_feature[name], figure.add_subplot(rows, columns, number)
-        at = np.arange(len(profile.bins))
-        axes.bar(at, profile.target, color="#c9d6e3", label="target")
-        axes.plot(at, profile.train, "o--", color="#777777", label="train")
-        axes.plot(at, profile.weighted, "o-", color="#c2410c", label="weighted train")
-        axes.set_xticks(at, profile.bins, rotation=45, ha="right", fontsize=8, parse_math=False)
-        axes.set_title(str(name), parse_math=False)
-        axes.set_ylabel("share")
-    figure.axes[0].legend(fontsize=8)
-    return figure

@@ -29,12 +29,39 @@ from credit_assets.methods.binning.levels import holds_numbers, level_text, sort
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
+from credit_assets.methods.charts.bins import plot_bins
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_pandas, as_weights
 from credit_assets.methods.metrics.discrimination import ks_gaps
 
 _LEVELS_SHOWN_APART = 50
 _FOR_CLAIMS = {"weight": "exposure", "bads": "claims", "bad_rate": "rate"}
+
+
+class BinTable(pd.DataFrame):
+    """A frame that can draw its bins. Whatever is made from it is a plain frame again."""
+
+    @property
+    def plot(self) -> "_Plotter":
+        return _Plotter(self)
+
+
+class _Plotter(pd.plotting.PlotAccessor):
+    def __init__(self, table: BinTable) -> None:
+        super().__init__(table)
+        self.table = table
+
+    def __call__(self, features: Any = None, n_features: int = 12, **options: Any) -> Any:
+        """A figure of each bin's bad rate, for `features` or else the most informative.
+
+        With any other argument, such as `x=` and `y=`, it is pandas' own `plot`.
+        """
+        if options:
+            return super().__call__(**options)
+        keys = list(self.table.columns[: self.table.columns.get_loc("bin")])
+        is_total = ~self.table.duplicated(keys, keep="last")
+        by = next((key for key in keys if key not in ("feature", "label")), None)
+        return plot_bins(self.table[~is_total], features, n_features, by)
 
 
 def bin_table(
@@ -52,11 +79,11 @@ def bin_table(
     max_bins: int = 5,
     min_bin_size: float | None = 0.05,
     monotonic: bool | str = False,
-) -> pd.DataFrame:
+) -> BinTable:
     """Per bin: rows, weight, share, goods, bads, bad rate, WoE, IV, lift and KS; then a total.
 
     Lift is the bin's bad rate over the total's. KS is the gap between the cumulative shares of
-    bads and goods down the table, and the total shows its largest.
+    bads and goods down the table, and the total shows its largest. `plot()` draws the result.
 
     Parameters
     ----------
@@ -135,7 +162,9 @@ def bin_table(
     result = pd.concat(tables, ignore_index=True)
     if not result["unlabelled"].any():
         del result["unlabelled"]
-    return result if years is None else result.drop(columns="goods").rename(columns=_FOR_CLAIMS)
+    if years is not None:
+        result = result.drop(columns="goods").rename(columns=_FOR_CLAIMS)
+    return BinTable(result)
 
 
 def _labels(frame: pd.DataFrame, target: Any, years: Floats | None) -> dict[Any, Floats]:

@@ -2,8 +2,7 @@
 
 import pandas as pd
 
-from credit_assets.methods import charts
-from credit_assets.methods.charts import Series
+from credit_assets.methods.charts.bins import rate_bars
 from credit_assets.methods.formats import RATE, counted
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
@@ -95,9 +94,6 @@ def rates_by_label(rates: pd.DataFrame) -> ReportTable:
 
 
 def _feature_chart(name: str, bins: pd.DataFrame) -> Chart:
-    shown = bins[bins["weight"] > 0].head(_MOST_BINS)
-    captions = [f"{row.bad_rate:.1%} bad · {row.points:d} pts" for row in shown.itertuples()]
-    series = [Series("", shown["bad_rate"], "bars")]
-    drawing = charts.bar_chart(shown["bin"], series, captions=captions)
+    drawing = rate_bars(bins[bins["weight"] > 0].head(_MOST_BINS))
     span = f"{bins['points'].min()} to {bins['points'].max()} points"
     return Chart(name, drawing, f"{span}, IV {bins['iv'].sum():.3f}")

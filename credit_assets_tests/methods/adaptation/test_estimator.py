@@ -1,11 +1,8 @@
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from matplotlib import pyplot
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
@@ -177,17 +174,6 @@ def test_degenerate_columns_give_finite_weights(method):
     )
     target = train.assign(empty="text", far=train["far"] + 1e9, name="new", flat=[np.inf, 1] * 20)
     assert weights_of(method, train, target).mean() == pytest.approx(1)
-
-
-def test_the_plot_shows_the_most_shifted_and_keeps_text_as_text():
-    train, target = (applicants(s, 500, s).rename(columns={"home": r"$\x$"}) for s in (0, 1))
-    fitted = DistributionAdaptation().fit(train, target)
-    figure = fitted.plot(n_features=2)
-    assert {axes.get_title() for axes in figure.axes} == {"income", r"$\x$"}
-    figure.savefig(io.BytesIO(), dpi=20)
-    pyplot.close(figure)
-    with pytest.raises(InputError, match="Did you mean 'cards'"):
-        fitted.plot(["card"])
 
 
 @pytest.mark.parametrize(
