@@ -180,12 +180,12 @@ def dead_model(world: World, model: Model) -> World:
 
 
 def hot_book(world: World, model: Model) -> World:
-    return riskier(world, 0.22 * world.rows["month"].between(ONSET, ONSET + 8))
+    return riskier(world, 0.25 * world.rows["month"].between(ONSET, ONSET + 8))
 
 
 def hot_channel(world: World, model: Model) -> World:
     rows = world.rows
-    return riskier(world, 0.8 * ((rows["month"] >= ONSET) & (rows["channel"] == "broker")))
+    return riskier(world, 1.05 * ((rows["month"] >= ONSET) & (rows["channel"] == "broker")))
 
 
 def strongest_number(model: Model) -> str:
