@@ -2,7 +2,6 @@
 
 import shlex
 import socket
-import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +17,7 @@ from credit_assets.models.registry import checked_name
 from credit_assets.pipeline import STAGES
 from credit_assets.pipeline.training import check_methods
 from credit_assets.pipeline.trials import built_aside, changes_live_rows
+from credit_assets.progress import Display
 from credit_assets.project.folder import SETTINGS_FILE, Project
 from credit_assets.project.loading import parse_settings, read_settings_text
 from credit_assets.project.months import parse_month
@@ -27,6 +27,7 @@ from credit_assets.warehouse.store import Warehouse
 if TYPE_CHECKING:
     from credit_assets.assets.launcher import Launcher
 
+_progress = Display()
 _NEXT_REFRESH = (
     "The next refresh takes in the files and credit.yaml\nas they then stand, so undo any edit "
     "that was only for this trial.",
@@ -294,13 +295,3 @@ def _print_summary(project_run: Run) -> None:
     print(summary_text(project_run.warehouse))
     if (project_run.project.reports / SPARE_WORKBOOK).exists():
         print(f"report.xlsx was open in another program, so the latest is {SPARE_WORKBOOK}.")
-
-
-def _progress(message: str) -> None:
-    """On a terminal each message replaces the last, so that the summary has the screen."""
-    if message.endswith("\n"):  # it is to stay
-        print("\033[2K" * sys.stderr.isatty() + message, end="", file=sys.stderr, flush=True)
-    elif sys.stderr.isatty():
-        print(f"\033[2K{message[:78]}\r", end="", file=sys.stderr, flush=True)
-    elif message:
-        print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write: threads call this

@@ -1,8 +1,8 @@
 """The two resources of every run: the project, locked, and the IO manager of its tables."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import PrivateAttr, TypeAdapter
 
 from credit_assets.assets.runs import hold_project, pulls
+from credit_assets.engine.ahead import Ahead, Order, building_ahead
 from credit_assets.engine.delegation import as_delegate
 from credit_assets.engine.run import Run
 from credit_assets.intake.inbox import Inbox
@@ -29,6 +30,8 @@ class ProjectResource(dg.ConfigurableResource):
 
     folder: str
     _run: Run | None = PrivateAttr()
+    _ending: ExitStack = PrivateAttr()
+    _ahead: Ahead | None = PrivateAttr(None)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator["ProjectResource"]:
@@ -38,8 +41,17 @@ class ProjectResource(dg.ConfigurableResource):
         )
         pull = bool(context.run and pulls(context.run))
         holding = hold_project(Path(self.folder), run_id, log.info, pull)
-        with nullcontext() if ON_WORKER in os.environ else holding as self._run:
+        self._ahead = None
+        with (
+            nullcontext() if ON_WORKER in os.environ else holding as self._run,
+            ExitStack() as self._ending,
+        ):
             yield self
+
+    def ahead(self, run: Run, orders: Callable[[], Mapping[str, Order]]) -> Ahead:
+        """The builder that the steps of this process share. The first of them starts it."""
+        self._ahead = self._ahead or self._ending.enter_context(building_ahead(run, orders()))
+        return self._ahead
 
     @contextmanager
     def working(self, context: dg.AssetExecutionContext, step: str) -> Iterator[Run]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from credit_assets.engine.lock import Progress
 from credit_assets.engine.run import Run, open_run
 from credit_assets.errors import InputError
 from credit_assets.intake.inbox import pull_databases
 from credit_assets.pipeline import STAGES
+from credit_assets.progress import Progress
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import short_hash
 

@@ -15,12 +15,13 @@ from credit_assets.assets.partitions import (
     partitions_of,
 )
 from credit_assets.assets.resources import IO_MANAGER, PROJECT, Built
-from credit_assets.engine.build import build
+from credit_assets.engine.ahead import Order
 from credit_assets.engine.freshness import Freshness, Key
 from credit_assets.engine.run import Run
 from credit_assets.engine.stage import Stage
 from credit_assets.errors import InputError
 from credit_assets.models.registry import checked_name
+from credit_assets.progress import Counted
 from credit_assets.project.settings import Settings, short_hash
 from credit_assets.warehouse.table import Table
 
@@ -54,10 +55,10 @@ def define_asset(stage: Stage, settings: Settings) -> dg.AssetsDefinition:
 def step_of(stage: Stage, prebuilt: bool = False) -> Callable[..., Iterator[Any]]:
     """`prebuilt` says that earlier steps of the same run have built the partitions."""
 
-    def step(context: dg.AssetExecutionContext, **tables: Table) -> Iterator[Any]:
+    def step(context: dg.AssetExecutionContext, **_: Table) -> Iterator[Any]:
         with getattr(context.resources, PROJECT).working(context, stage.name) as run:
             if context.selected_asset_keys:
-                output = _materialize(context, run, stage, tables, prebuilt)
+                output = _materialize(context, run, stage, prebuilt)
                 if output is None:
                     return
                 yield output
@@ -72,21 +73,34 @@ def step_of(stage: Stage, prebuilt: bool = False) -> Callable[..., Iterator[Any]
 def selected_keys(context: dg.AssetExecutionContext, run: Run, stage: Stage) -> Sequence[Key]:
     if not stage.partitioned_by or EVERY_VINTAGE in context.run.tags:
         return run.keys(stage.name)
-    return context.partition_keys
+    partitions = partitions_of(stage, run.project.settings)
+    assert partitions
+    return partitions.get_partition_keys_in_range(context.partition_key_range)
 
 
 def keeps_current(context: dg.AssetExecutionContext, stage: Stage) -> bool:
     return ONLY_OUTDATED in context.run.tags and stage.group != "training"
 
 
+def _order(context: dg.AssetExecutionContext, run: Run, stage: Stage) -> Order:
+    tags = context.run.tags
+    options = {"promote": PROMOTE in tags, "model_name": checked_name(tags.get(MODEL_NAME))}
+    return Order(selected_keys(context, run, stage), keeps_current(context, stage), options)
+
+
+def _orders(context: dg.AssetExecutionContext, run: Run) -> dict[str, Order]:
+    """For each table that this process is to build. Another executor may give it just one."""
+    steps = context.get_step_execution_context().execution_plan.step_keys_to_execute
+    chosen = {key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys}
+    stages = [stage for name, stage in run.stages.items() if name in chosen and name in steps]
+    return {stage.name: _order(context, run, stage) for stage in stages}
+
+
 def _materialize(
-    context: dg.AssetExecutionContext,
-    run: Run,
-    stage: Stage,
-    tables: dict[str, Table],
-    prebuilt: bool,
+    context: dg.AssetExecutionContext, run: Run, stage: Stage, prebuilt: bool
 ) -> dg.Output | None:
-    name, freshness, selected = stage.name, Freshness(run), selected_keys(context, run, stage)
+    name, freshness, order = stage.name, Freshness(run), _order(context, run, stage)
+    selected = order.keys
     if not _is_ready(context, freshness, stage, selected):
         return None
     table, asset = run.warehouse[name], dg.AssetKey(name)
@@ -96,23 +110,28 @@ def _materialize(
     # Dagster can forget an asset, but not single partitions of it.
     if forgotten := bool(obsolete.intersection(run.keys(name))):
         context.instance.wipe_assets([asset])
-    keep_current = prebuilt or keeps_current(context, stage)
-    tags = context.run.tags
-    options = {"promote": PROMOTE in tags, "model_name": checked_name(tags.get(MODEL_NAME))}
-    drafts = build(stage, tables, selected, freshness, keep_current, **options)
+    ahead = getattr(context.resources, PROJECT).ahead(run, lambda: _orders(context, run))
+    run.progress(Counted(f"Building {name}", *ahead.place()))
+    order = order._replace(keep_current=prebuilt or order.keep_current)
+    drafts = ahead.drafts(name, order, freshness)
 
     def describe() -> None:
-        context.add_asset_metadata(table_metadata(table, stage, run), asset_key=name)
+        ahead.stored(name)
+        whole = table_metadata(table, stage, run)
         if not stage.partitioned_by:
+            context.add_asset_metadata(whole, asset_key=name)
             return
         recorded = context.partition_keys
-        for key in recorded:
-            metadata = partition_metadata(table, stage, key)
-            context.add_asset_metadata(metadata, asset_key=name, partition_key=key)
         besides = table.partitions() if forgotten else filter(None, selected)
         for key in sorted(set(besides).difference(recorded)):
             metadata = partition_metadata(table, stage, key)
             context.log_event(dg.AssetMaterialization(asset, partition=key, metadata=metadata))
+        # The UI shows the latest event, and each copy of the schema would be stored four times.
+        for key in recorded:
+            metadata = partition_metadata(table, stage, key) | (
+                whole if key == recorded[-1] else {}
+            )
+            context.add_asset_metadata(metadata, asset_key=name, partition_key=key)
 
     stamps = [freshness.wanted(name, key) for key in run.keys(name)]
     context.set_data_version(asset, dg.DataVersion(short_hash(stamps)))

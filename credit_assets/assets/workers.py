@@ -119,11 +119,8 @@ def _share(stage: Stage, inputs: dict[str, dg.In], index: int, chunks: int) -> d
         with getattr(context.resources, PROJECT).working(context, name) as run:
             freshness = Freshness(run)
             # What can't be built is left for the last step to explain.
-            keys = [
-                key
-                for key in selected_keys(context, run, stage)[index::chunks]
-                if freshness.wanted(stage.name, key) and not freshness.waiting_for(stage.name, key)
-            ]
+            shared_out = selected_keys(context, run, stage)[index::chunks]
+            keys = [key for key in shared_out if freshness.can_build(stage.name, key)]
             for draft in build(stage, tables, keys, freshness, keeps_current(context, stage)):
                 draft.commit()
 

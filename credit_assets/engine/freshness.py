@@ -66,6 +66,9 @@ class Freshness:
             if self._must_be_current(name, source) and not self.is_current(source, each)
         ]
 
+    def can_build(self, name: str, key: Key) -> bool:
+        return bool(self.wanted(name, key)) and not self.waiting_for(name, key)
+
     def _work_on(self, name: str) -> list[Key]:
         # Obsolete partitions go when the table is next built, so build it.
         first = self.run.keys(name)[0]

@@ -1,15 +1,14 @@
 """One run at a time holds a project."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
 from credit_assets.engine.delegation import recall_steps
+from credit_assets.progress import Progress
 from credit_assets.project.folder import TEMPORARY_SUFFIX, Project
 from credit_assets.warehouse.store import Warehouse
-
-Progress = Callable[[str], None]
 
 
 @contextmanager

@@ -6,10 +6,11 @@ from contextvars import ContextVar
 from inspect import signature
 from typing import Any
 
-from credit_assets.engine.lock import Progress, locked
+from credit_assets.engine.lock import locked
 from credit_assets.engine.stage import Stage, graph_of
 from credit_assets.intake.inbox import Inbox, take_inbox
 from credit_assets.models.registry import Registry
+from credit_assets.progress import Progress
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.sql_models import sql_models
 from credit_assets.warehouse.store import Warehouse

@@ -41,6 +41,11 @@ class Stage:
         """Whether `refresh` keeps it up to date. It never trains."""
         return self.group in ("intake", "predicting")
 
+    @property
+    def takes_several_months(self) -> bool:
+        """A monthly stage that does not ask which month it is on. Its rows say their vintage."""
+        return self.partitioned_by == "month" and not self.takes("partition")
+
     def takes(self, argument: str) -> bool:
         return argument in self.function.__annotations__
 

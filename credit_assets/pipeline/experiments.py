@@ -5,10 +5,10 @@ from datetime import date
 
 import pandas as pd
 
-from credit_assets.engine.lock import Progress
 from credit_assets.engine.stage import stage
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.applications import ROLES, with_samples
+from credit_assets.progress import Counted, Progress
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged, Table
 
@@ -35,7 +35,7 @@ def seed_scan(
     bins_from = registry.scorecard_named(settings.scorecard.bins_from)
     scans = scan_seeds_of(rows, map(int, partitions), settings, bins_from)
     for done, (seed, metrics) in enumerate(scans, start=1):
-        progress(f"Scanned seed {seed} ({done} of {len(partitions)})")
+        progress(Counted("Scanning seeds", done, len(partitions), str(seed)))
         yield str(seed), metrics
 
 

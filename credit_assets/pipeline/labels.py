@@ -13,6 +13,8 @@ from credit_assets.methods.labels import BadRule, Flags, LoanHistories, end_of_d
 from credit_assets.methods.months import first_days, month_number, month_numbers
 from credit_assets.project.columns import ID, VINTAGE, stand_in
 from credit_assets.project.settings import Label, Settings
+from credit_assets.warehouse.keys import matched, same_ids
+from credit_assets.warehouse.table import Table, to_frame
 
 # A vintage has collapsed when it holds under this share of the loans of the busiest stretch before.
 COLLAPSED_SHARE = 0.5
@@ -123,6 +125,25 @@ class Labelling:
         if options.dpd_columns:
             return np.where(histories.age < label.mob, np.nan, rule.label(worst_dpd))
         return histories.label(worst_dpd, label.mob, rule)
+
+
+def labelled(
+    loan_outcomes: Table, settings: Settings, as_of: date, ids: pd.Series | None = None
+) -> Labelling:
+    """By vintage and id, or in the order of `ids`. A run's stages share its arrays: alter none."""
+
+    def label_all() -> Labelling:
+        labelling = Labelling(loan_outcomes.frame(by=[VINTAGE, ID]), settings, as_of)
+        assert len(labelling.labels) == len(labelling.outcomes)  # worked out here, once
+        return labelling
+
+    shared = loan_outcomes.once((settings.digest("labels"), as_of), label_all)
+    if ids is not None and not same_ids(ids, shared.outcomes[ID]):
+        outcomes = to_frame(matched(loan_outcomes.arrow(), ids, loan_outcomes.name))
+        return Labelling(outcomes, settings, as_of)
+    own = Labelling(shared.outcomes, settings, as_of)
+    vars(own).update(vars(shared), settings=settings)  # each stage sees its own sections
+    return own
 
 
 def loan_histories(outcomes: pd.DataFrame, as_of: date) -> LoanHistories:

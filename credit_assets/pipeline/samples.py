@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from credit_assets.errors import InputError, setting_error
 from credit_assets.methods.hashing import hash_keys, seeded_uniform
-from credit_assets.pipeline.applications import SAMPLES, decided_rows, joined
+from credit_assets.pipeline.applications import SAMPLES, decided_rows
 from credit_assets.pipeline.coverage import past_the_data
-from credit_assets.pipeline.labels import Labelling, collapsed_vintages, mature_vintages
+from credit_assets.pipeline.labels import collapsed_vintages, labelled, mature_vintages
 from credit_assets.project import columns as c
 from credit_assets.project.months import month_spans
 from credit_assets.project.settings import Settings
@@ -27,7 +27,7 @@ def assign_samples(
     columns = [c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.SAMPLING_WEIGHT, c.EXCLUDED]
     rows = decided_rows([approved, rejected], columns)
     loans = slice(int((rows[c.DECISION] == "approved").sum()))
-    labelling = Labelling(joined(rows[loans], loan_outcomes), settings, as_of)
+    labelling = labelled(loan_outcomes, settings, as_of, rows[c.ID][loans])
     labels = labelling.labels
     vintage = rows[c.VINTAGE].to_numpy("datetime64[D]")
     excluded = rows[c.EXCLUDED].to_numpy(bool) | (
@@ -38,8 +38,8 @@ def assign_samples(
     volume = pd.Series(weights).groupby(vintage[loans]).sum()
     volume_by_month = {month.date(): total for month, total in volume.items() if total > 0}
     target = labels[settings.labels.target_label.name].to_numpy(float, na_value=np.nan)
-    labelled = set(np.unique(vintage[loans][~np.isnan(target) & (weights > 0)]).tolist())
-    mature = [month for month in mature_vintages(labels, settings, as_of) if month in labelled]
+    known = set(np.unique(vintage[loans][~np.isnan(target) & (weights > 0)]).tolist())
+    mature = [month for month in mature_vintages(labels, settings, as_of) if month in known]
     if not mature and labelling.is_past_the_data(settings.labels.target_label):
         raise InputError(
             past_the_data(labelling, [settings.labels.target_label.name])

@@ -139,7 +139,7 @@ def overdue_table(
     """Overdue rates per bin and label, from the observed `ins` loans of the latest training."""
     from credit_assets.methods.scorecard import Scorecard
     from credit_assets.models.overdue import OverdueTable
-    from credit_assets.pipeline.labels import loan_labels
+    from credit_assets.pipeline.labels import labelled
 
     card, feature = Scorecard.from_json(scorecard.document()), settings.overdue_feature
     features = list(card.features_) if feature == "points" else [feature]
@@ -150,7 +150,7 @@ def overdue_table(
     columns = [c.SAMPLING_WEIGHT, c.AMOUNT, *features]
     loans = decided_rows([approved_applications], columns, settings.features_of("category"))
     in_ins = joined(loans, sample_assignment, [c.SAMPLE], "approved")[c.SAMPLE] == "ins"
-    labels = loan_labels(joined(loans, loan_outcomes), settings, as_of)
+    labels = labelled(loan_outcomes, settings, as_of, loans[c.ID]).labels
     ins = training_rows(ins_sample, settings, features)
     inferred = to_frame(ins.filter(ins[c.INFERRED]))
     table = OverdueTable.fit(

@@ -12,6 +12,7 @@ from pathlib import Path
 from credit_assets.engine.build import build
 from credit_assets.engine.freshness import Freshness
 from credit_assets.engine.run import Run
+from credit_assets.progress import Counted
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import EVERY_SECTION, Settings
 
@@ -57,10 +58,12 @@ def built_aside(run: Run, *names: str, model_name: str | None = None) -> Iterato
     project = _Aside(live.root, live.settings, live.settings_text)
     declared = [stage for stage in run.stages.values() if not stage.sql]
     aside = Run(project, declared, run.inbox, run.progress)
-    tables = {name: aside.warehouse[name] for name in aside.stages}
     shutil.rmtree(project.warehouse, ignore_errors=True)  # a killed run's
     try:
-        for name in dict.fromkeys(each for last in names for each in _lineage(aside, last)):
+        needed = dict.fromkeys(each for last in names for each in _lineage(aside, last))
+        for number, name in enumerate(needed, start=1):
+            run.progress(Counted(f"Building {name}", number, len(needed)))
+            tables = {each: aside.warehouse[each] for each in aside.stages}
             arguments = (aside.stages[name], tables, aside.keys(name), Freshness(aside), False)
             for draft in build(*arguments, model_name=model_name):
                 draft.commit()

@@ -38,9 +38,14 @@ def positions(ids: Ids, among: Ids, table: str) -> NDArray[np.intp]:
     return found.to_numpy().astype(np.intp)
 
 
+def same_ids(ids: Ids, others: Ids) -> bool:
+    """The same ones, in the same order."""
+    return _text(ids).equals(_text(others))
+
+
 def matched(rows: pa.Table, ids: Ids, table: str) -> pa.Table:
     """The one row that each of the distinct `ids` has in `rows`, which may hold no other."""
-    if _text(rows[ID]).equals(_text(ids)):
+    if same_ids(rows[ID], ids):
         return rows
     found = positions(ids, rows[ID], table)
     if surplus := len(rows) - len(ids):

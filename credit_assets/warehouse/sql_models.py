@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib.util import find_spec
@@ -11,15 +12,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from credit_assets.errors import InputError
 from credit_assets.methods.sql_text import identifier, literal
-from credit_assets.project.columns import ID
+from credit_assets.project.columns import ID, VINTAGE
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.keys import matched
-from credit_assets.warehouse.table import Table
+from credit_assets.warehouse.table import Table, write_rows
+from credit_assets.warehouse.vintages import update_vintages, vintage_stamps
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -32,6 +35,7 @@ class SqlModel:
     path: Path
     sql: str
     refs: tuple[str, ...]
+    by_vintage: bool = False
     required_columns: Sequence[str] = ()
     one_row_per: str | None = None
     supplied_columns: Sequence[tuple[str, str]] = ()  # each name, and its SQL
@@ -47,27 +51,51 @@ class SqlModel:
         return " ".join(line.removeprefix("--").strip() for line in comment)
 
     def run(
-        self, tables: dict[str, Table], as_of: date, project: Project
+        self, tables: dict[str, Table], previous: Table, as_of: date, project: Project
     ) -> Callable[[Path], None]:
         """What writes the model's rows. The query sees `tables` and `getvariable('as_of')` only."""
-        import duckdb
+
+        def rows_of(months: list[str]) -> pa.Table:
+            with self._query(tables, as_of, project, months) as rows:
+                made = rows.to_arrow_table()
+            if VINTAGE not in made.column_names or made[VINTAGE].null_count:
+                raise InputError(f"{self.path} says by_vintage(), so each row needs a {VINTAGE}.")
+            return made
 
         def write(target: Path) -> None:
-            with connect(spill=project.state / "spill") as connection:
-                for name, table in tables.items():
-                    files = [glob.escape(str(path)) for path in table.paths()]
-                    rows = connection.read_parquet(
-                        files, union_by_name=True, hive_partitioning=False
-                    )
-                    rows.create_view(name)
-                connection.execute("SET VARIABLE as_of = ?", [as_of])
-                try:
-                    self._rows(connection).write_parquet(str(target), use_tmp_file=False)
-                except (duckdb.ProgrammingError, duckdb.DataError) as error:
-                    raise InputError(f"The SQL model {self.path} failed: {error}") from None
+            if self.by_vintage and any(map(vintage_stamps, tables.values())):
+                dated = self.supplied_columns or "getvariable" in self.sql.lower()
+                version = (self.sql, dated and as_of)
+                staged = update_vintages(previous, list(tables.values()), version, rows_of)
+                write_rows(staged.rows, staged.notes, target)
+            else:
+                with self._query(tables, as_of, project) as rows:
+                    rows.write_parquet(str(target), use_tmp_file=False)
             self._check_contract(target, tables)
 
         return write
+
+    @contextmanager
+    def _query(
+        self, tables: dict[str, Table], as_of: date, project: Project, months: Sequence[str] = ()
+    ) -> Iterator["DuckDBPyRelation"]:
+        """With `months`, it sees just those of each table that is built by vintage."""
+        import duckdb
+
+        with connect(spill=project.state / "spill") as connection:
+            for name, table in tables.items():
+                narrowed = months and vintage_stamps(table)
+                paths = [path for path in table.paths() if narrowed and path.stem in months]
+                files = [glob.escape(str(path)) for path in paths or table.paths()]
+                rows = connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
+                if narrowed and not paths:
+                    rows = rows.filter(f"{VINTAGE} in ({', '.join(map(literal, months))})")
+                rows.create_view(name)
+            connection.execute("SET VARIABLE as_of = ?", [as_of])
+            try:
+                yield self._rows(connection)
+            except (duckdb.ProgrammingError, duckdb.DataError) as error:
+                raise InputError(f"The SQL model {self.path} failed: {error}") from None
 
     def _rows(self, connection: "DuckDBPyConnection") -> "DuckDBPyRelation":
         rows = connection.sql(self.sql)
@@ -131,14 +159,19 @@ def _render(path: Path, template: str, templates: jinja2.Environment) -> SqlMode
     if not re.fullmatch(r"[A-Za-z]\w*", path.stem, re.ASCII):
         raise InputError(f"Rename {path}: a model's name holds only letters, digits and `_`.")
     refs: dict[str, None] = {}
+    marked: list[bool] = []
 
     def ref(name: str) -> str:
         refs[name] = None
         return identifier(name)
 
+    def by_vintage() -> str:
+        marked.append(True)
+        return ""
+
     try:
-        sql = templates.get_template(template).render(ref=ref)
+        sql = templates.get_template(template).render(ref=ref, by_vintage=by_vintage)
     except jinja2.TemplateError as error:
         line = f", line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
         raise InputError(f"The SQL model {path}{line}: {error.message}") from None
-    return SqlModel(path, sql.strip(), tuple(refs))
+    return SqlModel(path, sql.strip(), tuple(refs), bool(marked))

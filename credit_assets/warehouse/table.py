@@ -3,11 +3,12 @@
 import json
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from threading import Lock
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -17,6 +18,7 @@ from credit_assets.errors import InputError
 from credit_assets.project.folder import put_in_place, temporary_path, write_text
 from credit_assets.warehouse.keys import in_order
 
+Made = TypeVar("Made")
 _NOTES_KEY = b"credit_assets"
 PARQUET_FILES = "[!.]*.parquet"  # macOS leaves a `._NAME` beside each file that it copies
 # What was once said. These are only added to, and can't be rebuilt.
@@ -68,6 +70,9 @@ class Table:
 
     folder: Path
     keys: tuple[str | None, ...] | None = None
+    shared: dict[object, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    WHOLE: ClassVar = "all"  # the name of the one file of a table without partitions
 
     @property
     def name(self) -> str:
@@ -77,8 +82,16 @@ class Table:
         """A handle that sees just these partitions."""
         return replace(self, keys=keys)
 
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """Something made from this table, which the stages that now read it share."""
+        lock, made = self.shared.setdefault((key, *self.paths()), (Lock(), []))
+        with lock:
+            if not made:
+                made.append(make())
+        return made[0]
+
     def path(self, partition: str | None = None) -> Path:
-        return self.folder / f"{partition or 'all'}.parquet"
+        return self.folder / f"{partition or self.WHOLE}.parquet"
 
     def paths(self) -> list[Path]:
         every = self.keys is None
@@ -148,7 +161,7 @@ class Table:
                 content(temporary)
             else:
                 staged = content if isinstance(content, Staged) else Staged(content)
-                _write_rows(staged, temporary)
+                write_rows(_as_stored(to_arrow(staged.rows)), staged.notes, temporary)
                 document = staged.document
         except BaseException:
             temporary.unlink(missing_ok=True)
@@ -197,11 +210,11 @@ def to_frame(rows: pa.Table) -> pd.DataFrame:
     return rows.to_pandas(date_as_object=False, ignore_metadata=True, split_blocks=True)
 
 
-def _write_rows(staged: Staged, path: Path) -> None:
-    rows = staged.rows
-    if isinstance(rows, pd.DataFrame):
-        rows = pa.Table.from_pandas(rows, preserve_index=False)
-    rows = rows.cast(pa.schema([_as_stored(column) for column in rows.schema]))
+def to_arrow(rows: pd.DataFrame | pa.Table) -> pa.Table:
+    return rows if isinstance(rows, pa.Table) else pa.Table.from_pandas(rows, preserve_index=False)
+
+
+def write_rows(rows: pa.Table, notes: dict[str, Any], path: Path) -> None:
     # A dictionary pays for text with few values; for ids and measurements it only costs time.
     repetitive = [c.name for c in rows.schema if not pa.types.is_floating(c.type)]
     with pq.ParquetWriter(
@@ -212,10 +225,14 @@ def _write_rows(staged: Staged, path: Path) -> None:
         store_schema=False,
     ) as writer:
         writer.write_table(rows, row_group_size=250_000)
-        writer.add_key_value_metadata({_NOTES_KEY: json.dumps(staged.notes, default=str)})
+        writer.add_key_value_metadata({_NOTES_KEY: json.dumps(notes, default=str)})
 
 
-def _as_stored(column: pa.Field) -> pa.Field:
+def _as_stored(rows: pa.Table) -> pa.Table:
+    return rows.cast(pa.schema(map(_stored_field, rows.schema)))
+
+
+def _stored_field(column: pa.Field) -> pa.Field:
     """pandas has no type for dates, nor one for text in a column that is all null."""
     if pa.types.is_timestamp(column.type) and column.type.tz is None:
         return column.with_type(pa.date32())

@@ -2,6 +2,7 @@
 -- The approval rate is the approved share of the approved and rejected, by sampling weight.
 -- One row per vintage that has applications.
 
+{{ by_vintage() }} {# Remove this if one vintage's rows come to depend on another's. #}
 {% from "macros.jinja" import summable %}
 with applications as (
     select vintage, decision, {{ summable('_weight') }} as weight

@@ -2,6 +2,7 @@
 -- consecutive months on book count, and none after a write-off.
 -- One row per vintage and pair of buckets that occurs.
 
+{{ by_vintage() }} {# Remove this if one vintage's rows come to depend on another's. #}
 {% from "macros.jinja" import summable %}
 with loans as (
     select

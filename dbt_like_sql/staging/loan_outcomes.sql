@@ -4,13 +4,18 @@
 -- It holds no labels, since those depend on whether the window has passed.
 -- One row per approved application, ordered by vintage and application_id.
 
+{{ by_vintage() }} {# Remove this if one vintage's rows come to depend on another's. #}
 {% from "macros.jinja" import passed, thresholds %}
 {% set labels = settings.labels %}
 with loans as (
     select
         *,
         coalesce(_booked, vintage) as booking_month,
+        {% if settings.columns.closed %}
         coalesce(_closed > getvariable('as_of'), false) as closes_later
+        {% else %}
+        false as closes_later
+        {% endif %}
     from {{ ref('approved_applications') }}
 ),
 
@@ -27,12 +32,26 @@ performance as (
     from {{ ref('raw_performance') }}
 ),
 
-histories as (
+spans as (
+    select
+        application_id,
+        count(known_mob)::integer as months_reported,
+        min(mob) as first_row_mob,
+        min(known_mob) as first_mob,
+        max(known_mob) as last_mob,
+        min(case when dpd is not null then mob end) as first_dpd_mob,
+        max(case when dpd is not null then mob end) as last_dpd_mob
+    from performance
+    group by application_id
+),
+
+-- Most rows say only that a loan is up to date, and the dearer sums can pass them over.
+events as (
     select
         application_id,
         {% if labels.from_panel %}
         {% for mob in labels.mobs %}
-        max(case when mob <= {{ mob }} then dpd end) as worst_dpd_mob{{ mob }},
+        max(case when mob <= {{ mob }} then dpd end) as late_dpd_mob{{ mob }},
         {% endfor %}
         {% endif %}
         {% for threshold in thresholds %}
@@ -40,26 +59,35 @@ histories as (
             as first_mob_dpd{{ threshold }},
         {% endfor %}
         min(case when dpd > 0 or written_off then mob end) as first_late_mob,
-        count(known_mob)::integer as months_reported,
-        min(known_mob) as first_mob,
-        max(known_mob) as last_mob,
-        arg_max(dpd, mob) as last_dpd,
+        max(case when dpd is not null then mob end) as latest_dpd_mob,
+        arg_max(dpd, mob) as latest_dpd,
         min(case when written_off then mob end) as written_off_mob,
         {% for days in (0, 30, 60) %}
         bit_or(case when dpd > {{ days }} and mob < 63 then 1::bigint << mob end) as months_over_{{ days }},
         {% endfor %}
-        min(mob) as first_row_mob,
         max(case when repaid then mob end) as repaid_mob,
         bool_or(sold) as sold
     from performance
+    where dpd > 0 or {{ passed('dpd', thresholds | first) }} or written_off or repaid or sold
     group by application_id
 ),
 
-marks as (
-    select count(repaid_mob) > 0 as marks_repayments from histories
+histories as (
+    select
+        *,
+        {% if labels.from_panel %}
+        {% for mob in labels.mobs %}
+        coalesce(late_dpd_mob{{ mob }}, case when first_dpd_mob <= {{ mob }} then 0 end)
+            as worst_dpd_mob{{ mob }},
+        {% endfor %}
+        {% endif %}
+        case when latest_dpd_mob = last_dpd_mob then latest_dpd when last_dpd_mob is not null then 0 end
+            as last_dpd
+    from spans
+    left join events using (application_id)
 ),
 
--- Why a loan's rows stop. Where the files mark repayments, a loan without the mark is still open.
+-- Why a loan's rows stop.
 endings as (
     select
         loans.*,
@@ -84,7 +112,7 @@ endings as (
             when marks_repayments then 'open'
         end as ending
     from loans
-    cross join marks
+    cross join {{ ref('repayment_marks') }}
     left join histories on loans.application_id = histories.application_id
 ),
 

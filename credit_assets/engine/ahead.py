@@ -1,0 +1,123 @@
+"""Builds a run's stages on other threads, each as soon as its inputs are stored.
+
+Only drafts are made here. The steps store them, in their own order, so a run that stops leaves
+nothing in the warehouse that it has not recorded.
+"""
+
+import ctypes
+import importlib._bootstrap
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from credit_assets.engine.build import build
+from credit_assets.engine.freshness import Freshness, Key
+from credit_assets.engine.run import Run
+from credit_assets.warehouse.table import Draft
+
+_BUILDERS = 2  # each holds its stage's tables in memory
+
+
+class Order(NamedTuple):
+    """What `build` is asked for."""
+
+    keys: Sequence[Key]
+    keep_current: bool
+    options: Mapping[str, object]
+
+
+class Ahead:
+    def __init__(self, run: Run, orders: Mapping[str, Order]) -> None:
+        self._run, self._orders, self._unstored = run, orders, set(orders)
+        self._tables = {name: run.warehouse[name] for name in run.stages}
+        self._pool = ThreadPoolExecutor(_BUILDERS)
+        self._started: dict[str, Future[list[Draft]]] = {}
+        self._busy: set[int] = set()
+
+    def place(self) -> tuple[int, int]:
+        """The number of the stage that is due, and how many there are."""
+        return len(self._orders) - len(self._unstored) + 1, max(len(self._orders), 1)
+
+    def drafts(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
+        """Those that were made ahead, if they are the ones wanted now. Otherwise new ones."""
+        self._start_ready()
+        if name in self._started:
+            drafts = self._started[name].result()
+            wanted = {freshness.wanted(name, key) for key in order.keys}
+            if order == self._orders[name] and all(draft.stamp in wanted for draft in drafts):
+                return drafts
+        return self._build(name, order, freshness)
+
+    def stored(self, name: str) -> None:
+        self._unstored.discard(name)
+        self._start_ready()
+        working = [self._run.stages[each] for each in self._started.keys() & self._unstored]
+        needed = {source for stage in working for source in stage.inputs}
+        for unread in self._tables.keys() - needed:
+            self._tables[unread].shared.clear()
+
+    def stop(self) -> None:
+        """End the work that nobody will ask for, as Ctrl+C would end it on the main thread."""
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for thread in self._busy.copy():
+            interrupt = ctypes.py_object(KeyboardInterrupt)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), interrupt)
+        self._pool.shutdown()
+        for future in self._started.values():
+            with suppress(BaseException):
+                for draft in future.result():
+                    draft.temporary.unlink(missing_ok=True)
+
+    def _start_ready(self) -> None:
+        for name, order in self._orders.items():
+            stage = self._run.stages[name]
+            waits = name not in self._unstored or self._unstored & {*stage.inputs, *stage.after}
+            if name in self._started or waits or stage.resumable:
+                continue
+            freshness = Freshness(self._run)
+            if not freshness.obsolete(name) and all(
+                freshness.can_build(name, k) for k in order.keys
+            ):
+                self._started[name] = self._pool.submit(self._work, name, order, freshness)
+
+    def _work(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
+        self._busy.add(threading.get_ident())
+        try:
+            return self._build(name, order, freshness)
+        finally:
+            self._busy.discard(threading.get_ident())
+
+    def _build(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
+        stage, (keys, keep_current, options) = self._run.stages[name], order
+        return build(stage, self._tables, keys, freshness, keep_current, **options)
+
+
+@contextmanager
+def building_ahead(run: Run, orders: Mapping[str, Order]) -> Iterator[Ahead]:
+    with _one_import_at_a_time():
+        ahead = Ahead(run, orders)
+        try:
+            yield ahead
+        finally:
+            ahead.stop()
+
+
+@contextmanager
+def _one_import_at_a_time() -> Iterator[None]:
+    """Stages import what they need. Two threads that enter a package by different modules would
+    meet halfway, and Python would fail one of them."""
+    machinery: Any = importlib._bootstrap
+    load: Callable[..., object] = machinery._find_and_load
+    turn = threading.RLock()
+
+    def load_in_turn(*arguments: object) -> object:
+        with turn:
+            return load(*arguments)
+
+    machinery._find_and_load = load_in_turn
+    try:
+        yield
+    finally:
+        machinery._find_and_load = load

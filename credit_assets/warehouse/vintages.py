@@ -1,0 +1,63 @@
+"""Work by vintage, so that a new month costs only the vintages that it touches."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from credit_assets import __version__
+from credit_assets.errors import InputError
+from credit_assets.project.columns import VINTAGE
+from credit_assets.project.settings import short_hash
+from credit_assets.warehouse.table import Staged, Table, checksum
+
+_STAMPS = "vintage_stamps"
+_MOST_RUNS = 2_000  # of rows of one vintage; beyond that, sorting costs less than slicing
+
+
+def split_by_vintage(rows: pa.Table, months: Iterable[str]) -> dict[str, pa.Table]:
+    """Each month's rows, in the order that they had. Nothing is copied if they lie in runs."""
+    vintage = rows[VINTAGE].cast(pa.date32()).to_numpy()
+    starts = np.flatnonzero(np.r_[len(rows) > 0, vintage[1:] != vintage[:-1]])
+    if len(starts) > _MOST_RUNS:
+        order = np.argsort(vintage, kind="stable")
+        rows, vintage = rows.take(order), vintage[order]
+        starts = np.unique(vintage, return_index=True)[1]
+    runs = defaultdict(list)
+    for start, length in zip(starts, np.diff(starts, append=len(rows)), strict=True):
+        runs[str(vintage[start])].append(rows.slice(start, length))
+    return {month: pa.concat_tables(runs[month] or [rows.slice(0, 0)]) for month in months}
+
+
+def vintage_stamps(table: Table) -> dict[str, str | None]:
+    """What each vintage's rows were built from; nothing if the table is built as a whole."""
+    months = table.partitions()
+    if months == [Table.WHOLE]:
+        return table.notes().get(_STAMPS, {})
+    return {month: table.stamp(month) for month in months}
+
+
+def update_vintages(
+    previous: Table,
+    inputs: Sequence[Table],
+    version: object,
+    make: Callable[[list[str]], pa.Table],
+) -> Staged:
+    """The rows of every vintage. `make` is asked only for those whose inputs have changed."""
+    stamps = [vintage_stamps(table) for table in inputs]
+    whole = [checksum(table.path()) for table, own in zip(inputs, stamps, strict=True) if not own]
+    wanted = {
+        month: short_hash(__version__, version, whole, [own.get(month) for own in stamps])
+        for month in sorted(set().union(*stamps))
+    }
+    parts: dict[str, pa.Table] = {}
+    with suppress(InputError):  # there are no earlier rows, or none that can be read
+        stored = previous.notes().get(_STAMPS, {})
+        if current := [month for month in wanted if stored.get(month) == wanted[month]]:
+            parts = split_by_vintage(previous.arrow(), current)
+    if changed := [month for month in wanted if month not in parts]:
+        parts |= split_by_vintage(make(changed), changed)
+    rows = pa.concat_tables([parts[month] for month in wanted], promote_options="permissive")
+    return Staged(rows, {_STAMPS: wanted})
