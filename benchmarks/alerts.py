@@ -16,19 +16,19 @@ import pyarrow as pa
 
 from benchmarks.harness import print_table
 from credit_assets.methods.metrics import auc_interval
-from credit_assets.methods.months import first_days, month_number, month_numbers
+from credit_assets.methods.months import first_days, month_number
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.models.alerts import Alert
 from credit_assets.models.model import Model
-from credit_assets.models.monitoring.arrears import monthly_arrears
+from credit_assets.models.monitoring.arrears import arrears_sums, monthly_arrears
 from credit_assets.models.monitoring.attention import alerts_table
-from credit_assets.models.monitoring.features import feature_stability, segment_stability
+from credit_assets.models.monitoring.features import bin_sums, feature_stability, segment_stability
 from credit_assets.models.monitoring.live import live_metrics
 from credit_assets.models.monitoring.loans import segment_values
 from credit_assets.models.monitoring.outcomes import outcome_alerts
 from credit_assets.models.overdue import OverdueTable
 from credit_assets.pipeline.labels import Labelling
-from credit_assets.pipeline.stability import score_stability
+from credit_assets.pipeline.stability import score_stability, score_sums
 from credit_assets.pipeline.watched import Watch
 from credit_assets.project.settings import Settings
 from credit_assets.project.simulation.applicants import decide, draw_applicants
@@ -91,7 +91,8 @@ class World:
         mob, loan = (~np.isnan(dpd) & (when > month - 12)).nonzero()
         panel = {"month": first_days(FIRST + when[mob, loan], "D"), "mob": mob}
         channel = segment_values(loans["channel"]).take(loan)
-        return monthly_arrears(pa.table(panel | {"dpd": dpd[mob, loan]}), {"channel": channel})
+        rows = pa.table(panel | {"dpd": dpd[mob, loan], "vintage": panel["month"]})
+        return monthly_arrears(arrears_sums(rows, {"channel": channel}))
 
     def _loans(self, month: int) -> tuple[pd.DataFrame, np.ndarray]:
         chosen = ((self.rows["month"] <= month) & (self.rows["decision"] == "approved")).to_numpy()
@@ -147,13 +148,13 @@ def report(world: World, model: Model, metrics: pd.DataFrame, month: int) -> pd.
     """The table `alerts`. `world` is scored."""
     # Only the reference months and the latest two bear on an alert about the applicants.
     rows = world.rows[world.rows["month"].isin([*range(FITTED), month - 1, month])]
-    applicants = rows, model.scorecard, first_days(month_numbers(SEEN), "D").tolist()
+    card, segments = model.scorecard, {"channel": segment_values(rows["channel"])}
     return alerts_table(
         metrics,
         live(world, model, month),
-        feature_stability(*applicants),
-        segment_stability(*applicants, {"channel": segment_values(rows["channel"])}),
-        score_stability(rows, "", None, SEEN),
+        feature_stability(bin_sums(rows, card), card, SEEN),
+        segment_stability(bin_sums(rows, card, segments), card, SEEN),
+        score_stability(score_sums(rows), "", None, SEEN),
         world.monthly_arrears(month),
         model.scorecard.get_params()["pdo"],
     ).rows

@@ -96,7 +96,10 @@ class Ahead:
 
 @contextmanager
 def building_ahead(run: Run, orders: Mapping[str, Order]) -> Iterator[Ahead]:
-    with _one_import_at_a_time():
+    from credit_assets.methods.ridge import one_thread
+
+    # The limit is the whole process's, so a stage that lifted its own would lift another's too.
+    with one_thread(), _one_import_at_a_time():
         ahead = Ahead(run, orders)
         try:
             yield ahead

@@ -6,7 +6,7 @@ from itertools import accumulate, groupby
 
 from credit_assets.engine.freshness import Freshness, Key
 from credit_assets.engine.stage import Stage
-from credit_assets.warehouse.table import Content, Draft, Table, to_arrow
+from credit_assets.warehouse.table import Content, Draft, Table, as_stored
 from credit_assets.warehouse.vintages import split_by_vintage
 
 _WRITERS = 2
@@ -55,7 +55,7 @@ def build(
         }
         made = run.call(stage.function, **arguments | options)
         if stage.takes_several_months:
-            return iter(split_by_vintage(to_arrow(made), map(str, batch)).items())
+            return iter(split_by_vintage(as_stored(made), map(str, batch)).items())
         return made if stage.takes("partitions") else iter([(batch[0], made)])
 
     drafts: list[Future[Draft]] = []

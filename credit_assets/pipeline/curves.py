@@ -1,7 +1,6 @@
 """Each vintage's bad rate by month on book, under the same rules as the labels."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.pipeline.labels import Labelling, bad_rule
 from credit_assets.project.columns import VINTAGE
-from credit_assets.project.settings import Settings
 
 _CUSTOMARY_DPDS = [30, 90]  # for a project whose label is an outcome column
 _COUNTS = {"dpd": "Int32", "mob": "int32", "loans": "int64", "bads": "int64"}
@@ -20,11 +18,9 @@ _A_LITTLE_LATE = 1e-9
 Points = Iterator[tuple[Any, Any, Floats, Floats]]
 
 
-def vintage_curves(
-    outcomes: pd.DataFrame, mobs: list[int], settings: Settings, as_of: date
-) -> pd.DataFrame:
-    """`outcomes` is the table `loan_outcomes`, and `mobs` those that have performance rows."""
-    labelling = Labelling(outcomes, settings, as_of)
+def vintage_curves(labelling: Labelling, mobs: list[int]) -> pd.DataFrame:
+    """`mobs` are those that have performance rows."""
+    outcomes, settings = labelling.outcomes, labelling.settings
     if settings.labels.dpd_columns:
         labels, weight = labelling.labels, outcomes["weight"].to_numpy()
         rows = outcomes.assign(loans=1)

@@ -21,7 +21,7 @@ from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.models.model import Model
 from credit_assets.pipeline.applications import joined
 from credit_assets.pipeline.coverage import past_the_data
-from credit_assets.pipeline.labels import Labelling, bad_rule
+from credit_assets.pipeline.labels import bad_rule, labelled
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -67,9 +67,8 @@ def load_portfolio(
     dpd_columns = [c.dpd_at(mob) for mob in mobs]
     approved = rows_for(model, [approved_applications], dpd_columns, model.overdue.features)
     approved["points"] = joined(approved, scores, ["points"], "approved")["points"]
-    outcomes = joined(approved, loan_outcomes)
-    labelling = Labelling(outcomes, settings, as_of)
-    labels = labelling.labels
+    labelling = labelled(loan_outcomes, settings, as_of, approved[c.ID])
+    outcomes, labels = labelling.outcomes, labelling.labels
     booked, month = labels["booked"].to_numpy(), month_number(as_of)
 
     def numbers(column: pd.Series) -> Floats:

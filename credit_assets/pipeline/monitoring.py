@@ -11,20 +11,27 @@ from credit_assets.pipeline.predicting import model_of
 from credit_assets.project import columns as c
 from credit_assets.project.folder import Project
 from credit_assets.project.settings import EVERY_SECTION, Settings
-from credit_assets.warehouse.table import Table
+from credit_assets.warehouse.table import Table, to_frame
+from credit_assets.warehouse.vintages import kept_sums
 
 _REPORTS = ("report.html", "report.xlsx")
 
 
 @stage("predicting", reads=("labels",), replaceable=True)
 def vintage_curves(
-    loan_outcomes: Table, raw_performance: Table, settings: Settings, as_of: date
+    loan_outcomes: Table, raw_performance: Table, settings: Settings, as_of: date, project: Project
 ) -> pd.DataFrame:
     """The share of a vintage's loans that have passed a DPD threshold, by each month on book."""
     from credit_assets.pipeline import curves
+    from credit_assets.pipeline.labels import labelled
 
-    mobs = raw_performance.arrow(["mob"])["mob"].unique().to_pylist()
-    return curves.vintage_curves(loan_outcomes.frame(by=[c.VINTAGE, c.ID]), mobs, settings, as_of)
+    def mobs_of(performance: Table) -> pd.DataFrame:
+        return to_frame(
+            performance.arrow([c.VINTAGE, "mob"]).group_by([c.VINTAGE, "mob"]).aggregate([])
+        )
+
+    mobs = kept_sums(project, "mobs", [raw_performance], None, mobs_of)["mob"].unique().tolist()
+    return curves.vintage_curves(labelled(loan_outcomes, settings, as_of), mobs)
 
 
 @stage("predicting", reads=("split",), replaceable=True)
@@ -34,20 +41,22 @@ def score_stability(
     scores: Table,
     model_in_force: Table,
     settings: Settings,
+    project: Project,
     registry: Registry,
 ) -> pd.DataFrame:
     """Each vintage's mean score, and its PSI against the first twelve and the training ones."""
     from credit_assets.pipeline import stability
 
-    parts = []
-    for decision, table in ("approved", approved_applications), ("rejected", rejected_applications):
-        rows = decided_rows([table], [c.SAMPLING_WEIGHT])
-        scored = joined(rows, scores, [c.VINTAGE, "points", "pd", "unseen"], decision)
-        parts.append(scored.assign(**{c.SAMPLING_WEIGHT: rows[c.SAMPLING_WEIGHT]}))
+    def add_up(approved: Table, rejected: Table, scores: Table) -> pd.DataFrame:
+        rows = decided_rows([approved, rejected], [c.SAMPLING_WEIGHT])
+        scored = joined(rows, scores, [c.VINTAGE, c.DECISION, "points", "pd", "unseen"])
+        return stability.score_sums(scored.assign(**{c.SAMPLING_WEIGHT: rows[c.SAMPLING_WEIGHT]}))
+
+    tables = [approved_applications, rejected_applications, scores]
+    sums = kept_sums(project, "scores", tables, None, add_up)
     model_id = model_of(model_in_force, registry).id
-    scored = pd.concat(parts, ignore_index=True)
     fitted = registry.fitted_vintages(model_id)
-    return stability.score_stability(scored, model_id, settings.split.start, fitted)
+    return stability.score_stability(sums, model_id, settings.split.start, fitted)
 
 
 @stage(

@@ -13,16 +13,21 @@ from credit_assets.project import columns as c
 _REFERENCE_VINTAGES, _BANDS = 12, 10
 
 
-def score_stability(
-    scored: pd.DataFrame, model_id: str, start: date | None, fitted: Sequence[str] = ()
-) -> pd.DataFrame:
-    """`scored` holds the columns of `scores` and the sampling weight."""
+def score_sums(scored: pd.DataFrame) -> pd.DataFrame:
+    """By vintage and points. `scored` holds the columns of `scores` and the sampling weight."""
     weight = scored[c.SAMPLING_WEIGHT]
     shares = {"pd": scored["pd"], "unseen": scored["unseen"]}
     shares["approved"] = scored[c.DECISION] == "approved"
     sums = pd.DataFrame({name: weight * share for name, share in shares.items()})
     sums = sums.assign(applications=1, weight=weight).groupby([scored[c.VINTAGE], scored["points"]])
-    sums = sums.sum().reset_index("points")
+    return sums.sum().reset_index()
+
+
+def score_stability(
+    sums: pd.DataFrame, model_id: str, start: date | None, fitted: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`sums` are the `score_sums`."""
+    sums = sums.set_index(c.VINTAGE)
     first = sums.index[sums.index >= pd.Timestamp(start or date.min)].unique()[:_REFERENCE_VINTAGES]
     totals = sums.assign(
         points=sums["points"] * sums["weight"], approved_points=sums["points"] * sums["approved"]

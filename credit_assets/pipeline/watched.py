@@ -1,6 +1,6 @@
 """Joins the applications' scores, segments, labels and arrears into what monitoring reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -14,16 +14,15 @@ from credit_assets.methods.hashing import hash_keys, seeded_uniform
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.labels import mature_months
 from credit_assets.methods.months import month_number, month_numbers
-from credit_assets.methods.scorecard import Scorecard
 from credit_assets.models.model import Model
+from credit_assets.models.monitoring import features
 from credit_assets.models.monitoring.loans import SO_FAR, Signal, WatchedLoans, segment_values
 from credit_assets.models.monitoring.segments import Standing
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.applications import decided_rows, joined
-from credit_assets.pipeline.labels import Labelling, collapsed_vintages
+from credit_assets.pipeline.labels import Labelling, collapsed_vintages, labelled
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
-from credit_assets.project.months import parse_month
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Table
 
@@ -176,18 +175,17 @@ def load_watch(
     split = registry.provenance(model.id)["settings"]["split"]
     draws = seeded_uniform(hash_keys(rows[c.SPLIT_KEY]), split["seed"])
     rows["held_out"] = draws >= split["ins_share"]
-    labelling = Labelling(joined(rows, loan_outcomes), settings, as_of)
+    labelling = labelled(loan_outcomes, settings, as_of, rows[c.ID])
     seen = registry.fitted_vintages(model.id), registry.recalibrated_vintages(model.id)
     return Watch(rows, labelling, model, *seen)
 
 
-def load_applicants(
-    tables: Sequence[Table], model: Model, registry: Registry
-) -> tuple[pd.DataFrame, Scorecard, list[date]]:
-    """What stability is measured from: the applications, the card, and its fitted vintages."""
+def bin_sums(
+    tables: Sequence[Table], model: Model, segments: Mapping[str, pd.Categorical] | None = None
+) -> pd.DataFrame:
     card = model.scorecard
     rows = rows_for(model, tables, [c.VINTAGE, c.DECISION, c.SAMPLING_WEIGHT], card.features_)
-    return rows, card, [parse_month(month) for month in registry.fitted_vintages(model.id)]
+    return features.bin_sums(rows, card, segments)
 
 
 def load_segments(tables: Sequence[Table], settings: Settings) -> dict[str, pd.Categorical]:
@@ -197,13 +195,12 @@ def load_segments(tables: Sequence[Table], settings: Settings) -> dict[str, pd.C
 
 
 def segments_of_panel(
-    panel: pa.Table, approved: Table, settings: Settings
+    panel: pa.Table, approved: Table, segments: Mapping[str, pd.Categorical]
 ) -> dict[str, pd.Categorical]:
     """Each performance row's values. A row of no approved loan has none."""
-    if not settings.segments:
+    if not segments:
         return {}
     loan = pc.index_in(panel[c.ID], approved.arrow([c.ID], by=[c.ID])[c.ID]).fill_null(-1)
     return {
-        name: values.take(loan.to_numpy(), allow_fill=True)
-        for name, values in load_segments([approved], settings).items()
+        name: values.take(loan.to_numpy(), allow_fill=True) for name, values in segments.items()
     }

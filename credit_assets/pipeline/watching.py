@@ -12,6 +12,7 @@ from credit_assets.project.folder import Project
 from credit_assets.project.settings import CARRYING_SECTIONS, Settings
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged, Table
+from credit_assets.warehouse.vintages import kept_sums
 
 _READS = ("labels", "columns", *CARRYING_SECTIONS)
 
@@ -21,17 +22,17 @@ def feature_stability(
     approved_applications: Table,
     rejected_applications: Table,
     model_in_force: Table,
+    project: Project,
     registry: Registry,
 ) -> pd.DataFrame:
     """Each model feature's CSI against training, and its missing and unseen share, by vintage."""
     from credit_assets.models.monitoring import features
-    from credit_assets.pipeline.watched import load_applicants
+    from credit_assets.pipeline.watched import bin_sums
 
-    model, tables = (
-        model_of(model_in_force, registry),
-        [approved_applications, rejected_applications],
-    )
-    return features.feature_stability(*load_applicants(tables, model, registry))
+    model = model_of(model_in_force, registry)
+    tables = [approved_applications, rejected_applications]
+    sums = kept_sums(project, "bins", tables, model.id, lambda *some: bin_sums(some, model))
+    return features.feature_stability(sums, model.scorecard, registry.fitted_vintages(model.id))
 
 
 @stage("predicting", reads=_READS)
@@ -44,28 +45,35 @@ def segment_stability(
 ) -> pd.DataFrame:
     """`feature_stability` for each value of each of `segments`, against its own training rows."""
     from credit_assets.models.monitoring import features, loans
-    from credit_assets.pipeline.watched import load_applicants, load_segments
+    from credit_assets.pipeline.watched import bin_sums, load_segments
 
     if not settings.segments:
         return loans.stacked([], features.SEGMENT_TYPES, "applications")
-    model, tables = (
-        model_of(model_in_force, registry),
-        [approved_applications, rejected_applications],
-    )
-    segments = load_segments(tables, settings)
-    return features.segment_stability(*load_applicants(tables, model, registry), segments)
+    model = model_of(model_in_force, registry)
+    tables = [approved_applications, rejected_applications]
+    sums = bin_sums(tables, model, load_segments(tables, settings))
+    return features.segment_stability(sums, model.scorecard, registry.fitted_vintages(model.id))
 
 
 @stage("predicting", reads=_READS)
 def monthly_arrears(
-    approved_applications: Table, raw_performance: Table, settings: Settings
+    approved_applications: Table, raw_performance: Table, settings: Settings, project: Project
 ) -> pd.DataFrame:
     """The share of loans that are late, over 30 days late, or without a DPD, by calendar month."""
     from credit_assets.models.monitoring import arrears
-    from credit_assets.pipeline.watched import segments_of_panel
+    from credit_assets.pipeline.watched import load_segments, segments_of_panel
 
-    panel = raw_performance.arrow([*arrears.COLUMNS, *([c.ID] if settings.segments else [])])
-    return arrears.monthly_arrears(panel, segments_of_panel(panel, approved_applications, settings))
+    segments = load_segments([approved_applications], settings) if settings.segments else {}
+
+    def add_up(_: Table, performance: Table) -> pd.DataFrame:
+        panel = performance.arrow([*arrears.COLUMNS, *([c.ID] if segments else [])])
+        return arrears.arrears_sums(
+            panel, segments_of_panel(panel, approved_applications, segments)
+        )
+
+    named = {name: list(values.categories) for name, values in segments.items()}
+    tables = [approved_applications, raw_performance]
+    return arrears.monthly_arrears(kept_sums(project, "arrears", tables, named, add_up))
 
 
 @stage("predicting", reads=_READS)

@@ -161,7 +161,7 @@ class Table:
                 content(temporary)
             else:
                 staged = content if isinstance(content, Staged) else Staged(content)
-                write_rows(_as_stored(to_arrow(staged.rows)), staged.notes, temporary)
+                write_rows(as_stored(staged.rows), staged.notes, temporary)
                 document = staged.document
         except BaseException:
             temporary.unlink(missing_ok=True)
@@ -210,10 +210,6 @@ def to_frame(rows: pa.Table) -> pd.DataFrame:
     return rows.to_pandas(date_as_object=False, ignore_metadata=True, split_blocks=True)
 
 
-def to_arrow(rows: pd.DataFrame | pa.Table) -> pa.Table:
-    return rows if isinstance(rows, pa.Table) else pa.Table.from_pandas(rows, preserve_index=False)
-
-
 def write_rows(rows: pa.Table, notes: dict[str, Any], path: Path) -> None:
     # A dictionary pays for text with few values; for ids and measurements it only costs time.
     repetitive = [c.name for c in rows.schema if not pa.types.is_floating(c.type)]
@@ -228,7 +224,9 @@ def write_rows(rows: pa.Table, notes: dict[str, Any], path: Path) -> None:
         writer.add_key_value_metadata({_NOTES_KEY: json.dumps(notes, default=str)})
 
 
-def _as_stored(rows: pa.Table) -> pa.Table:
+def as_stored(rows: pd.DataFrame | pa.Table) -> pa.Table:
+    if isinstance(rows, pd.DataFrame):
+        rows = pa.Table.from_pandas(rows, preserve_index=False)
     return rows.cast(pa.schema(map(_stored_field, rows.schema)))
 
 

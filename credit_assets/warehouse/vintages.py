@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from credit_assets import __version__
 from credit_assets.errors import InputError
 from credit_assets.project.columns import VINTAGE
+from credit_assets.project.folder import Project
 from credit_assets.project.settings import short_hash
-from credit_assets.warehouse.table import Staged, Table, checksum
+from credit_assets.warehouse.table import Staged, Table, as_stored, checksum, to_frame
 
 _STAMPS = "vintage_stamps"
 _MOST_RUNS = 2_000  # of rows of one vintage; beyond that, sorting costs less than slicing
@@ -61,3 +63,25 @@ def update_vintages(
         parts |= split_by_vintage(make(changed), changed)
     rows = pa.concat_tables([parts[month] for month in wanted], promote_options="permissive")
     return Staged(rows, {_STAMPS: wanted})
+
+
+def kept_sums(
+    project: Project,
+    name: str,
+    inputs: Sequence[Table],
+    version: object,
+    add_up: Callable[..., pd.DataFrame],
+) -> pd.DataFrame:
+    """Sums by vintage that a stage keeps between runs. `add_up` gets the changed part of each of
+    the monthly `inputs`, and `version` holds whatever else it depends on."""
+
+    def make(months: list[str]) -> pa.Table:
+        return as_stored(add_up(*(table.only(*months) for table in inputs)))
+
+    kept = Table(project.state / "sums" / name)
+    with suppress(OSError):
+        if kept.path().with_suffix(".crc32").read_text(errors="replace") != checksum(kept.path()):
+            kept.drop(kept.WHOLE)
+    sums = update_vintages(kept, inputs, version, make)
+    kept.write(sums)
+    return to_frame(sums.rows)

@@ -12,9 +12,9 @@ from sklearn.metrics import roc_auc_score
 from credit_assets.methods.metrics import auc_interval
 from credit_assets.methods.months import first_days
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.models.monitoring.arrears import arrears_broken, monthly_arrears
+from credit_assets.models.monitoring.arrears import arrears_broken, arrears_sums, monthly_arrears
 from credit_assets.models.monitoring.drift import feature_alerts, scores_shifted
-from credit_assets.models.monitoring.features import feature_stability, segment_stability
+from credit_assets.models.monitoring.features import bin_sums, feature_stability, segment_stability
 from credit_assets.models.monitoring.live import live_metrics
 from credit_assets.models.monitoring.loans import Signal, WatchedLoans, segment_values
 from credit_assets.models.monitoring.outcomes import outcome_alerts
@@ -133,11 +133,17 @@ def test_features(change, rules):
     assert not any("Where" in alert.message for alert in found)
 
 
+def arrears_of(panel, segments=None):
+    return monthly_arrears(arrears_sums(panel.append_column("vintage", panel["month"]), segments))
+
+
 def watched_feature(x, channel=CHANNEL[:14_000]):
     card = Scorecard().fit(pd.DataFrame({"x": X}), LUCK[:14_000] < expit(X - 6))
     rows = pd.DataFrame({"x": x, "vintage": MONTHS[MONTH], "_weight": 1.0, "decision": "approved"})
-    whole = feature_stability(rows, card, MONTHS[:4].date)
-    parts = segment_stability(rows, card, MONTHS[:4].date, {"channel": pd.Categorical(channel)})
+    whole = feature_stability(bin_sums(rows, card), card, MONTHS[:4])
+    parts = segment_stability(
+        bin_sums(rows, card, {"channel": pd.Categorical(channel)}), card, MONTHS[:4]
+    )
     return whole, parts, list(feature_alerts(whole, parts, 20))
 
 
@@ -184,7 +190,7 @@ def test_arrears(months, factor, named):
     dpd = np.random.default_rng(0).integers(1, 120, 14_000) * (LUCK[:14_000] < 0.1) * 1.0
     dpd[np.isin(month, list(months))] *= factor
     panel = {"month": MONTHS[month], "mob": month + 1, "dpd": pa.array(dpd, from_pandas=True)}
-    assert [alert.subject for alert in arrears_broken(monthly_arrears(pa.table(panel)))] == named
+    assert [alert.subject for alert in arrears_broken(arrears_of(pa.table(panel)))] == named
 
 
 def test_arrears_that_break_in_one_segment_name_it():
@@ -192,7 +198,7 @@ def test_arrears_that_break_in_one_segment_name_it():
     dpd = np.random.default_rng(0).integers(1, 120, 14_000) * (LUCK[:14_000] < 0.15) * 1.0
     dpd[(MONTH == 13) & (channel == "broker")] = 0
     panel = pa.table({"month": MONTHS[MONTH], "mob": MONTH + 1, "dpd": dpd})
-    table = monthly_arrears(panel, {"channel": pd.Categorical(channel)})
+    table = arrears_of(panel, {"channel": pd.Categorical(channel)})
     late = pd.Series(dpd > 0)[channel == "shop"].groupby(MONTH[channel == "shop"]).mean()
     assert table.query("value == 'shop'").late_share.tolist() == late.tolist()
     assert [(a.column, a.subject) for a in arrears_broken(table)] == [("channel", "broker")]

@@ -42,7 +42,7 @@ def test_a_loan_is_bad_by_the_month_in_which_it_closed(tmp_path):
     assert labels["weight_mob4_bad"].tolist() == [1.25, 1.25, 1.25, 1, 1.25, 0]
     assert result.outcomes["loss"].fillna(-1).tolist() == [900, 800, -1, -1, -1, -1]
     assert result.outcomes[["term", "rate"]].drop_duplicates().to_numpy().tolist() == [[36, 13.5]]
-    curves = vintage_curves(result.outcomes, [], result.settings, result.inbox.as_of)
+    curves = vintage_curves(result.labelling, [])
     assert curves["bad_rate"].tolist() == pytest.approx([0, 0, 1.25 / 6, *[2.5 / 6] * 3])
     assert [chart.title for chart in curve_charts(curves)] == ["Ended badly"]
 

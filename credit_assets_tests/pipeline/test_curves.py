@@ -20,7 +20,9 @@ from credit_assets_tests.sql_models.given import (
 
 def curves_of(settings, applications, performance=(), as_of=AS_OF):
     outcomes = run("loan_outcomes", settings, applications, performance)
-    return vintage_curves(outcomes, list({row["mob"] for row in performance}), settings, as_of)
+    return vintage_curves(
+        Labelling(outcomes, settings, as_of), list({row["mob"] for row in performance})
+    )
 
 
 def test_curves_are_cumulative_weighted_and_end_at_the_vintage_s_age():

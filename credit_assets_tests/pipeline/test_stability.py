@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from credit_assets.methods.metrics import stability_index
-from credit_assets.pipeline.stability import score_stability
+from credit_assets.pipeline.stability import score_stability, score_sums
 from credit_assets.project.months import add_months
 from credit_assets_tests.sql_models.given import FEB, JAN, rows_of
 
@@ -17,7 +17,8 @@ def stability(scored, start=None):
     """`scored` holds a vintage, points, weight and decision for each application."""
     rows = pd.DataFrame(scored, columns=["vintage", "points", "_weight", "decision"])
     rows = rows.astype({"vintage": "datetime64[ms]", "points": int, "_weight": float})
-    return score_stability(rows.assign(pd=rows.points / 1000, unseen=rows.points < 500), "m", start)
+    sums = score_sums(rows.assign(pd=rows.points / 1000, unseen=rows.points < 500))
+    return score_stability(sums, "m", start)
 
 
 def test_means_and_psi_are_weighted_and_the_reference_starts_at_split_from():

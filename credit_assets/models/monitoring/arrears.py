@@ -11,7 +11,8 @@ from scipy.special import pdtr, pdtrc
 from credit_assets.models.alerts import Alert
 from credit_assets.project.months import month_spans
 
-COLUMNS = ("month", "mob", "dpd")
+COLUMNS = ("vintage", "month", "mob", "dpd")
+_KEY = ["segment", "value", "month"]
 _USUAL_MONTHS, _WATCHED_MONTHS, _NEW_NORMAL_MONTHS = 6, 3, 12
 _FOLD, _LUCK = 2.5, 1e-4
 _SHARES = {
@@ -21,10 +22,10 @@ _SHARES = {
 }
 
 
-def monthly_arrears(
+def arrears_sums(
     performance: pa.Table, segments: Mapping[str, pd.Categorical] | None = None
 ) -> pd.DataFrame:
-    """A row for each month of `raw_performance`, and one for each value of its rows' `segments`.
+    """By vintage and month of `raw_performance`, and again for each value of its `segments`.
 
     Loans in their month of booking are left out.
     """
@@ -35,7 +36,8 @@ def monthly_arrears(
         "over_30_share": pc.greater(dpd, 30),
         "total_dpd": dpd,
     }
-    keys = {"month": performance["month"], "due": pc.greater(performance["mob"], 0)}
+    keys = {name: performance[name] for name in ("vintage", "month")}
+    keys["due"] = pc.greater(performance["mob"], 0)
     totals = [([], "count_all"), *((name, "sum") for name in counted)]
 
     def summed(by: dict[str, pa.Array]) -> pd.DataFrame:
@@ -46,11 +48,16 @@ def monthly_arrears(
     for segment, values in (segments or {}).items():
         of_values = summed({"value": pa.array(values)}).dropna(subset="value")
         parts.append(of_values.assign(segment=segment))
-    rows = pd.concat(parts).astype({"segment": "str", "value": "str"})
-    rows = rows.sort_values(["segment", "value", "month"], na_position="first", ignore_index=True)
+    rows = pd.concat(parts, ignore_index=True).astype({"segment": "str", "value": "str"})
     sums = {name: rows[f"{name}_sum"].fillna(0).astype(float) for name in counted}
-    shares = {name: sums[name] / rows["count_all"] for name in _SHARES}
-    return rows[["segment", "value", "month"]].assign(loans=rows["count_all"], **sums | shares)
+    return rows[["vintage", *_KEY]].assign(loans=rows["count_all"], **sums)
+
+
+def monthly_arrears(sums: pd.DataFrame) -> pd.DataFrame:
+    """`sums` are the `arrears_sums`."""
+    rows = sums.drop(columns="vintage").groupby(_KEY, dropna=False, as_index=False).sum()
+    rows = rows.sort_values(_KEY, na_position="first", ignore_index=True)
+    return rows.assign(**{name: rows[name] / rows["loans"] for name in _SHARES})
 
 
 def arrears_broken(arrears: pd.DataFrame) -> Iterator[Alert]:

@@ -1,7 +1,6 @@
 """The tables `feature_stability` and `segment_stability`: each vintage beside the training ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -10,15 +9,16 @@ from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
 from credit_assets.methods.metrics.stability import psi_of_bins
-from credit_assets.methods.months import first_days, month_number, month_numbers
+from credit_assets.methods.months import first_days, month_numbers
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.models.monitoring.loans import stacked, sums, whole_book
 from credit_assets.project import columns as c
 
 # With fewer applications at training, a segment value has no distribution of its own to keep to.
 _FEWEST_FOR_OWN_BINS = 500
+_CELL = {"vintage": "datetime64[s]", "feature": "str", "applications": "int64"}
 _TYPES = {
-    **{"vintage": "datetime64[s]", "feature": "str", "applications": "int64"},
+    **_CELL,
     **dict.fromkeys(("csi", "points_shift"), "float64"),
     **{
         f"{usual}{name}_share": "float64"
@@ -27,62 +27,68 @@ _TYPES = {
     },
 }
 SEGMENT_TYPES = {"segment": "str", "value": "str"} | _TYPES
+_PLACES = dict.fromkeys(("approved", "missing", "bin"), "int64")
+_SUM_TYPES = {"segment": "str", "value": "str", **_CELL, **_PLACES, "weight": "float64"}
 
 
-def feature_stability(rows: pd.DataFrame, card: Scorecard, fitted: Sequence[date]) -> pd.DataFrame:
-    """`rows` are the applications, with their features, vintage, decision and sampling weight.
-
-    The reference is the `fitted` vintages or, if their files have gone, the first twelve.
-    """
-    parts = _parts(rows, card, fitted, {"": whole_book(len(rows))})
-    return stacked(parts, _TYPES, "applications").sort_values(
-        "vintage", kind="stable", ignore_index=True
-    )
-
-
-def segment_stability(
-    rows: pd.DataFrame,
-    card: Scorecard,
-    fitted: Sequence[date],
-    segments: Mapping[str, pd.Categorical],
+def bin_sums(
+    rows: pd.DataFrame, card: Scorecard, segments: Mapping[str, pd.Categorical] | None = None
 ) -> pd.DataFrame:
-    """The same for each segment value, beside its own applications of the reference."""
-    return stacked(_parts(rows, card, fitted, segments), SEGMENT_TYPES, "applications")
+    """The applications and their weight in each bin, by vintage: of the book, or of `segments`.
 
-
-def _parts(
-    rows: pd.DataFrame,
-    card: Scorecard,
-    fitted: Sequence[date],
-    segments: Mapping[str, pd.Categorical],
-) -> Iterator[dict]:
-    """For each feature and segment, the columns by value and vintage."""
+    `rows` have their features, vintage, decision and sampling weight. Bin 0 is for unseen values.
+    """
     vintage, months = pd.factorize(month_numbers(rows[c.VINTAGE]), sort=True)
-    reference = np.isin(months, [month_number(month) for month in fitted])
+    weight, approved = rows[c.SAMPLING_WEIGHT].to_numpy(float), rows[c.DECISION] == "approved"
+    bins, parts = card.bin_codes(rows), []
+    for segment, groups in (segments or {"": whole_book(len(rows))}).items():
+        cell = 2 * (groups.codes.astype(np.intp) * len(months) + vintage) + approved.to_numpy()
+        for feature, codes in bins.drop(columns=segment, errors="ignore").items():
+            code = codes.to_numpy(np.intp) + 1
+            shape = (len(groups.categories), len(months), 2, 2, code.max(initial=0) + 1)
+            flat = (2 * cell + rows[feature].isna().to_numpy()) * shape[-1] + code
+            counts, weights = (np.bincount(flat, w, np.prod(shape)) for w in (None, weight))
+            value, month, *places = np.indices(shape).reshape(len(shape), -1)
+            part = {"segment": segment, "feature": feature, "applications": counts}
+            part |= {"value": np.array(groups.categories, object)[value], "weight": weights}
+            part |= {"vintage": first_days(months)[month]}
+            parts.append(part | dict(zip(_PLACES, places, strict=True)))
+    return stacked(parts, _SUM_TYPES, "applications")
+
+
+def feature_stability(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> pd.DataFrame:
+    """From the `bin_sums`, beside the `fitted` vintages or, if those have gone, the first twelve."""
+    table = stacked(_parts(held, card, fitted), _TYPES, "applications")
+    return table.sort_values("vintage", kind="stable", ignore_index=True)
+
+
+def segment_stability(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> pd.DataFrame:
+    """The same for each segment value, beside its own applications of the reference."""
+    return stacked(_parts(held, card, fitted), SEGMENT_TYPES, "applications")
+
+
+def _parts(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> Iterator[dict]:
+    """For each feature and segment, the columns by value and vintage."""
+    vintage, months = pd.factorize(month_numbers(held["vintage"]), sort=True)
+    reference = np.isin(months, month_numbers(fitted))
     reference[:12] |= not reference.any()
-    weight = rows[c.SAMPLING_WEIGHT].to_numpy(float)
-    approved = (rows[c.DECISION] == "approved").to_numpy()
     points = card.table_.groupby("feature")["points"].agg(list)
     unseen_points = card.summary_.set_index("feature")["unseen_points"]
-    bins = card.bin_codes(rows)
-    for segment, groups in segments.items():
-        shape = (len(groups.categories), len(months))
-        cell = groups.codes.astype(np.intp) * len(months) + vintage
-        applications = sums((shape[0] * shape[1],), (cell,), np.ones(len(cell))).reshape(shape)
+    for (segment, feature), rows in held.groupby(["segment", "feature"], sort=False):
+        value, values = pd.factorize(rows["value"], sort=True)
+        scale = np.array([unseen_points[feature], *points[feature]])
+        places = (value, vintage[rows.index], *rows[list(_PLACES)].to_numpy().T)
+        shape = (len(values), len(months), 2, 2, len(scale))
+        applications = sums(shape[:2], places[:2], rows["applications"].to_numpy(float))
         small = applications[:, reference].sum(1, keepdims=True) < _FEWEST_FOR_OWN_BINS
-        cell = 2 * cell + approved
-        for feature, codes in bins.drop(columns=segment, errors="ignore").items():
-            scale = np.array([unseen_points[feature], *points[feature]])
-            places = (cell, rows[feature].isna().to_numpy(), codes.to_numpy(np.intp) + 1)
-            held = sums((2 * applications.size, 2, len(scale)), places, weight)
-            held = held.reshape(*shape, 2, 2, len(scale))
-            yield _measures(held, reference, scale, small & bool(segment)) | {
-                "segment": segment,
-                "value": np.array(groups.categories, object)[:, None],
-                "vintage": first_days(months),
-                "feature": feature,
-                "applications": applications,
-            }
+        weight = sums(shape, places, rows["weight"].to_numpy())
+        yield _measures(weight, reference, scale, small & bool(segment)) | {
+            "segment": segment,
+            "value": np.array(values, object)[:, None],
+            "vintage": first_days(months),
+            "feature": feature,
+            "applications": applications,
+        }
 
 
 def _measures(held: Floats, reference: Flags, points: Floats, small: Flags) -> dict[str, Floats]:
