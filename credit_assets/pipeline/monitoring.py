@@ -53,7 +53,7 @@ def score_stability(
         return stability.score_sums(scored.assign(**{c.SAMPLING_WEIGHT: rows[c.SAMPLING_WEIGHT]}))
 
     tables = [approved_applications, rejected_applications, scores]
-    sums = kept_sums(project, "scores", tables, None, add_up)
+    sums = kept_sums(project, "points", tables, None, add_up)
     model_id = model_of(model_in_force, registry).id
     fitted = registry.fitted_vintages(model_id)
     return stability.score_stability(sums, model_id, settings.split.start, fitted)

@@ -5,6 +5,7 @@ import shutil
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from threading import get_ident
 
 import dagster as dg
 import numpy as np
@@ -42,18 +43,19 @@ def build_everything(folder):
 @pytest.fixture(scope="module")
 def watched(tmp_path_factory):
     """A lender with every table, and the tables whose files each stage opened."""
-    opened, working = defaultdict(set), []
+    opened, working = defaultdict(set), defaultdict(list)  # the second by thread
     call, path = Run.call, Table.path
 
     def watched_call(run, function, **given):
-        working.extend(name for name, stage in run.stages.items() if stage.function is function)
+        names = working[get_ident()]
+        names.extend(name for name, stage in run.stages.items() if stage.function is function)
         try:
             return call(run, function, **given)
         finally:
-            working.clear()
+            names.clear()
 
     def watched_path(table, partition=None):
-        for name in working:
+        for name in working[get_ident()]:
             opened[name].add(table.name)
         return path(table, partition)
 
@@ -68,6 +70,8 @@ def test_each_assets_inputs_in_dagster_are_the_tables_that_it_reads(watched):
     # A generator reads after it has returned, and from the same tables as its twin.
     opened["seed_scan"] = opened["inference_comparison"]
     opened["model_evidence"].discard("monitoring_rules")  # it writes that, in the model's folder
+    for names in opened.values():
+        names -= {"points", "bins", "arrears", "mobs"}  # their own sums
     definitions = project_definitions(folder)
     untrue = {}
     for stage in STAGES:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from credit_assets.pipeline.curves import vintage_curves
-from credit_assets.pipeline.labels import loan_labels
+from credit_assets.pipeline.labels import Labelling, loan_labels
 from credit_assets.project.months import add_months, months_between
 from credit_assets_tests.sql_models.given import (
     AS_OF,

@@ -57,7 +57,7 @@ def bin_sums(
 
 
 def feature_stability(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> pd.DataFrame:
-    """From the `bin_sums`, beside the `fitted` vintages or, if those have gone, the first twelve."""
+    """From `bin_sums`, beside the `fitted` vintages or, if those have gone, the first twelve."""
     table = stacked(_parts(held, card, fitted), _TYPES, "applications")
     return table.sort_values("vintage", kind="stable", ignore_index=True)
 
