@@ -162,5 +162,5 @@ def test_dpd_labels_without_performance_files_stop_after_intake(tmp_path, capsys
 
 def test_stored_formats_carry_their_version(finished):
     model = finished / "models" / model_id(finished) / "model.json"
-    for path, version in ((model, 2), (finished / "warehouse" / "format.json", 1)):
+    for path, version in ((model, 2), (finished / "warehouse" / "format.json", 2)):
         assert json.loads(path.read_text())["format_version"] == version

@@ -3,8 +3,9 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,12 +89,13 @@ class ProjectStorage(DagsterSqliteStorage):
 class KeptOpenEventLog(SqliteEventLogStorage):
     """Dagster's default event log, on the same files, but with its connections kept open.
 
-    The default builds an engine, compiles the statement and checkpoints the file for each event,
+    The default builds an engine, inspects the schema and checkpoints the file for each event,
     which is most of the time that a small project's run takes.
     """
 
     def __init__(self, base_dir: str, inst_data: Any = None) -> None:
         self._engines: dict[str, sqlalchemy.Engine] = {}
+        self._found: set[str] = set()
         super().__init__(base_dir, inst_data)
 
     @classmethod
@@ -111,6 +113,19 @@ class KeptOpenEventLog(SqliteEventLogStorage):
                 self._engines[shard] = engine
             with self._engines[shard].begin() as connection:
                 yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        return self._stays(table_name, partial(super().has_table, table_name))
+
+    def _has_asset_key_col_on_connection(self, conn: Any, column_name: str) -> bool:
+        has_column = partial(super()._has_asset_key_col_on_connection, conn, column_name)
+        return self._stays(column_name, has_column)
+
+    def _stays(self, name: str, exists: Callable[[], bool]) -> bool:
+        """A table or a column that is there once is there for the whole run."""
+        if name in self._found or exists():
+            self._found.add(name)
+        return name in self._found
 
     def dispose(self) -> None:
         for engine in self._engines.values():

@@ -16,6 +16,7 @@ from credit_assets.assets.partitions import (
 )
 from credit_assets.assets.resources import IO_MANAGER, PROJECT, Built
 from credit_assets.engine.ahead import Order
+from credit_assets.engine.build import build
 from credit_assets.engine.freshness import Freshness, Key
 from credit_assets.engine.run import Run
 from credit_assets.engine.stage import Stage
@@ -55,10 +56,10 @@ def define_asset(stage: Stage, settings: Settings) -> dg.AssetsDefinition:
 def step_of(stage: Stage, prebuilt: bool = False) -> Callable[..., Iterator[Any]]:
     """`prebuilt` says that earlier steps of the same run have built the partitions."""
 
-    def step(context: dg.AssetExecutionContext, **_: Table) -> Iterator[Any]:
+    def step(context: dg.AssetExecutionContext, **tables: Table) -> Iterator[Any]:
         with getattr(context.resources, PROJECT).working(context, stage.name) as run:
             if context.selected_asset_keys:
-                output = _materialize(context, run, stage, prebuilt)
+                output = _materialize(context, run, stage, tables, prebuilt)
                 if output is None:
                     return
                 yield output
@@ -97,7 +98,11 @@ def _orders(context: dg.AssetExecutionContext, run: Run) -> dict[str, Order]:
 
 
 def _materialize(
-    context: dg.AssetExecutionContext, run: Run, stage: Stage, prebuilt: bool
+    context: dg.AssetExecutionContext,
+    run: Run,
+    stage: Stage,
+    tables: dict[str, Table],
+    prebuilt: bool,
 ) -> dg.Output | None:
     name, freshness, order = stage.name, Freshness(run), _order(context, run, stage)
     selected = order.keys
@@ -114,6 +119,8 @@ def _materialize(
     run.progress(Counted(f"Building {name}", *ahead.place()))
     order = order._replace(keep_current=prebuilt or order.keep_current)
     drafts = ahead.drafts(name, order, freshness)
+    if drafts is None:
+        drafts = build(stage, tables, order.keys, freshness, order.keep_current, **order.options)
 
     def describe() -> None:
         ahead.stored(name)

@@ -40,15 +40,15 @@ class Ahead:
         """The number of the stage that is due, and how many there are."""
         return len(self._orders) - len(self._unstored) + 1, max(len(self._orders), 1)
 
-    def drafts(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
-        """Those that were made ahead, if they are the ones wanted now. Otherwise new ones."""
+    def drafts(self, name: str, order: Order, freshness: Freshness) -> list[Draft] | None:
+        """Those that were made ahead, if they are the ones wanted now."""
         self._start_ready()
         if name in self._started:
             drafts = self._started[name].result()
             wanted = {freshness.wanted(name, key) for key in order.keys}
             if order == self._orders[name] and all(draft.stamp in wanted for draft in drafts):
                 return drafts
-        return self._build(name, order, freshness)
+        return None
 
     def stored(self, name: str) -> None:
         self._unstored.discard(name)
@@ -83,15 +83,12 @@ class Ahead:
                 self._started[name] = self._pool.submit(self._work, name, order, freshness)
 
     def _work(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
+        stage, (keys, keep_current, options) = self._run.stages[name], order
         self._busy.add(threading.get_ident())
         try:
-            return self._build(name, order, freshness)
+            return build(stage, self._tables, keys, freshness, keep_current, **options)
         finally:
             self._busy.discard(threading.get_ident())
-
-    def _build(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
-        stage, (keys, keep_current, options) = self._run.stages[name], order
-        return build(stage, self._tables, keys, freshness, keep_current, **options)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from credit_assets.project.settings import short_hash
 from credit_assets.warehouse import catalog
 from credit_assets.warehouse.table import PARQUET_FILES, Table, checksum, damaged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 held raw_performance as one file, which the next build of it replaces
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Warehouse:
     def _format_file(self) -> Path:
         return self.project.warehouse / "format.json"
 
-    def check_format(self) -> None:
-        """Refuse a warehouse that this release can't be trusted to read or change."""
+    def check_format(self) -> int | None:
+        """Its version. One that this release can't be trusted to read or change is refused."""
         if not self._format_file.exists():  # a new project, or a restored one
-            return
+            return None
         try:
             version = json.loads(self._format_file.read_text())["format_version"]
             newer = version > FORMAT_VERSION
@@ -47,6 +47,7 @@ class Warehouse:
                 f"{self._format_file} says format version {version}, but this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade credit-assets."
             )
+        return version
 
     def check_contents(self) -> None:
         """Refuse a file that is no longer as it was written, before anything is built from it."""
@@ -59,8 +60,7 @@ class Warehouse:
 
     def prepare(self) -> None:
         """Call before writing a table."""
-        self.check_format()
-        if not self._format_file.exists():
+        if self.check_format() != FORMAT_VERSION:
             write_text(self._format_file, json.dumps({"format_version": FORMAT_VERSION}))
 
     def drop_tables_other_than(self, kept: Container[str]) -> None:

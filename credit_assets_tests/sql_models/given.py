@@ -68,9 +68,14 @@ def run(name, settings, applications=(), performance=(), as_of=AS_OF):
         connection.execute(
             "CREATE VIEW approved_applications AS FROM raw_applications WHERE decision = 'approved'"
         )
-        for needed in models.keys() & set(models[name].refs):
-            connection.sql(models[needed].sql).create(needed)
-        return to_frame(connection.sql(models[name].sql).to_arrow_table())
+        return result_of(name, models, connection)
+
+
+def result_of(name, models, connection):
+    for needed in models.keys() & set(models[name].refs):
+        result_of(needed, models, connection)
+    connection.sql(models[name].sql).create(name)
+    return to_frame(connection.table(name).to_arrow_table())
 
 
 def rows_of(frame, *columns):
