@@ -11,11 +11,11 @@ import yaml
 from credit_assets.intake.inbox import take_inbox
 from credit_assets.intake.ledger import FATES
 from credit_assets.pipeline.coverage import label_coverage
-from credit_assets.pipeline.labels import loan_labels
+from credit_assets.pipeline.labels import Labelling
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.sql_models import sql_models
-from credit_assets.warehouse.table import to_frame
+from credit_assets_tests.sql_models.given import result_of
 
 FIRST, VINTAGES, MONTHS, TARGET = pd.Period("2023-01"), 8, 18, "mob12_dpd90"
 COLUMNS = {"id": "id", "date": "date", "decision": "decision", "mob": "mob", "dpd": "dpd"}
@@ -87,18 +87,19 @@ def read_labels(folder):
         approved.create_view("approved_applications")
         panel = [str(inbox.performance(month)) for month in inbox.vintage_digests]
         connection.read_parquet(panel).create_view("raw_performance")
-        sql = sql_models(project)["loan_outcomes"].sql
-        outcomes = to_frame(connection.sql(sql).to_arrow_table())
-    coverage = label_coverage(outcomes, settings, inbox.as_of)
+        outcomes = result_of("loan_outcomes", sql_models(project), connection)
+    labelling = Labelling(outcomes, settings, inbox.as_of)
+    coverage = label_coverage(labelling)
     rows, target = coverage.rows, settings.labels.target_label.name
     assert (rows.groupby("label")["loans"].sum() == len(outcomes)).all()
-    labels = loan_labels(outcomes, settings, inbox.as_of)
+    labels = labelling.labels
     labels = labels.set_index(labels["application_id"].astype(int).rename("id")).sort_index()
     known = labels[labels[target].notna()]
     return SimpleNamespace(
         inbox=inbox,
         settings=settings,
         outcomes=outcomes,
+        labelling=labelling,
         labels=labels,
         target=known[target],
         rate=np.average(known[target], weights=known[f"weight_{target}"]) if len(known) else None,

@@ -1,6 +1,5 @@
 """Why each approved loan has no label, and whether those loans would move the bad rate."""
 
-from datetime import date
 from typing import Any
 
 import numpy as np
@@ -45,9 +44,10 @@ _MENDS = {
 }
 
 
-def label_coverage(outcomes: pd.DataFrame, settings: Settings, as_of: date) -> Staged:
-    """`outcomes` is the table `loan_outcomes`. Raises if the target's bad rate can't be trusted."""
-    labelling, target = Labelling(outcomes, settings, as_of), settings.labels.target_label
+def label_coverage(labelling: Labelling) -> Staged:
+    """Raises if the target's bad rate can't be trusted."""
+    outcomes, settings = labelling.outcomes, labelling.settings
+    target = settings.labels.target_label
     _refuse_cycles(outcomes, target)
     _refuse_a_cap(outcomes, target, settings)
     reasons = {label: _reasons(labelling, label) for label in settings.labels.all}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from credit_assets.engine.stage import stage
 from credit_assets.intake.inbox import Inbox
 from credit_assets.intake.schemas import split_decision
-from credit_assets.project.columns import ID, VINTAGE
+from credit_assets.project.columns import ID
 from credit_assets.project.settings import CARRYING_SECTIONS, Settings
 from credit_assets.warehouse.table import Staged, Table
 
@@ -63,5 +63,6 @@ def raw_performance(inbox: Inbox, partition: str) -> Path:
 def label_coverage(loan_outcomes: Table, settings: Settings, as_of: date) -> Staged:
     """How many approved loans have each label, by vintage, and why the others have none."""
     from credit_assets.pipeline import coverage
+    from credit_assets.pipeline.labels import labelled
 
-    return coverage.label_coverage(loan_outcomes.frame(by=[VINTAGE, ID]), settings, as_of)
+    return coverage.label_coverage(labelled(loan_outcomes, settings, as_of))

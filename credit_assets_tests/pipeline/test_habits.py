@@ -230,7 +230,7 @@ def test_the_loans_that_stayed_stand_for_those_sold(read, panel, told_by):
     assert (result.target == TRUTH[result.target.index]).all()
     assert result.reasons["sold"] == 3000 - len(result.target) > 900
     assert result.labels[f"weight_{TARGET}"].sum() == pytest.approx(4000)
-    curves = vintage_curves(result.outcomes, [12], result.settings, result.inbox.as_of)
+    curves = vintage_curves(result.labelling, [12])
     vintage = kept["month"] - kept["mob"]
     expected = [kaplan_meier(kept[vintage == v], last_rows[vintage == v]) for v in range(6)]
     assert curves["bad_rate"].tolist() == pytest.approx(expected)
