@@ -16,8 +16,8 @@ import pandas as pd
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.bins import CategoryBins
 from credit_assets.methods.inputs import as_floats
-from credit_assets.methods.scorecard import Scorecard
 from credit_assets.methods.scorecard.card import REASONS, Limits
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.models.overdue import OverdueTable
 from credit_assets.project.columns import KNOCK_OUT, column_of
 from credit_assets.project.formula import Formula
@@ -42,14 +42,14 @@ class Model:
 
     features: dict[str, Kind]
     target: str
-    scorecard: Scorecard
+    scorecard: Scorer
     overdue: OverdueTable
     formulas: dict[str, Formula] = field(default_factory=dict)
     input_limits: dict[str, Limits] = field(default_factory=dict)
     knock_out: KnockOut | None = None
 
     @classmethod
-    def trained(cls, settings: Settings, scorecard: Scorecard, overdue: OverdueTable) -> Self:
+    def trained(cls, settings: Settings, scorecard: Scorer, overdue: OverdueTable) -> Self:
         """With all that credit.yaml says about scoring, so that the model needs no project."""
         declared, scorecard = settings.features, copy(scorecard)
         features = [
@@ -164,7 +164,7 @@ class Model:
         model = cls(
             saved["features"],
             saved["target"],
-            Scorecard.from_json(json.dumps(saved["scorecard"])),
+            Scorer.from_json(json.dumps(saved["scorecard"])),
             OverdueTable.from_dict(saved["overdue"]),
             {name: Formula.from_dict(each) for name, each in saved.get("formulas", {}).items()},
             {name: Limits(**each) for name, each in saved.get("input_limits", {}).items()},

@@ -13,7 +13,7 @@ from credit_assets.methods.binning.bins import NumberBins
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.overdue.layout import Layout
 from credit_assets.methods.overdue.rates import BinRates
-from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.models.model import Model
 from credit_assets.models.overdue import OverdueTable
@@ -33,7 +33,7 @@ def offset(bad: Floats, predicted: Floats, weight: Floats) -> float:
     return brentq(lambda x: weights @ expit(log_odds + x) - bads, -_WIDEST_OFFSET, _WIDEST_OFFSET)
 
 
-def whole_points(scorecard: Scorecard, log_odds: float) -> int:
+def whole_points(scorecard: Scorer, log_odds: float) -> int:
     """The shift that raises the log-odds of bad by this much."""
     return -round(log_odds * scorecard.card_.scale.pdo / log(2))
 
@@ -69,7 +69,7 @@ def shifted_evaluation(evaluation: Evaluation, model_id: str, points: int, said:
     )
 
 
-def _shifted_scorecard(scorecard: Scorecard, points: int) -> Scorecard:
+def _shifted_scorecard(scorecard: Scorer, points: int) -> Scorer:
     """The features share the shift, as they share the intercept."""
     card, shifted = scorecard.card_, copy(scorecard)
     each, left = divmod(points, len(card.features))

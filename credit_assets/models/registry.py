@@ -19,7 +19,7 @@ from credit_assets.project.settings import TRAINING_SECTIONS, KeptFeature, short
 
 # Models load scikit-learn, which a refresh with nothing new must not wait for.
 if TYPE_CHECKING:
-    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.methods.scorecard.scorer import Scorer
     from credit_assets.models.evaluation import Evaluation
     from credit_assets.models.model import Model
 
@@ -108,7 +108,7 @@ class Registry:
             self._loaded[model_id] = Model.read(self.folder(model_id) / MODEL_FILE)
         return self._loaded[model_id]
 
-    def scorecard_named(self, name: str | None) -> "Scorecard | None":
+    def scorecard_named(self, name: str | None) -> "Scorer | None":
         return self.load(self.resolve(name)).scorecard if name else None
 
     def evaluation(self, model_id: str) -> "Evaluation":

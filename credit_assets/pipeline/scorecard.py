@@ -14,6 +14,7 @@ from credit_assets.methods.binning.levels import level_text
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import Scorecard
 from credit_assets.methods.scorecard.review import ScorecardWarning
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.models.groups import as_spelled_in
 from credit_assets.pipeline.balancing import balance
 from credit_assets.project import columns as c
@@ -24,7 +25,7 @@ def train_scorecard(
     ins: pd.DataFrame,
     factors: Floats | None,
     settings: Settings,
-    bins_from: Scorecard | None = None,
+    bins_from: Scorer | None = None,
 ) -> tuple[Scorecard, list[str]]:
     """The scorecard, and what balancing has to say.
 
@@ -55,7 +56,7 @@ def without_objections() -> warnings.catch_warnings:
 
 
 def configured_scorecard(
-    settings: Settings, rows: pd.DataFrame, bins_from: Scorecard | None = None
+    settings: Settings, rows: pd.DataFrame, bins_from: Scorer | None = None
 ) -> Scorecard:
     """The unfitted scorecard. Listed `groups` take the spellings that occur in `rows`."""
     features, options = settings.features, settings.scorecard

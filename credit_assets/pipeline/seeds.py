@@ -17,6 +17,7 @@ from credit_assets.methods.sampling.seeds import (
     scan_table,
 )
 from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.pipeline.adaptation import adaptation_weights, row_factors
 from credit_assets.pipeline.inference import infer_training_set
 from credit_assets.pipeline.samples import resplit
@@ -30,7 +31,7 @@ def scan_seeds_of(
     applications: pd.DataFrame,
     seeds: Iterable[int],
     settings: Settings,
-    bins_from: Scorecard | None = None,
+    bins_from: Scorer | None = None,
 ) -> Iterator[tuple[int, pd.DataFrame]]:
     """Each seed's metrics as soon as it is done, on observed loans at their sampling weights."""
     hashes = hash_keys(applications[c.SPLIT_KEY])
@@ -70,9 +71,7 @@ def summarise_seeds(scans: pd.DataFrame, settings: Settings) -> Staged:
     return Staged(rows, {"spread": spread, "messages": messages, "warnings": []})
 
 
-def _train(
-    applications: pd.DataFrame, settings: Settings, bins_from: Scorecard | None
-) -> Scorecard:
+def _train(applications: pd.DataFrame, settings: Settings, bins_from: Scorer | None) -> Scorecard:
     training_set: pd.DataFrame = infer_training_set(applications, settings).rows
     ins = training_set[training_set[c.SAMPLE] == "ins"].reset_index(drop=True)
     factors = row_factors(ins, adaptation_weights(ins, applications, settings).rows)

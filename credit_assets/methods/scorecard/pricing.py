@@ -5,18 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.binning.engine import FEWEST_APPLICATIONS
-from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.scorecard import regression
 from credit_assets.methods.scorecard.candidates import WORST, Candidate
 from credit_assets.methods.scorecard.card import Card, Characteristic, Scale, rounded
 from credit_assets.methods.scorecard.fitting import Binned, Fitted, woe_design
+from credit_assets.methods.scorecard.scorer import SHOWN_OF_DROPPED
 from credit_assets.methods.scorecard.training import Training
-
-_SHOWN = ("bin", "rows", "goods", "bads")
 
 
 def publish(
@@ -34,7 +31,7 @@ def publish(
     rules = {name: candidate.missing for name, candidate in candidates.items()}
     dropped = {binned.feature.name: binned.feature for binned, _ in fitted.dropped}
     shown: dict[str, dict[str, Any]] = {
-        name: dict(zip(_SHOWN, (f.bins.labels, f.rows, f.goods, f.bads), strict=True))
+        name: dict(zip(SHOWN_OF_DROPPED, (f.bins.labels, f.rows, f.goods, f.bads), strict=True))
         for name in candidates
         if (f := dropped.get(name))
     }
@@ -68,20 +65,6 @@ def calibrated(card: Card, data: Training) -> Fitted:
         for feature in card.features
     )
     return Fitted(shift + factor * card.intercept, list(map(Binned, features, codes)), [])
-
-
-def dropped_table(shown: Mapping[str, Mapping[str, list[Any]]]) -> pd.DataFrame:
-    rows = []
-    for name, sums in shown.items():
-        goods, bads = np.array(sums["goods"]), np.array(sums["bads"])
-        share = (goods + bads) / ((goods + bads).sum() or 1)
-        columns = [*(sums[key] for key in _SHOWN), share, *evidence(goods, bads)]
-        rows += [(name, *row) for row in zip(*columns, strict=True)]
-    table = pd.DataFrame(rows, columns=["feature", *_SHOWN, "share", "woe", "iv"])
-    table["weight"] = table["goods"] + table["bads"]
-    table["bad_rate"] = table["bads"] / table["weight"]
-    order = ["feature", "bin", "rows", "weight", "share", "goods", "bads", "bad_rate", "woe", "iv"]
-    return table[order]
 
 
 def _as_given(binned: Binned, candidate: Candidate, data: Training) -> Binned:

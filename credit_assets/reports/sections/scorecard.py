@@ -4,7 +4,7 @@ import pandas as pd
 
 from credit_assets.methods.charts.bins import rate_bars
 from credit_assets.methods.formats import RATE, counted
-from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 
@@ -13,7 +13,7 @@ _MOST_ROWS_LEFT_OUT = 200
 
 
 def scorecard(facts: Facts) -> Blocks:
-    card: Scorecard = facts.model.scorecard
+    card: Scorer = facts.model.scorecard
     table, scale = card.table_, card.get_params()
     summary = card.summary_.sort_values("iv", ascending=False, kind="stable")
     inferred = bool((table["rows"] > table["observed_rows"]).any())
