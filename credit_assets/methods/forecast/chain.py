@@ -22,6 +22,7 @@ _TILT = 0.3 * np.array([-1, -1, 1, 0.8, 0.8, 0.4])
 _LOADING_COVARIANCE = np.outer(_TILT, _TILT) + np.diag([0.01, 0.25, 0.01, 0.25, 0.3, 0.3]) ** 2
 _MEMORY_MONTHS = 36  # mature vintages older than this have no say
 _BORROWED_LOANS = 20  # how much a state's moves at other ages count in its moves at one age
+_ONSET_MONTHS = 7
 _SLOPE_RIDGE = 6
 _SHARED_TERMS = slice(-6, -1)  # those of the design that a loading scales
 _MAX_ROUNDS = 30
@@ -47,10 +48,9 @@ class Chain:
     def __init__(self, book: Book, as_of: int, present: Flags, lifelong: bool = False) -> None:
         """`present` marks the cohorts to learn from and to forecast.
 
-        A `lifelong` chain looks years ahead. It does not count on the economy's return to its past
-        average, and takes a vintage's first months to say less of its last.
+        A `lifelong` chain looks years ahead. It expects the economy of the last twelve months to go
+        on, rather than that of the latest or of all, and young vintages to age as the latest did.
         """
-        self._memory, self._tilt = (0.99, 0.3) if lifelong else (0.95, 0.2)
         self.book, self.steps_taken = book, book.steps_taken(as_of)
         months = book.loans.months[book.vintage]
         latest = months[present].max()
@@ -61,6 +61,7 @@ class Chain:
         self.cohorts = np.flatnonzero(present & (months > oldest))
         self.vintages = np.arange(months[self.cohorts].min(), latest + 1)
         self._months = np.arange(self.vintages[0], max(as_of, latest) + book.mobs[-1] + 1)
+        self._lifelong = lifelong
         self._list_slips()
         self.knot, self.clock = _age_knots(len(book.mobs))
 
@@ -172,18 +173,32 @@ class Chain:
 
     def _effects(self, passages: int) -> dict[str, Effect]:
         vintages, months = len(self.vintages), len(self._months)
+        tilt = Effect.fading(vintages, 0.2, memory=0.9)
+        cycle = Effect.fading(months, 0.2, memory=0.95)
+        if self._lifelong:
+            reported = self.book.start + self.book.mobs[self.steps_taken - 1]
+            coming = reported[self.cohorts].max() + 1 - self._months[0]
+            tilt = Effect.random_walk(self.vintages, 0.1)
+            cycle = Effect.fading(months, 0.2, memory=0.99, restart=coming)
+        age = Effect.random_walk(self.clock, 0.3)
+        if self.book.states.top == 1:
+            # Write-offs alone go from none to their full rate within the first months. Were that
+            # leap to set how rough the whole curve is, age would take up the calendar's changes.
+            ticks = np.diff(self.clock, prepend=0)
+            ticks[2 : _ONSET_MONTHS + 1] *= 100
+            age = Effect.random_walk(ticks.cumsum(), 0.1)
         return {
             "passage": Effect.independent(passages, 2),
             "history": Effect.independent(len(self.kind), 0.5),
-            **{f"age {kind}": Effect.random_walk(self.clock, 0.3) for kind in _KINDS},
+            **{f"age {kind}": age for kind in range(self.kind.max() + 1)},
             "level": Effect.random_walk(self.vintages, 0.1),
             "trend": Effect.trend(vintages, 0.01, memory=0.9),
             "noise": Effect.independent(vintages, 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
-            "tilt": Effect.fading(vintages, self._tilt, memory=0.9),
+            "tilt": tilt,
             "mix": Effect.independent(1, 0.3),
             "economy": Effect.fading(months, 0.03, memory=0.4),
-            "cycle": Effect.fading(months, 0.2, memory=self._memory),
+            "cycle": cycle,
             "ageing": Effect.independent(len(_KINDS), 0.3),  # a trend that outlasts the ages seen
             "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
         }

@@ -39,9 +39,18 @@ class Effect:
         return cls(steps.T @ steps, scale, learned=True, centred=True)
 
     @classmethod
-    def fading(cls, size: int, scale: float, memory: float) -> Self:
-        """A stationary series in which each value keeps the share `memory` of the last."""
-        shocks = (np.eye(size) - memory * np.eye(size, k=-1)) / np.sqrt(1 - memory**2)
+    def fading(cls, size: int, scale: float, memory: float, restart: int | None = None) -> Self:
+        """A stationary series in which each value keeps the share `memory` of the last.
+
+        The value at `restart` follows the mean of the twelve before it instead, and is as far from
+        that as a walk's end is from the walk's mean.
+        """
+        shocks = np.eye(size) - memory * np.eye(size, k=-1)
+        if restart:
+            span = min(restart, 12)
+            shocks[restart, restart - span : restart] = -memory / span
+            shocks[restart] /= np.sqrt(max(span / 3, 1))
+        shocks /= np.sqrt(1 - memory**2)
         shocks[:1, :1] = 1
         return cls(shocks.T @ shocks, scale, learned=True)
 
