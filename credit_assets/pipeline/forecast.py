@@ -136,19 +136,27 @@ def _bin_rates(model: Model, label: str, basis: str) -> Floats:
     return np.where(np.isnan(rates), by_count, rates)
 
 
-def _reports_in_panel(
-    performance: Table, loan_ids: pa.Array, histories: LoanHistories
+def panel_reports(
+    performance: Table, loan_ids: pa.Array, balances: bool = False
 ) -> Iterator[Reports]:
-    rows = performance.arrow([c.ID, "mob", "dpd", "written_off"], categories=[c.ID])
-    batches = rows.to_batches()
+    """The rows of these loans."""
+    names = [c.ID, "mob", "dpd", "written_off", *["balance"] * balances]
+    batches = performance.arrow(names, categories=[c.ID]).to_batches()
     # Each id is looked up once per batch, rather than once per row.
     distinct = pa.chunked_array([batch[c.ID].dictionary for batch in batches])
     found = pc.index_in(distinct, loan_ids).fill_null(-1).to_numpy()
     for batch in batches:
-        ids, mob, dpd, written_off = batch.columns
+        ids, mob, dpd, written_off, *balance = batch.columns
         loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
-        days = pc.if_else(written_off, np.inf, dpd).to_numpy(zero_copy_only=False)
-        yield Reports(loan, mob.to_numpy(), days).where(loan >= 0)
+        figures = (pc.if_else(written_off, np.inf, dpd), *balance)
+        reports = Reports(loan, mob.to_numpy(), *(f.to_numpy(False) for f in figures))
+        yield reports.where(loan >= 0)
+
+
+def _reports_in_panel(
+    performance: Table, loan_ids: pa.Array, histories: LoanHistories
+) -> Iterator[Reports]:
+    yield from panel_reports(performance, loan_ids)
     # `vanished: bad` writes a loan off in the month after its last row.
     loan = np.flatnonzero(histories.written_off_mob > histories.last_mob)
     yield Reports(loan, histories.written_off_mob[loan].astype(int), np.full(len(loan), np.inf))

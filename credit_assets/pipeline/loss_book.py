@@ -7,12 +7,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from credit_assets.errors import InputError
+from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.inputs import Floats, as_floats
-from credit_assets.methods.loss.contracts import contracts_of
-from credit_assets.methods.loss.lives import Statements
+from credit_assets.methods.loss.contracts import contracts_of, ever_on_the_book
 from credit_assets.methods.loss.movement import MOVEMENTS, loss_change
 from credit_assets.methods.loss.run_off import Scenario
 from credit_assets.methods.loss.severity import UnknownSeverityError
@@ -20,7 +19,7 @@ from credit_assets.methods.loss.tables import LossTables, forecast_losses
 from credit_assets.methods.loss.valuation import OUTLOOK
 from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.pipeline.applications import decided_rows, joined
-from credit_assets.pipeline.forecast import CONFIDENCE
+from credit_assets.pipeline.forecast import CONFIDENCE, panel_reports
 from credit_assets.pipeline.labels import Labelling
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -64,15 +63,16 @@ def value_book(
     loans = decided_rows([approved], settings.segment_columns, settings.segment_columns)
     facts = joined(loans, outcomes)
     labelling = Labelling(facts, settings, as_of)
-    kept = (labelling.labels["booked"] & (labelling.labels["age"] >= 0)).to_numpy()
+    kept = ever_on_the_book(labelling.histories, labelling.booked)
     if not kept.any() or not (settings.labels.from_closings or facts["has_performance"].any()):
         return _no_forecast("No booked loan has been reported on.", settings)
     points = joined(loans, scores, ["points"], "approved")["points"]
     ids = pa.array(loans[c.ID][kept])
+    reports = panel_reports(performance, ids, balances=bool(settings.columns.balance))
     try:
-        tables, assumed = _forecast(
-            facts[kept].assign(points=points, age=labelling.labels["age"]),
-            None if settings.labels.from_closings else _statements(performance, ids, settings),
+        tables = _forecast(
+            facts[kept].assign(points=points, age=labelling.histories.age[kept]),
+            None if settings.labels.from_closings else reports,
             loans.loc[kept, settings.segment_columns],
             settings,
             month_number(as_of),
@@ -84,7 +84,7 @@ def value_book(
     rows = tables.expected_losses
     rows.insert(0, c.ID, ids.take(rows.index.to_numpy()).to_pandas().array)
     document = {name: getattr(tables, name).to_dict("list") for name in _TOTALS}
-    notes = {"lgd": tables.lgd, "assumptions": [*tables.assumptions, *assumed]}
+    notes = {"lgd": tables.lgd, "assumptions": tables.assumptions}
     return Staged(_typed(rows), notes, json.dumps(document, default=str))
 
 
@@ -166,21 +166,21 @@ def _no_forecast(why: str, settings: Settings) -> Staged:
 
 def _forecast(
     facts: pd.DataFrame,
-    statements: Iterator[Statements] | None,
+    reports: Iterator[Reports] | None,
     segments: pd.DataFrame,
     settings: Settings,
     as_of: int,
-) -> tuple[LossTables, list[str]]:
+) -> LossTables:
     def numbers(name: str) -> Floats:
         return as_floats(facts[name], name)
 
     sold = (facts["outcome"].isin(["sold"]) | facts["ending"].isin(["sold"])).to_numpy()
     ended, written_off = numbers("closed_mob"), facts["outcome"].isin(["bad"]).to_numpy()
-    if statements is not None:
+    if reports is not None:
         by_status = np.where(sold | facts["ending"].isin(["repaid"]), numbers("last_mob"), np.nan)
         ended = np.fmin(np.fmin(ended, by_status), numbers("written_off_mob"))
         written_off = facts["written_off_mob"].notna().to_numpy()
-    contracts, assumed = contracts_of(
+    contracts = contracts_of(
         vintage=month_numbers(facts[c.VINTAGE]),
         start=as_of - facts["age"].to_numpy(np.int64),
         risk=-numbers("points"),
@@ -190,26 +190,12 @@ def _forecast(
         sold=sold & ~written_off,
     )
     scenarios = [Scenario(name, **dict(each)) for name, each in settings.loss.scenarios.items()]
-    tables = forecast_losses(
+    return forecast_losses(
         contracts,
-        statements,
+        reports,
         segments,
         as_of,
         lgd=settings.loss.lgd,
         scenarios=scenarios,
         confidence=CONFIDENCE,
     )
-    return tables, assumed
-
-
-def _statements(performance: Table, loan_ids: pa.Array, settings: Settings) -> Iterator[Statements]:
-    names = [c.ID, "mob", "dpd", "written_off", *["balance"] * bool(settings.columns.balance)]
-    batches = performance.arrow(names, categories=[c.ID]).to_batches()
-    # Each id is looked up once per batch, rather than once per row.
-    distinct = pa.chunked_array([batch[c.ID].dictionary for batch in batches])
-    found = pc.index_in(distinct, loan_ids).fill_null(-1).to_numpy()
-    for batch in batches:
-        ids, mob, dpd, written_off, *balance = batch.columns
-        loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
-        figures = (pc.if_else(written_off, np.inf, dpd), *balance)
-        yield Statements(loan, mob.to_numpy(), *(f.to_numpy(zero_copy_only=False) for f in figures))

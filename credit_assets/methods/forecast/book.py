@@ -22,9 +22,13 @@ class Reports(NamedTuple):
     loan: Codes
     mob: Codes
     dpd: Floats
+    balance: Floats | None = None
 
     def where(self, kept: Flags) -> "Reports":
-        return self if kept.all() else Reports(self.loan[kept], self.mob[kept], self.dpd[kept])
+        if kept.all():
+            return self
+        balance = None if self.balance is None else self.balance[kept]
+        return Reports(self.loan[kept], self.mob[kept], self.dpd[kept], balance)
 
 
 class Book:
@@ -69,7 +73,7 @@ class Book:
         loans = len(self.loans.weight)
         # A spare last row takes the MOBs beyond the longest window.
         reported = np.full((longest + 2, loans), self.states.silence, dtype=np.int8)
-        for loan, mob, dpd in reports:
+        for loan, mob, dpd, _ in reports:
             places = np.minimum(mob, longest + 1, dtype=np.int64) * loans + loan
             reported.ravel()[places] = self.states.buckets(dpd)
         return reported[:-1]

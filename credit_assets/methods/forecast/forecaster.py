@@ -91,29 +91,33 @@ class VintageForecaster(BaseEstimator):
         optional = (self.score_col, self.amount_col, self.weight_col, self.booked_col)
         require_columns(loans, [self.id_col, self.vintage_col, *filter(None, optional)], "loans")
         vintage, start = frames.vintages_and_starts(loans, self.vintage_col, self.booked_col)
-        columns = self.id_col, self.mob_col, self.dpd_col, self.written_off_col
-        reports, _ = frames.reports(frames.loan_ids(loans, self.id_col), performance, *columns)
-        reported = start[reports.loan] + reports.mob
-        last = frames.month_or(as_of, reported.max())
-        reports = reports.where(reported <= last)
-        histories = frames.histories(reports, last - start)
-        has_rows = ~np.isnan(histories.first_mob)
-        booked = histories.booked(has_rows, vintage)
+        rows = frames.Performance.read(
+            performance,
+            frames.loan_ids(loans, self.id_col),
+            start,
+            as_of,
+            id_col=self.id_col,
+            mob_col=self.mob_col,
+            dpd_col=self.dpd_col,
+            written_off_col=self.written_off_col,
+        )
+        histories, booked = rows.histories, rows.booked(vintage)
 
         held = self._loans(loans[booked], vintage[booked], start[booked])
         labels = {}
         for mob in _within_the_data(mobs, histories):
             worst = np.full(len(loans), np.nan)
-            np.fmax.at(worst, reports.loan, np.where(reports.mob <= mob, reports.dpd, np.nan))
+            for part in rows.parts:
+                np.fmax.at(worst, part.loan, np.where(part.mob <= mob, part.dpd, np.nan))
             for dpd, rule in rules.items():
                 labels[f"mob{mob}_dpd{dpd}"] = mob, rule, histories.label(worst, mob, rule)[booked]
         self._portfolio = Portfolio(
             held,
             labels,
             lambda name: _bin_rates(held, labels[name][-1]),
-            [reports._replace(loan=(booked.cumsum() - 1)[reports.loan])],
+            rows.among(booked),
             histories.take(booked),
-            last,
+            rows.as_of,
         )
         self.forecast_ = self._portfolio.forecast(self.confidence)
         return self

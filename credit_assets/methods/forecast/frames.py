@@ -1,5 +1,9 @@
 """A user's frames of loans and of their performance, checked and turned into arrays."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 from scipy.special import logit
@@ -10,6 +14,69 @@ from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.inputs import Floats, as_floats, require_columns
 from credit_assets.methods.labels import Flags, LoanHistories
 from credit_assets.methods.months import month_numbers
+
+_LAST_MOB = 1200
+_PART_ROWS = 2**17  # so that the workings stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Performance:
+    """The rows that give a loan's state by the month `as_of`, and each loan's span of them."""
+
+    parts: list[Reports]
+    as_of: int
+    histories: LoanHistories
+
+    @classmethod
+    def read(
+        cls,
+        rows: pd.DataFrame,
+        ids: pd.Index,
+        start: Codes,
+        as_of: object,
+        *,
+        id_col: str,
+        mob_col: str,
+        dpd_col: str,
+        written_off_col: str | None,
+        balance_col: str | None = None,
+    ) -> Self:
+        """`ids` and `start` are the loans'. By default, `as_of` is the latest month reported."""
+        named = [id_col, mob_col, dpd_col, *filter(None, [written_off_col, balance_col])]
+        require_columns(rows, named, "performance")
+        codes, distinct = pd.factorize(rows[id_col])
+        places = np.append(ids.get_indexer(distinct), -1).astype(np.int32)
+        parts = []
+        for first in range(0, len(rows), _PART_ROWS):
+            span = slice(first, first + _PART_ROWS)
+            part, loan = rows.iloc[span], places[codes[span]]
+            mob = as_floats(part[mob_col], mob_col)
+            if not ((mob >= 0) & (mob <= _LAST_MOB) & (mob == np.floor(mob))).all():
+                raise InputError(f"'{mob_col}' must be a whole number of months in every row.")
+            dpd = np.maximum(as_floats(part[dpd_col], dpd_col), 0)
+            if written_off_col:
+                dpd[as_floats(part[written_off_col], written_off_col) > 0] = np.inf
+            balance = as_floats(part[balance_col], balance_col) if balance_col else None
+            reports = Reports(loan, mob.astype(np.int16), dpd, balance)
+            parts.append(reports.where((loan >= 0) & ~np.isnan(dpd)))
+        if not any(part.loan.size for part in parts):
+            raise InputError(f"No row of performance gives the DPD of a loan's '{id_col}'.")
+        _refuse_repeats(parts, ids)
+
+        if as_of is None:
+            last = max(int((start[part.loan] + part.mob).max(initial=0)) for part in parts)
+        else:
+            last = month(as_of)
+            parts = [part.where(start[part.loan] + part.mob <= last) for part in parts]
+        return cls(parts, last, _histories(parts, last - start))
+
+    def booked(self, vintage: Codes) -> Flags:
+        return self.histories.booked(~np.isnan(self.histories.first_mob), vintage)
+
+    def among(self, kept: Flags) -> Iterator[Reports]:
+        """With positions among the loans `kept`, which include all that have rows."""
+        places = kept.cumsum() - 1
+        return (part._replace(loan=places[part.loan]) for part in self.parts)
 
 
 def loan_ids(loans: pd.DataFrame, id_col: str) -> pd.Index:
@@ -41,38 +108,8 @@ def risk(loans: pd.DataFrame, score_col: str | None) -> Floats:
     return logit(score.clip(1e-6, 1 - 1e-6)) if is_probability else score
 
 
-def reports(
-    ids: pd.Index,
-    performance: pd.DataFrame,
-    id_col: str,
-    mob_col: str,
-    dpd_col: str,
-    written_off_col: str | None,
-) -> tuple[Reports, Flags]:
-    """The rows that give the state of one of these loans, and which of `performance` they are."""
-    columns = [id_col, mob_col, dpd_col, *filter(None, [written_off_col])]
-    require_columns(performance, columns, "performance")
-    codes, distinct = pd.factorize(performance[id_col])
-    loan = np.append(ids.get_indexer(distinct), -1)[codes]
-    mob = as_floats(performance[mob_col], mob_col)
-    if not ((mob >= 0) & (mob <= 1200) & (mob == np.floor(mob))).all():
-        raise InputError(f"'{mob_col}' must be a whole number of months in every row.")
-    dpd = np.maximum(as_floats(performance[dpd_col], dpd_col), 0)
-    if written_off_col:
-        dpd[as_floats(performance[written_off_col], written_off_col) > 0] = np.inf
-    kept = (loan >= 0) & ~np.isnan(dpd)
-    rows = Reports(loan, mob.astype(np.int64), dpd).where(kept)
-    if not rows.loan.size:
-        raise InputError(f"No row of performance gives the DPD of a loan's '{id_col}'.")
-    keys = np.sort(rows.loan * 1201 + rows.mob, kind="stable")
-    if (repeated := keys[1:][np.diff(keys) == 0]).size:
-        row, month = divmod(repeated[0], 1201)
-        raise InputError(f"performance holds MOB {month} of '{ids[row]}' twice. Keep one row.")
-    return rows, kept
-
-
-def month_or(as_of: object, latest: float) -> int:
-    return int(latest if as_of is None else months(pd.Series([as_of]), "as_of")[0])
+def month(as_of: object) -> int:
+    return int(months(pd.Series([as_of]), "as_of")[0])
 
 
 def months(dates: pd.Series, name: str) -> Codes:
@@ -84,12 +121,25 @@ def months(dates: pd.Series, name: str) -> Codes:
         raise InputError(f"'{name}' must hold dates or months, such as 2024-01: {error}") from None
 
 
-def histories(reports: Reports, age: Codes) -> LoanHistories:
-    first, last, last_dpd = np.full((3, len(age)), np.nan)
-    mob = reports.mob.astype(np.float64)
-    np.fmin.at(first, reports.loan, mob)
-    np.fmax.at(last, reports.loan, mob)
-    latest = reports.where(mob == last[reports.loan])
-    last_dpd[latest.loan] = latest.dpd
-    # A write-off is already among the DPDs, as an infinite one.
-    return LoanHistories(age, first, last, last_dpd, np.full(len(age), np.nan))
+def _refuse_repeats(parts: list[Reports], ids: pd.Index) -> None:
+    mobs = 1 + max(int(part.mob.max(initial=0)) for part in parts)
+    rows = np.zeros(mobs * len(ids), dtype=np.uint8)
+    for part in parts:
+        np.add.at(rows, part.mob * np.int64(len(ids)) + part.loan, np.uint8(1))
+    if rows.max() > 1:
+        mob, loan = divmod(rows.argmax(), len(ids))
+        raise InputError(f"performance holds MOB {mob} of '{ids[loan]}' twice. Keep one row.")
+
+
+def _histories(parts: list[Reports], age: Codes) -> LoanHistories:
+    first, last = np.full(len(age), _LAST_MOB, np.int16), np.full(len(age), -1, np.int16)
+    for part in parts:
+        np.minimum.at(first, part.loan, part.mob)
+        np.maximum.at(last, part.loan, part.mob)
+    # A write-off is among the DPDs, as an infinite one.
+    last_dpd, written_off_mob = np.full((2, len(age)), np.nan)
+    for part in parts:
+        latest = np.flatnonzero(part.mob == last[part.loan])
+        last_dpd[part.loan[latest]] = part.dpd[latest]
+    first_mob, last_mob = (np.where(last < 0, np.nan, mob) for mob in (first, last))
+    return LoanHistories(age, first_mob, last_mob, last_dpd, written_off_mob)

@@ -10,10 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.forecast import frames
-from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
-from credit_assets.methods.loss.contracts import contracts_of
-from credit_assets.methods.loss.lives import Statements
+from credit_assets.methods.loss.contracts import contracts_of, ever_on_the_book
 from credit_assets.methods.loss.run_off import Scenario
 from credit_assets.methods.loss.tables import forecast_losses
 
@@ -107,23 +105,27 @@ class LossForecaster(BaseEstimator):
         if (closed < start).any():
             raise InputError(f"A loan's '{self.closed_col}' is before the month of its booking.")
 
-        statements, written_off = None, np.zeros(len(loans), dtype=bool)
+        ids, reports = frames.loan_ids(loans, self.id_col), None
         if performance is None:
             written_off = self._written_off(loans, closed)
-            last = frames.month_or(as_of, np.fmax(start, closed).max(initial=0))
+            latest = int(np.fmax(start, closed).max(initial=0))
+            last = latest if as_of is None else frames.month(as_of)
             kept = start <= last
         else:
-            ids = frames.loan_ids(loans, self.id_col)
-            columns = self.id_col, self.mob_col, self.dpd_col, self.written_off_col
-            reports, rows = frames.reports(ids, performance, *columns)
-            reported = start[reports.loan] + reports.mob
-            last = frames.month_or(as_of, reported.max())
-            histories = frames.histories(reports.where(reported <= last), last - start)
-            kept = histories.booked(~np.isnan(histories.first_mob), vintage) & (start <= last)
-            places = np.where(kept, kept.cumsum() - 1, -1)
-            statements = [
-                self._statements(reports._replace(loan=places[reports.loan]), performance, rows)
-            ]
+            rows = frames.Performance.read(
+                performance,
+                ids,
+                start,
+                as_of,
+                id_col=self.id_col,
+                mob_col=self.mob_col,
+                dpd_col=self.dpd_col,
+                written_off_col=self.written_off_col,
+                balance_col=self.balance_col,
+            )
+            kept = ever_on_the_book(rows.histories, rows.booked(vintage))
+            reports, last, written_off = rows.among(kept), rows.as_of, np.zeros_like(kept)
+            del rows  # so that the reports are freed once they are read
         if not kept.any():
             raise InputError("No loan was booked by as_of.")
 
@@ -131,7 +133,7 @@ class LossForecaster(BaseEstimator):
             return (frames.numbers(loans, name) if name else np.full(len(loans), np.nan))[kept]
 
         weight = loans[self.weight_col] if self.weight_col else None
-        contracts, assumed = contracts_of(
+        contracts = contracts_of(
             vintage=vintage[kept],
             start=start[kept],
             risk=frames.risk(loans, self.score_col)[kept],
@@ -146,7 +148,7 @@ class LossForecaster(BaseEstimator):
         )
         tables = forecast_losses(
             contracts,
-            statements,
+            reports,
             loans.loc[kept, segments],
             last,
             lgd=self.lgd,
@@ -159,7 +161,7 @@ class LossForecaster(BaseEstimator):
         self.loss_forecast_, self.book_loss_ = tables.loss_forecast, tables.book_loss
         self.book_outlook_, self.segment_outlook_ = tables.book_outlook, tables.segment_outlook
         self.segment_loss_ = tables.segment_loss
-        self.lgd_, self.assumptions_ = tables.lgd, [*tables.assumptions, *assumed]
+        self.lgd_, self.assumptions_ = tables.lgd, tables.assumptions
         return self
 
     def predict(self) -> pd.DataFrame:
@@ -171,19 +173,10 @@ class LossForecaster(BaseEstimator):
         if not (self.closed_col and self.written_off_col):
             raise InputError("Give performance, or else both closed_col and written_off_col.")
         require_columns(loans, [self.written_off_col], "loans")
-        frames.loan_ids(loans, self.id_col)
         flags = as_floats(loans[self.written_off_col], self.written_off_col) > 0
         if undated := int((flags & np.isnan(closed)).sum()):
             raise InputError(f"{undated:,} loans are written off, but have no '{self.closed_col}'.")
         return flags
-
-    def _statements(
-        self, reports: Reports, performance: pd.DataFrame, rows: np.ndarray
-    ) -> Statements:
-        if not self.balance_col:
-            return Statements(*reports)
-        require_columns(performance, [self.balance_col], "performance")
-        return Statements(*reports, frames.numbers(performance, self.balance_col)[rows])
 
     def _scenarios(self) -> list[Scenario]:
         known = Scenario._fields[1:]

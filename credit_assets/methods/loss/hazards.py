@@ -13,10 +13,10 @@ from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit, SparseDesign
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
-from credit_assets.methods.loss.lives import Contracts, Lives
+from credit_assets.methods.loss.contracts import Contracts
+from credit_assets.methods.loss.lives import WORKOUT_MONTHS, Lives
 
 NODES = 10  # levels of risk at which the chain is run; each loan lies between two
-WORKOUT_MONTHS = 12  # how long a loan in arrears is followed past its term
 _LAST_MONTHS = 12  # before its term, in which a loan grows likelier to be repaid
 _ROUNDS = 12
 
@@ -29,13 +29,14 @@ class LifeBook(Book):
 
     def __init__(self, contracts: Contracts, lives: Lives) -> None:
         self.loans, self.states, self.columns = contracts.loans, lives.states, True
-        self._term, self._lives = contracts.term, lives
+        self._term = contracts.term
         longest = np.where(lives.is_open, np.maximum(contracts.term, lives.seen), 0).max()
         self.mobs = np.arange(max(longest + 2 * WORKOUT_MONTHS, len(lives.reported)) + 1)
         self._count(lives.reported, np.ones(len(lives.seen), dtype=bool))
         self.moves[..., self.states.silence] = 0
         self.seen = np.zeros(len(self.start), dtype=np.int64)
         self.seen[self.cohort] = lives.seen
+        self.moves = _by_month(self.moves, self.seen, lives.spacing)
 
     def banded_traits(self) -> list[tuple[Floats, list[Flags]]]:
         term = np.log(self._term)
@@ -124,6 +125,7 @@ class Hazards:
         events = sums(ended * len(keys) + cell[rows], weight[rows], trials.size).reshape(
             trials.shape
         )
+        trials, events = (_by_month(n, book.seen[cohort], lives.spacing) for n in (trials, events))
         step, at = np.nonzero((trials > 0) & (steps[:, None] > 0) & (steps[:, None] < term))
         trials, events = trials[step, at], np.minimum(events, trials)[step, at]
 
@@ -172,3 +174,19 @@ class Hazards:
         design = self._design(step.ravel(), np.full(step.size, cohort), node.ravel(), term.ravel())
         early = expit(self._base + design.times(self.repayment.mean)).reshape(step.shape)
         return np.where(step < term, early, step >= term + grace), design
+
+
+def _by_month(counts: Floats, seen: Codes, spacing: int) -> Floats:
+    """Counts by MOB and by something `seen` for so long, spread over the months between reports.
+
+    Otherwise a quarterly panel would show two months in which nothing happens, and a terrible one.
+    """
+    if spacing == 1:
+        return counts
+    seen, column = np.minimum(seen, len(counts) - 1), np.arange(len(seen))
+    last = np.minimum(np.arange(len(counts)).clip(1)[:, None] + spacing - 1, seen)
+    last *= seen >= spacing
+    so_far = counts.cumsum(axis=0)
+    spread = (so_far[last, column] - so_far[(last - spacing).clip(0), column]).clip(0) / spacing
+    spread[0] = counts[0]
+    return spread

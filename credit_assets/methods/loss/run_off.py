@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.loss.hazards import NODES, WORKOUT_MONTHS, Hazards
-from credit_assets.methods.loss.lives import DEFAULT_DPD
+from credit_assets.methods.loss.hazards import NODES, Hazards
+from credit_assets.methods.loss.lives import DEFAULT_DPD, WORKOUT_MONTHS
 
 YEAR = 12
 _FADING_MONTHS = 12

@@ -7,12 +7,14 @@ import numpy as np
 from credit_assets.errors import InputError
 from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.loss.lives import Contracts, Lives
+from credit_assets.methods.loss.contracts import Contracts
+from credit_assets.methods.loss.lives import Lives
 
 LEAST_LOSSES = 20  # with fewer, a stated LGD serves better than a measured one
 _USUAL_LAG = 5  # months from the last payment to the write-off
 _LAGS = range(13)
 _USUAL_SCATTER = 0.4
+_LIKELY_LGD = (0.01, 3)
 
 
 class UnknownSeverityError(InputError):
@@ -61,11 +63,20 @@ def measure_severity(
     owed = contracts.owed(lives.ended[rows].astype(np.int64) - missed, rows)
     owed = np.where(np.isnan(lives.balance[rows]), owed, lives.balance[rows])
     loss, weight = contracts.loss[rows], contracts.loans.weight[rows]
-    known = ~np.isnan(loss) & (owed * weight > 0)
+    if np.nansum(loss) < 0:
+        raise InputError("The losses add up to less than zero. Give money lost as a positive sum.")
+    if not np.nansum(loss):  # a column of zeros has not been filled in
+        loss = np.full(len(rows), np.nan)
+    known = ~np.isnan(loss) & (owed * weight > 0) & ~lives.unseen_end[rows]
     recorded, exposure = (weight * loss)[known], (weight * owed)[known]
 
     if recorded.sum() > 0 and (stated is None or known.sum() >= LEAST_LOSSES):
         lgd, count = recorded.sum() / exposure.sum(), int(known.sum())
+        if count >= LEAST_LOSSES and not _LIKELY_LGD[0] < lgd < _LIKELY_LGD[1]:
+            raise InputError(
+                f"The recorded losses are {lgd:,.2%} of what those loans owed. Give each loss as "
+                "money, in the amount's unit, or else state the loss given default in their place."
+            )
         squares = ((recorded / lgd - exposure) ** 2).sum() / (exposure**2).sum()
         scatter = np.sqrt((count * squares + 3 * _USUAL_SCATTER**2) / (count + 2))
         doubt = scatter * np.sqrt((exposure**2).sum()) / exposure.sum()

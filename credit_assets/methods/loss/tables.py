@@ -7,17 +7,15 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.errors import InputError
+from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.forecast.loans import Codes, sums
 from credit_assets.methods.forecast.projection import interval
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.loss import severity as severities
-from credit_assets.methods.loss.lives import (
-    Contracts,
-    Lives,
-    Statements,
-    lives_from_closings,
-    lives_from_panel,
-)
+from credit_assets.methods.loss.assumptions import assumptions
+from credit_assets.methods.loss.contracts import Contracts
+from credit_assets.methods.loss.lives import lives_from_closings
+from credit_assets.methods.loss.panel import lives_from_panel
 from credit_assets.methods.loss.run_off import YEAR, Scenario
 from credit_assets.methods.loss.valuation import OUTLOOK, Valuation
 from credit_assets.methods.months import first_days
@@ -56,7 +54,7 @@ def with_base(scenarios: Sequence[Scenario]) -> list[Scenario]:
 
 def forecast_losses(
     contracts: Contracts,
-    statements: Iterable[Statements] | None,
+    reports: Iterable[Reports] | None,
     segments: pd.DataFrame,
     as_of: int,
     *,
@@ -66,11 +64,11 @@ def forecast_losses(
 ) -> LossTables:
     """`segments` has a row for each loan, and a column for each way of dividing the book."""
     scenarios = with_base(scenarios)
-    if statements is None:
+    if reports is None:
         lag = severities.lag_from_losses(contracts)
         lives = lives_from_closings(contracts, as_of, lag)
     else:
-        lives = lives_from_panel(contracts, statements, as_of)
+        lives = lives_from_panel(contracts, reports, as_of)
         lag = severities.lag_from_arrears(lives)
     severity = severities.measure_severity(contracts, lives, lag, lgd)
 
@@ -101,7 +99,7 @@ def forecast_losses(
         _stacked(losses, forecast),
         _stacked(outlooks, outlook),
         severity.lgd,
-        _assumptions(contracts, lives, severity, lgd, as_of),
+        assumptions(contracts, lives, severity, lgd, as_of),
     )
 
 
@@ -143,7 +141,7 @@ class _Totals:
     def __init__(self, valuation: Valuation, confidence: float, as_of: int) -> None:
         self.valuation, self.confidence, self.as_of = valuation, confidence, as_of
         self.names = [*(scenario.name for scenario in valuation.scenarios), WEIGHTED]
-        self.weights = np.array([scenario.weight for scenario in valuation.scenarios])
+        self.weights = valuation.weights
 
     def losses(self, keys: pd.DataFrame, codes: Codes) -> pd.DataFrame:
         loans, count = self.valuation, len(keys)
@@ -195,47 +193,3 @@ class _Totals:
             pd.DataFrame({"scenario": self.names}), how="cross"
         )
         return table.join(pd.DataFrame(money.reshape(-1, len(OUTLOOK)), columns=OUTLOOK))
-
-
-def _assumptions(
-    contracts: Contracts,
-    lives: Lives,
-    severity: severities.Severity,
-    stated: float | None,
-    as_of: int,
-) -> list[str]:
-    said = [f"The loss given default is {severity.lgd:.1%}, as stated."]
-    if count := severity.measured_on:
-        aside = "" if stated is None else f" The stated {stated:.1%} is not used."
-        said = [
-            f"The loss given default is {severity.lgd:.1%}, measured on {count:,} losses.{aside}"
-        ]
-    if severity.estimated:
-        said.append(
-            f"{severity.estimated:,} write-offs have no recorded loss, and count at that share of "
-            "what they owed."
-        )
-    if not (is_open := lives.is_open).any():
-        return said
-    if scheduled := int(np.isnan(lives.balance[is_open]).sum()):
-        said.append(f"{scheduled:,} open loans have no balance, and owe what their schedule says.")
-    if not contracts.rate.any():
-        said.append("With no interest rate, loans repay in equal parts, and nothing is discounted.")
-    elif contracts.rate.max() < 1 / 1200:
-        said.append("Every interest rate is under 1% a year. A rate of 12% must be written as 12.")
-    if not lives.has_arrears:
-        said.append(
-            "Without days past due, the arrears tests could not run: no loan is in stage 3, and "
-            "stage 2 rests on the rise in PD alone."
-        )
-    if (reached := lives.seen.max()) < (longest := contracts.term[is_open].max()):
-        said.append(
-            f"No loan has been seen past month {reached}. The months from there to {longest} are "
-            "extrapolated, and widen the intervals."
-        )
-    if stale := int((is_open & (contracts.loans.start + lives.seen < as_of)).sum()):
-        said.append(
-            f"The performance files stop early for {stale:,} loans. They are forecast from their "
-            "last row, so some of their remaining loss may have been written off already."
-        )
-    return said

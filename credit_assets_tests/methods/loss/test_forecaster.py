@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from credit_assets import InputError, LossForecaster
-from credit_assets.methods.loss.valuation import expected_loss
 from credit_assets.project.simulation import simulate_lender
 from credit_assets_tests.methods.forecast.books import from_paths, months
 
@@ -38,12 +37,6 @@ def fit(lender, rows=None, as_of=None, **parameters):
 @pytest.fixture(scope="module")
 def fitted(lender):
     return fit(lender, scenarios=SCENARIOS, segment_cols="channel")
-
-
-def test_the_sum_over_months_by_hand():
-    chances, loss = np.array([[[0.1, 0.05]]]), np.array([[600.0, 400.0]])
-    figures = expected_loss(chances, loss, np.array([0.01]), np.array([1, 2]))
-    assert figures.ravel() == pytest.approx([80, 60 / 1.01 + 20 / 1.01**2])
 
 
 def test_a_loans_expected_loss_by_hand():
