@@ -37,7 +37,7 @@ SECTIONS: dict[str, Callable[[Facts], Blocks]] = {
     "Against the old score": rivals.old_score,
     "Cut-offs, and sensitivity to the rejects": sensitivity.sensitivity,
     "Seed scan": experiments.seed_scan,
-    "Other methods": experiments.method_comparison,
+    "Other methods, and a yardstick": experiments.method_comparison,
     "Fairness": development.fairness,
     "Limits": development.limits,
     "Monitoring": development.monitoring,

@@ -2,13 +2,15 @@
 
 import io
 import re
+from copy import deepcopy
 from datetime import datetime
+from itertools import chain
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
+from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX, WD_TAB_ALIGNMENT
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
@@ -105,42 +107,51 @@ def _blank(report: Report, dated: datetime) -> Any:
 
 
 def _contents(document: Any, titles: list[str]) -> None:
-    """A real table of contents. Word adds the page numbers when it is told to update it."""
+    """A real table of contents. The page numbers are fields, which the reader's program fills."""
+    tabs = document.styles["toc 1"].paragraph_format.tab_stops
+    tabs.add_tab_stop(Cm(_TEXT_CM), WD_TAB_ALIGNMENT.RIGHT)
     for number, title in enumerate(titles):
-        line = document.add_paragraph(style="toc 1")
+        line = _paragraph(document, "toc 1")
         if number == 0:
             _child(line.add_run()._r, "fldChar", fldCharType="begin")
             _child(line.add_run()._r, "instrText").text = r'TOC \o "1-1" \h'
             _child(line.add_run()._r, "fldChar", fldCharType="separate")
-        _child(line._p, "hyperlink", anchor=f"_Toc{number}").append(line.add_run(title)._r)
+        _child(line._p, "hyperlink", anchor=f"_Toc{number}").append(line.add_run(f"{title}\t")._r)
+        _child(line._p, "fldSimple", instr=f"PAGEREF _Toc{number}").append(line.add_run(" ")._r)
     _child(line.add_run()._r, "fldChar", fldCharType="end")
 
 
 def _add(document: Any, block: Block) -> None:
     match block:
         case Gap():
-            gap = document.add_paragraph(style="To write").add_run(f"[To write: {block}]")
+            gap = _paragraph(document, "To write").add_run(f"[To write: {block}]")
             gap.font.highlight_color = WD_COLOR_INDEX.YELLOW
         case str():
             _prose(document.add_paragraph(), block).paragraph_format.space_before = Pt(6)
         case Heading():
-            document.add_heading(one_line(block.text), 2)
+            _paragraph(document, "Heading 2", block.text)
         case Notice():
-            document.add_paragraph(one_line(block.title), "Caption")
+            _paragraph(document, "Caption", block.title)
             for sentence in block.sentences:
-                _prose(document.add_paragraph(style="List Bullet"), sentence)
+                _prose(_paragraph(document, "List Bullet"), sentence)
         case Figures():
             for figure in block.figures:
                 said = f"{figure.name}: {figure.value} ({figure.detail})"
-                _prose(document.add_paragraph(style="List Bullet"), said)
+                _prose(_paragraph(document, "List Bullet"), said)
         case Listing():
-            document.add_paragraph(one_line(block.title), "Caption")
+            _paragraph(document, "Caption", block.title)
             for line in block.text.splitlines():
-                document.add_paragraph(one_line(line), "Listing")
+                _paragraph(document, "Listing", line)
         case Charts():
             _charts(document, block)
         case ReportTable():
             _table(document, block)
+
+
+def _paragraph(within: Any, style: str, text: str = "") -> Any:
+    paragraph = within.add_paragraph(one_line(text))
+    paragraph._p.style = style.replace(" ", "")  # its id: a look-up by name reads every style
+    return paragraph
 
 
 def _prose(paragraph: Any, sentence: str) -> Any:
@@ -168,40 +179,45 @@ def _charts(document: Any, block: Charts) -> None:
 def _chart(within: Any, title: Any, chart: Chart, width: float) -> None:
     title.text, title.style = one_line(chart.title), "Caption"
     if chart.note:
-        _prose(within.add_paragraph(style="Note"), chart.note)
+        _prose(_paragraph(within, "Note"), chart.note)
     picture = within.add_paragraph().add_run().add_picture(io.BytesIO(chart.png()), Cm(width))
     picture._inline.docPr.set("descr", one_line(f"{chart.title}. {chart.note}"))
 
 
 def _table(document: Any, block: ReportTable) -> None:
-    document.add_paragraph(one_line(block.title), "Caption")
+    _paragraph(document, "Caption", block.title)
     if block.note:
-        _prose(document.add_paragraph(style="Note"), block.note)
+        _prose(_paragraph(document, "Note"), block.note)
     names, count = list(block.rows), len(block.rows)
     columns = [[one_line(block.heading(name)), *block.texts(name, count)] for name in names]
     widths, crowded = _widths(columns)
-    style = document.styles["Small cell" if crowded else "Cell"].style_id
-    table = _grid(document, count + 1, widths, "Table Grid")
+    table = _grid(document, 1, widths, "Table Grid")
     borders = _child(table._tbl.tblPr, "tblBorders")
     table._tbl.tblPr.find(qn("w:tblLayout")).addprevious(borders)
     for side in ("top", "left", "bottom", "right", "insideH", "insideV"):
         drawn = side in ("top", "bottom", "insideH")
         _child(borders, side, val="single" if drawn else "nil", sz=4, color="C9D1DC")
-    numeric = list(map(block.is_numeric, names))
-    for place, (row, texts) in enumerate(zip(table.rows, zip(*columns, strict=True), strict=True)):
-        _child(row._tr.get_or_add_trPr(), "cantSplit")
-        if place == 0:
-            _child(row._tr.trPr, "tblHeader")
-        for cell, text, width, is_number in zip(row.cells, texts, widths, numeric, strict=True):
-            cell.width, paragraph = width, cell.paragraphs[0]
-            paragraph._p.style = style
-            paragraph.add_run(text).bold = place == 0 or None
-            paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if is_number else None
-            if place < (count if count <= _SHORT_TABLE else 2):
-                paragraph.paragraph_format.keep_with_next = True
-            if place == 0:
-                _child(cell._tc.get_or_add_tcPr(), "shd", val="clear", fill=_PALE)
-    document.add_paragraph(style="Cell")  # or Word joins it to a table that follows
+
+    # One row is formatted and the others are copies, which is many times faster.
+    (first,) = table.rows
+    _child(first._tr.get_or_add_trPr(), "cantSplit")
+    for cell, width, name in zip(first.cells, widths, names, strict=True):
+        cell.width, paragraph = width, cell.paragraphs[0]
+        paragraph._p.style = "Smallcell" if crowded else "Cell"
+        paragraph.add_run(" ")
+        paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if block.is_numeric(name) else None
+    table._tbl.extend([deepcopy(first._tr) for _ in range(count)])
+    texts = chain.from_iterable(zip(*columns, strict=True))
+    for holder, text in zip(table._tbl.iter(qn("w:t")), texts, strict=True):
+        holder.text = text
+
+    _child(first._tr.trPr, "tblHeader")
+    for cell in first.cells:
+        cell.paragraphs[0].runs[0].bold = True
+        _child(cell._tc.get_or_add_tcPr(), "shd", val="clear", fill=_PALE)
+    for row in table.rows[: count if count <= _SHORT_TABLE else 2]:
+        row.cells[0].paragraphs[0].paragraph_format.keep_with_next = True
+    _paragraph(document, "Cell")  # or Word joins it to a table that follows
 
 
 def _grid(document: Any, rows: int, widths: list[Cm], style: str | None = None) -> Any:
@@ -230,7 +246,9 @@ def _widths(columns: list[list[str]]) -> tuple[list[Cm], bool]:
     room = max(_LETTERS * (1.13 if crowded else 1) - sum(least), 0)
     spare = min(room / max(sum(wanted) - sum(least), 1), 1)
     shares = [low + spare * (high - low) for low, high in zip(least, wanted, strict=True)]
-    return [Cm(_TEXT_CM * share / sum(shares)) for share in shares], crowded
+    # A few narrow columns, spread over the whole page, are hard to read across.
+    across = _TEXT_CM * min(max(1.4 * sum(shares) / _LETTERS, 0.5), 1)
+    return [Cm(across * share / sum(shares)) for share in shares], crowded
 
 
 def _child(parent: Any, tag: str, **attributes: object) -> Any:

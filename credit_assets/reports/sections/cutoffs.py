@@ -43,6 +43,8 @@ def grades(facts: Facts) -> Blocks:
             f"The test is on the matured loans of {notes['tested']}, which the model was not "
             "fitted on. A small Jeffreys p says that their `pd` was too low."
         )
+    if facts.settings.columns.weight:
+        tested += " Rates use the sampling weights, so they are not bads over loans."
     yield f"Shares and mean `pd` are those of the applicants of {notes['vintages']}. {tested}"
     yield ReportTable(
         "Grades",

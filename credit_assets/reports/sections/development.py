@@ -1,5 +1,7 @@
 """The parts of a model's document that the report lacks. `facts.tables` is its stored evidence."""
 
+from datetime import datetime
+
 import pandas as pd
 
 from credit_assets.methods.formats import counted, listed
@@ -9,7 +11,15 @@ from credit_assets.project.folder import SETTINGS_FILE
 from credit_assets.project.months import month_spans, parse_month
 from credit_assets.reports.document import Blocks, Listing, Notice, ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.sections import coverage, inference, portfolio, provenance, rivals, rows
+from credit_assets.reports.sections import (
+    coverage,
+    inference,
+    portfolio,
+    provenance,
+    rivals,
+    rows,
+    validation,
+)
 from credit_assets.reports.sections import fairness as groups
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, label_meaning
 from credit_assets.reports.word import Gap
@@ -33,12 +43,16 @@ def purpose(facts: Facts) -> Blocks:
         f"{row.auc_upper:.3f}) on {counted(row.rows, 'observed loan')}, {row.bad_rate:.1%} bad."
         for row in measured.itertuples()
     ]
+    results += [said for said in rivals.old_score(facts) if isinstance(said, str)]
     if results:
         yield Notice("How well it ranks", results)
+    if predictions := validation.calibration_findings(facts.evaluation):
+        yield Notice("How well it predicts", predictions)
     if moved := facts.provenance.get("recalibration"):
         yield (
             f"It is model {moved['of']} with every score moved by {moved['points']:+} points, to "
-            f"fit the outcomes of {_months(moved['vintages'])}. The evidence here is that model's."
+            f"fit the outcomes of {_months(moved['vintages'])}. The evidence here is that model's, "
+            "and the new level has not been tested on later loans."
         )
     if warnings := _warnings(facts):
         yield Notice("Found at training", warnings, "warning")
@@ -92,20 +106,24 @@ def bad_definition(facts: Facts) -> Blocks:
         yield from portfolio.arrears(facts)
         if facts.frame("roll_rates").empty:
             yield "The data holds no monthly arrears, so there are no roll rates."
-    yield Gap("why this threshold and this window suit the product")
+    yield Gap("why this definition suits the product")
 
 
 def samples(facts: Facts) -> Blocks:
     split = facts.settings.split
     unit = "customer" if facts.settings.columns.customer else "application"
+    notes, which = facts.training_notes["sample_assignment"], "mature vintages"
+    if notes["oot_vintages"]:
+        which = "earlier mature vintages"
+        yield f"`oot` holds the latest mature vintages, {_months(notes['oot_vintages'])}."
     yield (
-        f"Each {unit} of the earlier mature vintages was drawn into `ins` with a chance of "
+        f"Each {unit} of the {which} was drawn into `ins` with a chance of "
         f"{split.ins_share:.0%}, under seed {split.seed}, and otherwise into `oos`. The draw reads "
         "no outcome, and the scorecard is fitted on `ins` alone."
     )
     if facts.settings.columns.weight:
         yield f"All rates use the sampling weights in `{facts.settings.columns.weight}`."
-    yield rows.samples_table(facts.training_notes["sample_assignment"])
+    yield rows.samples_table(notes)
 
 
 def reject_inference(facts: Facts) -> Blocks:
@@ -121,9 +139,14 @@ def reject_inference(facts: Facts) -> Blocks:
 
 def fairness(facts: Facts) -> Blocks:
     if "fairness" in facts.tables:
+        if moved := facts.provenance.get("recalibration"):
+            yield (
+                f"These figures are from before the recalibration. They hold for this model at a "
+                f"cut-off of {facts.notes('fairness')['cutoff'] + moved['points']:g} points."
+            )
         yield from groups.fairness(facts)
     else:
-        yield "Fairness was not measured for this model: no `fairness.groups` were given."
+        yield "Fairness was not measured when this model was trained: that takes `fairness.groups`."
     yield Gap("which rules on discrimination apply, and your judgement of this model under them")
 
 
@@ -137,7 +160,7 @@ def limits(facts: Facts) -> Blocks:
     ]
     for name, command in (("seed_summary", "scan"), ("inference_comparison", "compare")):
         if name not in facts.tables:
-            found.append(f"`credit-assets {command}` was not run on the data that it came from.")
+            found.append(f"Its folder holds no results of `credit-assets {command}`.")
     yield Notice("What the training found, skipped or assumed", list(dict.fromkeys(found)))
     yield Gap("limits that the data can't show, such as changes of policy, and how each is met")
 
@@ -154,6 +177,7 @@ def monitoring(facts: Facts) -> Blocks:
 
 def sign_off(facts: Facts) -> Blocks:
     log = pd.DataFrame(facts.registry.promotions(), columns=["at", "model_id", "by", "reason"])
+    log["at"] = log["at"].map(lambda at: f"{datetime.fromisoformat(at):%Y-%m-%d %H:%M} UTC")
     own = log["model_id"] == facts.model.id
     if own.any():
         note = "Each time that it was put in force, or another model took its place."
