@@ -3,6 +3,7 @@
 import json
 import shutil
 import tarfile
+from datetime import date
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,12 @@ import pytest
 from scipy.special import expit
 
 from credit_assets.models.protected import protected_features
+from credit_assets.models.registry import Registry
+from credit_assets.pipeline import fairness
+from credit_assets.pipeline.scored_book import ScoredBook
+from credit_assets.project.folder import Project
 from credit_assets.project.formula import Formula, Input
+from credit_assets.warehouse.store import Warehouse
 from credit_assets_tests.lenders import (
     SETTINGS,
     cli,
@@ -29,7 +35,7 @@ pytestmark = pytest.mark.slow
 OPTIONS = {
     "name": "Loans <&> Co",
     "vintages": {"first": "2024-01", "last": "2024-12"},
-    "columns": SETTINGS["columns"] | {"random_approval": "at_random"},
+    "columns": SETTINGS["columns"] | {"random_approval": "at_random", "knock_out": "barred"},
     "features": {"bureau": "number", "district": "category", "age": "number"},
     "strategy": {"cutoff": 540, "grades": {"A": 560, "B": 530}},
     "fairness": {"groups": ["sex"]},
@@ -53,6 +59,7 @@ def applicants(rows=9000):
             "day": [f"2024-{m:02}-15" for m in month],
             "decision": np.where(approved, "approved", "rejected"),
             "at_random": at_random * 1,
+            "barred": (~approved & (np.arange(rows) % 10 == 0)) * 1,
             "sampling_weight": 1,
             "amount": 1000,
             "bureau": bureau,
@@ -63,6 +70,10 @@ def applicants(rows=9000):
             "truth": bad,
         }
     )
+
+
+def passes(rows, cutoff):
+    return (rows["points"] >= cutoff) & (rows["barred"] == 0)
 
 
 def document_path(folder):
@@ -91,7 +102,7 @@ def scored(project):
 
 def test_the_range_holds_recent_applicants_true_rate(project, scored):
     cutoffs, recent = table(project, "cutoffs"), scored[scored["day"] > "2024-07"]
-    taken = [recent["points"] >= cutoff for cutoff in cutoffs["cutoff"]]
+    taken = [passes(recent, cutoff) for cutoff in cutoffs["cutoff"]]
     truth = np.array([recent.loc[rows, "truth"].mean() for rows in taken])
     assert cutoffs["approval_rate"].tolist() == pytest.approx([rows.mean() for rows in taken])
     assert ((cutoffs["bad_rate_low"] <= truth) & (truth <= cutoffs["bad_rate_high"])).all()
@@ -125,7 +136,7 @@ def test_a_feature_derived_from_a_trait_or_listed_as_a_group_is_named():
 def test_fairness_pools_the_lone_applicant_and_finds_the_proxy(project, scored):
     groups = table(project, "fairness").set_index("group")
     (shown,) = set(groups.index) - {"Small groups, pooled"}
-    passing = (scored.loc[scored["sex"] == shown, "points"] >= 540).mean()
+    passing = passes(scored[scored["sex"] == shown], 540).mean()
     assert groups.loc[shown, "approval_rate"] == pytest.approx(passing)
     page = (project / "reports" / "report.html").read_text(encoding="utf-8")
     assert "<code>district</code> stands in for" in page and "one of a kind" not in page
@@ -149,6 +160,34 @@ def test_the_document_is_the_same_later_and_spares_an_edited_copy(project, tmp_p
     assert cli("document", folder, path.stem[6:12]) == 0
     assert path.read_bytes() == b"a person's work"
     assert path.with_stem(f"{path.stem}-2").read_bytes() == first
+
+
+def test_a_recalibration_agrees_with_the_table_and_outlives_its_origin(project, tmp_path, capsys):
+    folder, origin = shutil.copytree(project, tmp_path / "moved"), model_id(project)
+    (passing,) = table(folder, "cutoffs").query("cutoff == 540")["approval_rate"]
+    assert cli("recalibrate", folder, "--name", "moved") == 0
+    assert f"540 passes {passing:.1%} of" in " ".join(capsys.readouterr().out.split())
+    assert cli("promote", folder, "moved") == cli("document", folder) == 0
+    first = document_path(folder).read_bytes()
+    shutil.rmtree(folder / "models" / origin)
+    document_path(folder).unlink()
+    assert cli("document", folder) == 0 and document_path(folder).read_bytes() == first
+    assert "from before the recalibration" in text_of(document_path(folder))
+    assert cli("recalibrate", folder) == 2 and "folder is gone" in capsys.readouterr().err
+
+
+def test_a_large_lenders_fairness_is_of_its_latest_vintages(project, scored, monkeypatch):
+    monkeypatch.setattr(fairness, "ENOUGH_APPLICATIONS", 1000)
+    warehouse = Warehouse(loaded := Project.load(project))
+    names = ("approved_applications", "rejected_applications", "loan_outcomes")
+    context = (Registry(loaded).in_force(), Registry(loaded), loaded.settings, date(2024, 12, 1))
+    found = fairness.measure_fairness(ScoredBook(*(warehouse[n] for n in names), None, *context))
+    latest = scored[scored["day"] > "2024-11"].groupby("sex")
+    passing = latest.apply(lambda rows: passes(rows, 540).mean())
+    assert found.notes["vintages"] == found.notes["tested"] == "2024-11 to 2024-12"
+    assert found.rows["approval_rate"].tolist() == pytest.approx(passing.tolist())
+    assert found.rows["applications"].tolist() == latest.size().tolist()
+    assert found.rows["loans"].tolist() == latest["status"].agg(lambda s: (s != "").sum()).tolist()
 
 
 def test_a_released_models_document_says_what_was_not_kept(tmp_path):

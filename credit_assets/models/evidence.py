@@ -11,6 +11,13 @@ def evidence_folder(registry: Registry, model_id: str) -> Path:
 
 
 def stored_evidence(registry: Registry, model_id: str) -> dict[str, Table]:
-    """A recalibrated model has the evidence of the one that it was made from."""
-    folder = evidence_folder(registry, registry.origin(model_id))
+    folder = evidence_folder(registry, model_id)
     return {path.parent.name: Table(path.parent) for path in sorted(folder.glob("*/all.parquet"))}
+
+
+def pass_on_evidence(registry: Registry, origin: str, heir: str) -> None:
+    """A recalibrated model gets a copy, since a retired model's folder may be deleted."""
+    own = stored_evidence(registry, heir)
+    for name, table in stored_evidence(registry, origin).items():
+        if name not in own:
+            Table(evidence_folder(registry, heir) / name).write(table.path())

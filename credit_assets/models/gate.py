@@ -1,5 +1,6 @@
 """Whether a new model may take the place of the one in force, judged on loans new to both."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,13 +33,13 @@ def held_out(
     trained = registry.provenance(model_id)["settings"]
     is_fitted = in_vintages(rows, registry.fitted_vintages(model_id))
     if _split_key(trained) == _split_key(settings.sections("columns", "features")):
-        draws = seeded_uniform(hash_keys(rows[c.SPLIT_KEY]), trained["split"]["seed"])
-        is_fitted &= draws < trained["split"]["ins_share"]
+        hashes, split = hash_keys(rows[c.SPLIT_KEY][is_fitted]), trained["split"]
+        is_fitted[is_fitted] = seeded_uniform(hashes, split["seed"]) < split["ins_share"]
     return ~is_fitted
 
 
-def in_vintages(rows: pd.DataFrame, months: list[str]) -> NDArray[np.bool_]:
-    return np.isin(rows[c.VINTAGE].to_numpy("M8[D]"), np.array(months, "M8[M]").astype("M8[D]"))
+def in_vintages(rows: pd.DataFrame, months: Sequence[str]) -> NDArray[np.bool_]:
+    return rows[c.VINTAGE].isin(pd.DatetimeIndex(months)).to_numpy(copy=True)
 
 
 def _split_key(sections: dict[str, Any]) -> list[object]:

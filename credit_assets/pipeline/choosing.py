@@ -15,8 +15,9 @@ from credit_assets.methods.strategy import (
     random_approval_plan,
 )
 from credit_assets.methods.strategy.outlook import pooled_forecast
+from credit_assets.models.gate import in_vintages
 from credit_assets.pipeline.forecast import CONFIDENCE
-from credit_assets.pipeline.scored_book import ScoredBook, latest, span
+from credit_assets.pipeline.scored_book import ScoredBook, span
 from credit_assets.project import columns as c
 from credit_assets.warehouse.table import Staged
 
@@ -32,31 +33,28 @@ _CUTOFF_COLUMNS = [
 
 def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) -> Staged:
     """`lgd` is that of the loss forecast, so that one report holds one."""
-    rows, recent, settings = book.rows, book.recent, book.settings
-    messages = []
-    loans = book.loans(rows["held_out"] | rows["random_approval"])
-    if not loans["held_out"].any():
-        loans = book.loans(rows["counted"])
-        messages.append("No loan was held out, so these figures flatter the model.")
+    settings, messages = book.settings, []
+    priced = all(getattr(settings.columns, role) for role in _OFFER.values())
+    booked = book.booked(book.vintages if priced else book.mature)
+    loans = book.loans(booked)
     if loans.empty:
         empty = pd.DataFrame(columns=_CUTOFF_COLUMNS, dtype=float)
         return Staged(_described(empty, book, pd.NaT, {}), {"messages": ["No loan has matured."]})
+    if loans["held_out"].any():
+        loans = loans[loans["held_out"] | loans["random_approval"]]
+    else:
+        messages.append("No loan was held out, so these figures flatter the model.")
+    recent = book.applicants(book.recent, _OFFER if priced else {})
 
-    forecast = forecast[forecast[c.VINTAGE].isin(recent[c.VINTAGE].unique())].dropna(
-        subset="forecast"
-    )
+    forecast = forecast[in_vintages(forecast, book.recent) & forecast["forecast"].notna()]
     forecast = forecast[(forecast["label"] == book.target) & (forecast["basis"] == "count")]
     level = pooled_forecast(forecast, CONFIDENCE) if forecast["loans"].any() else None
-    priced = all(getattr(settings.columns, role) for role in _OFFER.values())
-    if priced:
-        recent = recent.join(book.columns(list(_OFFER))[list(_OFFER)].rename(columns=_OFFER))
-    fitted = book.in_vintages(book.registry.fitted_vintages(book.model.id))
     outlook = CutoffOutlook(
         loans,
         recent,
         forecast=level,
         reject_bad_rate=_inferred_rate(book),
-        past_rejects=rows[fitted & rows["rejected"] & rows["counted"]],
+        past_rejects=book.rejects(book.registry.fitted_vintages(book.model.id)),
     )
 
     notes: dict[str, Any] = {"vintages": span(recent), "applications": len(recent)}
@@ -65,7 +63,7 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
     profits, marks = None, {}
     if priced:
         try:
-            profits, notes["profit"] = _profits(book, outlook, lgd)
+            profits, notes["profit"] = _profits(book, booked, outlook, lgd)
         except InputError as error:
             messages.append(str(error))
         else:
@@ -77,11 +75,11 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
         marks["today's approval rate"] = outlook.matching_cutoff
     if has_rejects or cutoff is not None:
         at = outlook.matching_cutoff if cutoff is None else cutoff
-        groups = _records(outlook.swap_set(at, profits))
+        groups = records(outlook.swap_set(at, profits))
         notes["swap"] = {"cutoff": at, "own": cutoff is not None, "groups": groups}
     if (recent["rejected"] & ~recent["knock_out"]).any() and outlook.band:
         plan = random_approval_plan(outlook, profits)
-        notes["plan"] = vars(plan) | {"table": _records(plan.table)}
+        notes["plan"] = vars(plan) | {"table": records(plan.table)}
 
     marked = {name: points for name, points in marks.items() if points is not None}
     table = outlook.table([*outlook.spaced(_STEPS), *marked.values()], profits)
@@ -96,14 +94,14 @@ def tested_grades(book: ScoredBook) -> Staged:
     if not grades:
         nobody = pd.DataFrame(columns=["points", "pd", "bad"], dtype=float)
         return Staged(grade_table({"A": 0}, nobody, nobody).iloc[:0])
-    rows, registry, model = book.rows, book.registry, book.model
-    seen = [*registry.fitted_vintages(model.id), *registry.recalibrated_vintages(model.id)]
-    loans = book.loans(rows[c.VINTAGE] > pd.Timestamp(max(seen)))
-    if loans.empty and not registry.recalibrated_vintages(model.id):
-        loans = book.loans(rows["held_out"])
-    # `pd` is the chance of the model's own label, so no other can test it.
-    loans = latest(loans if model.target == book.target else loans.iloc[:0], _TESTED_VINTAGES)
-    table = grade_table(grades, book.recent, loans)
+    registry, model, recent = book.registry, book.model, book.applicants(book.recent)
+    moved = registry.recalibrated_vintages(model.id)
+    last_seen = max(*registry.fitted_vintages(model.id), *moved, "")
+    months = [month for month in book.mature if month > last_seen] or ([] if moved else book.mature)
+    if model.target != book.target:  # `pd` is the chance of the model's own label, and no other's
+        months = []
+    loans = book.loans(book.booked(book.latest(months, _TESTED_VINTAGES))).query("held_out")
+    table = grade_table(grades, recent, loans)
     tested = span(loans) if len(loans) else None
     failing = (table["p_value"] < GRADE_LUCK / len(table)) & (
         table["observed_rate"] > table["loans_pd"] * (1 + GRADE_EXCESS)
@@ -117,7 +115,7 @@ def tested_grades(book: ScoredBook) -> Staged:
         }
         for row in table[failing].itertuples()
     ]
-    return Staged(table, {"vintages": span(book.recent), "tested": tested, "alerts": alerts})
+    return Staged(table, {"vintages": span(recent), "tested": tested, "alerts": alerts})
 
 
 def _inferred_rate(book: ScoredBook) -> float | None:
@@ -127,10 +125,9 @@ def _inferred_rate(book: ScoredBook) -> float | None:
 
 
 def _profits(
-    book: ScoredBook, outlook: CutoffOutlook, lgd: float | None
+    book: ScoredBook, booked: pd.DataFrame, outlook: CutoffOutlook, lgd: float | None
 ) -> tuple[Floats, dict[str, Any]]:
-    outcomes, labels, settings = book.outcomes, book.labels, book.settings
-    rows = book.rows.iloc[: len(outcomes)]
+    outcomes, labels, settings = book.labelling.outcomes, book.labelling.labels, book.settings
     loans = outcomes.reindex(columns=["amount", "term", "rate", "loss", "weight"])
     age, lag = labels["age"], _LAG_WITHOUT_ARREARS
     if settings.labels.from_outcome and settings.columns.closed:
@@ -150,8 +147,8 @@ def _profits(
             "`labels.written_off` for performance files."
         )
     loans = loans.assign(age=age, ended=ended, written_off=written_off, repaid=repaid)
-    used = labels["booked"] & rows["counted"] & (loans["term"] >= 1)
-    economics = LoanEconomics.fit(loans[used], outlook.log_odds_of(rows[used]), lgd, lag)
+    used = booked[(labels["booked"] & (loans["term"] >= 1)).to_numpy()[booked["place"]]]
+    economics = LoanEconomics.fit(loans.iloc[used["place"]], outlook.log_odds_of(used), lgd, lag)
     funds = settings.strategy.cost_of_funds
     return outlook.profits(economics, funds), {"lgd": economics.lgd, "cost_of_funds": funds}
 
@@ -167,5 +164,6 @@ def _described(
     )
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """For a stage's notes, which are JSON."""
     return json.loads(table.to_json(orient="records"))

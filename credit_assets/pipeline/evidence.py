@@ -46,8 +46,6 @@ def _fairness(
 ) -> Content:
     if tables["fairness"].notes()["model_id"] == model_id:
         return tables["fairness"].path()
-    applications = [tables["approved_applications"], tables["rejected_applications"]]
-    model, outcomes = registry.load(model_id), tables["loan_outcomes"]
-    return measure_fairness(
-        ScoredBook(applications, outcomes, None, model, registry, settings, as_of)
-    )
+    approved, rejected = tables["approved_applications"], tables["rejected_applications"]
+    context = (registry.load(model_id), registry, settings, as_of)
+    return measure_fairness(ScoredBook(approved, rejected, tables["loan_outcomes"], None, *context))

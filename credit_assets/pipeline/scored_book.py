@@ -1,6 +1,6 @@
-"""Every decided application with a model's score, and the outcome where there is one."""
+"""The applications of chosen vintages, with a model's score and the outcome where there is one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from credit_assets.models.gate import held_out
+from credit_assets.models.gate import held_out, in_vintages
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.applications import decided_rows, joined
-from credit_assets.pipeline.labels import collapsed_vintages, loan_labels, mature_vintages
+from credit_assets.pipeline.labels import Labelling, collapsed_vintages, mature_vintages
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
-from credit_assets.warehouse.keys import matched
-from credit_assets.warehouse.table import Table, to_frame
+from credit_assets.warehouse.keys import positions
+from credit_assets.warehouse.table import Table
 
 RECENT_VINTAGES = 6
 _LIBRARY_NAMES = {
@@ -33,107 +31,154 @@ _LIBRARY_NAMES = {
 
 @dataclass(frozen=True)
 class ScoredBook:
-    """Nothing is read until it is asked for. Without `scores`, the model scores the rows itself."""
+    """Only the vintages asked for are read, and they are named as YYYY-MM.
 
-    tables: Sequence[Table]
+    Rows have the library's column names, and lack what training leaves out. Where more `columns`
+    are asked for, each is mapped to the name it is to have. Without `scores`, the model scores the
+    rows itself, as `scored_by` does.
+    """
+
+    approved: Table
+    rejected: Table
     loan_outcomes: Table
     scores: Table | None
     model: Model
     registry: Registry
     settings: Settings
     as_of: date
-
-    @cached_property
-    def trained_with(self) -> dict[str, Any]:
-        return self.registry.provenance(self.model.id)["settings"]
+    feature_points: bool = False
 
     @property
     def target(self) -> str:
         return self.settings.labels.target_label.name
 
     @cached_property
-    def scored(self) -> pd.DataFrame:
-        if self.scores is not None:
-            # With the approved first, the keys mostly match as they stand, which saves a lookup.
-            stored = self.scores.arrow([c.ID, c.DECISION, "points", "pd"], [c.DECISION])
-            approved = pc.equal(stored[c.DECISION], "approved")
-            stored = pa.concat_tables(map(stored.filter, (approved, pc.invert(approved))))
-            return to_frame(matched(stored, self._decided[c.ID], "scores").select(["points", "pd"]))
-        inputs = rows_for(self.model, self.tables, [], self.model.scorecard.features_)
-        return self.model.score_frame(inputs, feature_points=True)
+    def labelling(self) -> Labelling:
+        return Labelling(self.loan_outcomes.frame(by=[c.VINTAGE, c.ID]), self.settings, self.as_of)
 
     @cached_property
-    def outcomes(self) -> pd.DataFrame:
-        """`loan_outcomes`, for the approved, who are the first of `rows`."""
-        decided = self._decided
-        return joined(decided.loc[decided[c.DECISION] == "approved", [c.ID]], self.loan_outcomes)
+    def vintages(self) -> list[str]:
+        first = str(self._trained_with["split"]["start"] or "")[:7]
+        return [key[:7] for key in self.approved.partitions() if key >= first]
 
     @cached_property
-    def labels(self) -> pd.DataFrame:
-        return loan_labels(self.outcomes, self.settings, self.as_of)
+    def mature(self) -> list[str]:
+        return self._among(mature_vintages(self.labelling.labels, self.settings, self.as_of))
 
     @cached_property
-    def rows(self) -> pd.DataFrame:
-        """Under the library's names. `bad`, `loan_weight` and `held_out` are of matured loans.
-
-        What training leaves out is not `counted`.
-        """
-        decided, labels = self._decided, self.labels
-        rows = decided[[c.VINTAGE, *_LIBRARY_NAMES]].rename(columns=_LIBRARY_NAMES)
-        rows[["points", "pd"]] = self.scored[["points", "pd"]]
-        rows["rejected"] = rejected = (decided[c.DECISION] == "rejected").to_numpy()
-        first = pd.Timestamp(self.trained_with["split"]["start"] or pd.Timestamp.min)
-        counted = ~decided[c.EXCLUDED] & (rows[c.VINTAGE] >= first) & (rows["weight"] > 0)
-        rows["counted"] = counted = counted.to_numpy()
-
-        mature = pd.DatetimeIndex(mature_vintages(labels, self.settings, self.as_of))
-        bad, factor = np.full(len(rows), np.nan), np.zeros(len(rows))
-        bad[: len(labels)] = labels[self.target].where(labels[c.VINTAGE].isin(mature))
-        factor[: len(labels)] = labels[c.stand_in(self.target)]
-        rows["bad"] = np.where(counted & (factor > 0), bad, np.nan)
-        rows["loan_weight"] = rows["weight"] * factor
-        known, unseen = rows["bad"].notna().to_numpy(), np.zeros(len(rows), bool)
-        keys = decided.loc[known, [c.VINTAGE, c.SPLIT_KEY]]
-        unseen[known] = held_out(keys, self.model.id, self.registry, self.settings)
-        rows["held_out"] = unseen
-
-        weight, share = rows["weight"] * counted, self.trained_with["reject_inference"]
-        if share.get("reject_rate") and weight[rejected].any():
-            odds = share["reject_rate"] / (1 - share["reject_rate"])
-            rows.loc[rejected, "weight"] *= odds * weight[~rejected].sum() / weight[rejected].sum()
-        return rows
-
-    def loans(self, chosen: pd.Series) -> pd.DataFrame:
-        """Those of the chosen that have an outcome."""
-        rows = self.rows[chosen & self.rows["bad"].notna()]
-        return rows.assign(weight=rows["loan_weight"])
-
-    @cached_property
-    def recent(self) -> pd.DataFrame:
+    def recent(self) -> list[str]:
         """Vintages that hold only the loans that ended early show neither approvals nor risk."""
-        collapsed = self.in_vintages(collapsed_vintages(self.labels, self.settings))
-        counted = self.rows["counted"]
-        sound = counted & ~collapsed
-        return latest(self.rows[sound if sound.any() else counted], RECENT_VINTAGES)
+        collapsed = self._among(collapsed_vintages(self.labelling.labels, self.settings))
+        sound = [month for month in self.vintages if month not in collapsed]
+        return self.latest(sound, RECENT_VINTAGES) or self.latest(collapsed, RECENT_VINTAGES)
 
-    def columns(self, names: Sequence[str], text: Sequence[str] = ()) -> pd.DataFrame:
-        """More of the applications' columns, row for row."""
-        return decided_rows(self.tables, names, text)
+    def latest(
+        self, months: Sequence[str], vintages: float = np.inf, applications: float = np.inf
+    ) -> list[str]:
+        """The last of `months` that hold anyone, back until there are so many of either."""
+        found: dict[str, int] = {}
+        for month in reversed(months):
+            if len(found) >= vintages or sum(found.values()) >= applications:
+                break
+            tables = (self.of(table, [month]) for table in (self.approved, self.rejected))
+            rows = (table.arrow([c.EXCLUDED, c.SAMPLING_WEIGHT]) for table in tables)
+            if count := sum(int(_counts(each).sum()) for each in rows):
+                found[month] = count
+        return sorted(found)
 
-    def in_vintages(self, months: Sequence[str | date]) -> NDArray[np.bool_]:
-        return self.rows[c.VINTAGE].isin(pd.DatetimeIndex(months)).to_numpy()
+    def applicants(self, months: Sequence[str], columns: Mapping[str, str] = {}) -> pd.DataFrame:
+        """The approved and the rejected, who weigh what any `reject_rate` says."""
+        approved = self._read("approved", months, columns).pipe(_counted)
+        rejects = self.rejects(months, columns)
+        share = self._trained_with["reject_inference"].get("reject_rate")
+        if share and len(rejects) and len(approved):
+            rejects["weight"] *= (
+                share / (1 - share) * approved["weight"].sum() / rejects["weight"].sum()
+            )
+        return pd.concat([approved, rejects], ignore_index=True)
+
+    def rejects(self, months: Sequence[str], columns: Mapping[str, str] = {}) -> pd.DataFrame:
+        return self._read("rejected", months, columns).pipe(_counted)
+
+    def booked(self, months: Sequence[str], columns: Mapping[str, str] = {}) -> pd.DataFrame:
+        """The approved, each with its `place` among the rows of `labelling`.
+
+        The index is their place among the approved of `months`.
+        """
+        rows, outcomes = self._read("approved", months, columns), self.labelling.outcomes
+        places = np.flatnonzero(in_vintages(outcomes, months))
+        if not outcomes[c.ID].array.take(places).equals(rows[c.ID].array):
+            places = positions(rows[c.ID], outcomes[c.ID], self.loan_outcomes.name)
+        return _counted(rows.assign(place=places))
+
+    def loans(self, booked: pd.DataFrame) -> pd.DataFrame:
+        """Those that have matured, with `bad` and `held_out`. A stand-in weighs for sold loans."""
+        labels, places = self.labelling.labels, booked["place"].to_numpy()
+        bad = labels[self.target].to_numpy(float)[places]
+        factor = labels[c.stand_in(self.target)].to_numpy(float)[places]
+        known = in_vintages(booked, self.mature) & ~np.isnan(bad) & (factor > 0)
+        loans = booked.assign(bad=bad, weight=booked["weight"] * factor)[known]
+        return loans.assign(held_out=held_out(loans, self.model.id, self.registry, self.settings))
+
+    def of(self, table: Table, months: Sequence[str]) -> Table:
+        """Those months' partitions; with none, any one, so that there are columns to read."""
+        keys = [f"{month}-01" for month in self.vintages if month in months]
+        return table.only(*keys or table.partitions()[:1])
+
+    def _read(
+        self, decision: str, months: Sequence[str], columns: Mapping[str, str]
+    ) -> pd.DataFrame:
+        table = self.of(self.approved if decision == "approved" else self.rejected, months)
+        own = [c.ID, c.VINTAGE, *[c.SPLIT_KEY] * (decision == "approved")]
+        found = decided_rows([table], [*own, c.EXCLUDED, *_LIBRARY_NAMES, *columns])
+        rows = found[own].assign(counted=_counts(found), rejected=decision == "rejected")
+        for name, alias in [*_LIBRARY_NAMES.items(), *columns.items()]:
+            rows[alias] = found[name]
+        if self.scores is None:
+            scores = scored_by(self.model, [table], feature_points=self.feature_points)
+        else:
+            scores = joined(rows, self.of(self.scores, months), ["points", "pd"], decision)
+            scores = scores[["points", "pd"]]
+        rows = pd.concat([rows, scores], axis=1)
+        return rows.iloc[:0] if set(months).isdisjoint(self.vintages) else rows
+
+    def _among(self, months: Iterable[date]) -> list[str]:
+        named = {f"{month:%Y-%m}" for month in months}
+        return [month for month in self.vintages if month in named]
 
     @cached_property
-    def _decided(self) -> pd.DataFrame:
-        return self.columns([c.VINTAGE, c.DECISION, c.SPLIT_KEY, c.EXCLUDED, *_LIBRARY_NAMES])
+    def _trained_with(self) -> dict[str, Any]:
+        return self.registry.provenance(self.model.id)["settings"]
 
 
-def latest(rows: pd.DataFrame, vintages: int) -> pd.DataFrame:
-    months = pd.Series(rows[c.VINTAGE].unique()).nlargest(vintages)
-    return rows[rows[c.VINTAGE] >= months.min()]
+def scored_by(
+    model: Model,
+    tables: Sequence[Table],
+    chosen: NDArray[Any] | slice = slice(None),
+    feature_points: bool = False,
+) -> pd.DataFrame:
+    """The `points` and `pd` of the chosen rows, and as `binned` what the overdue table reads."""
+    inputs = rows_for(model, tables, [], list(model.needed_features)).iloc[chosen]
+    card, feature = model.scorecard, model.overdue.feature
+    if feature_points:
+        wanted = ["points", *(f"{name}_points" for name in card.features_)]
+        scores = card.score_frame(inputs, feature_points=True)[wanted]
+    else:
+        scores = pd.DataFrame({"points": np.asarray(card.points(inputs))}, inputs.index)
+    binned = (scores if feature == "points" else inputs)[feature]
+    return scores.assign(pd=card.card_.risk(scores["points"].to_numpy()), binned=binned)
 
 
 def span(rows: pd.DataFrame) -> str:
     """The first and the last vintage, in words."""
     ends = rows[c.VINTAGE].min(), rows[c.VINTAGE].max()
     return " to ".join(dict.fromkeys(f"{month:%Y-%m}" for month in ends))
+
+
+def _counts(rows: Any) -> NDArray[np.bool_]:
+    return ~np.asarray(rows[c.EXCLUDED], bool) & (np.asarray(rows[c.SAMPLING_WEIGHT]) > 0)
+
+
+def _counted(rows: pd.DataFrame) -> pd.DataFrame:
+    counted = rows.pop("counted")
+    return rows if counted.all() else rows[counted]

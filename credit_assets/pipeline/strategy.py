@@ -31,8 +31,8 @@ def cutoffs(
     from credit_assets.pipeline.scored_book import ScoredBook
 
     model = model_of(model_in_force, registry)
-    tables = [approved_applications, rejected_applications]
-    book = ScoredBook(tables, loan_outcomes, scores, model, registry, settings, as_of)
+    tables = (approved_applications, rejected_applications, loan_outcomes)
+    book = ScoredBook(*tables, scores, model, registry, settings, as_of)
     forecast = vintage_forecast.frame(by=["vintage", "label", "basis"])
     return cutoff_outlook(book, forecast, expected_losses.notes().get("lgd"))
 
@@ -53,10 +53,8 @@ def grades(
     from credit_assets.pipeline.scored_book import ScoredBook
 
     model = model_of(model_in_force, registry)
-    tables = [approved_applications, rejected_applications]
-    return tested_grades(
-        ScoredBook(tables, loan_outcomes, scores, model, registry, settings, as_of)
-    )
+    tables = (approved_applications, rejected_applications, loan_outcomes)
+    return tested_grades(ScoredBook(*tables, scores, model, registry, settings, as_of))
 
 
 @stage("predicting", reads=(*_READS, *CARRYING_SECTIONS))
@@ -74,10 +72,8 @@ def fairness(
     from credit_assets.pipeline.scored_book import ScoredBook
 
     model = model_of(model_in_force, registry)
-    tables = [approved_applications, rejected_applications]
-    return measure_fairness(
-        ScoredBook(tables, loan_outcomes, None, model, registry, settings, as_of)
-    )
+    tables = (approved_applications, rejected_applications, loan_outcomes)
+    return measure_fairness(ScoredBook(*tables, None, model, registry, settings, as_of))
 
 
 @stage("predicting", reads=(*_READS, *CARRYING_SECTIONS))

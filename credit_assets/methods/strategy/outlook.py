@@ -21,7 +21,7 @@ from credit_assets.methods.inputs import (
 )
 from credit_assets.methods.metrics.calibration import jeffreys_interval
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
-from credit_assets.methods.metrics.tally import as_flags, as_scores, band_starts
+from credit_assets.methods.metrics.tally import as_flags, as_scores, band_starts, distinct
 from credit_assets.methods.strategy.curve import (
     Z_95,
     RiskCurve,
@@ -131,9 +131,7 @@ class CutoffOutlook:
     @property
     def matching_cutoff(self) -> float:
         """The cut-off whose approval rate is nearest to the lender's own."""
-        scores = np.unique(self._points)
-        approved = self._weight @ self._taken(scores)
-        return float(scores[np.abs(approved - self._weight[~self._rejected].sum()).argmin()])
+        return cutoff_for(self.cells)
 
     def table(self, cutoffs: int | ArrayLike = 20, profits: Floats | None = None) -> pd.DataFrame:
         """A row for each cut-off, strictest first. `profits` adds the profit and its range.
@@ -228,6 +226,15 @@ class CutoffOutlook:
         low, high = odds_band
         wanted = inferred + between(np.log(low), 0, np.log(high), random)
         return RejectBand(1, low, high, "assumption", tested), shift_to(wanted, as_rejects, weight)
+
+
+def cutoff_for(applicants: pd.DataFrame, share: float | None = None) -> float:
+    """The cut-off that passes nearest to this share of the weight, or else to that not rejected."""
+    weight = applicants["weight"].to_numpy()
+    wanted = weight @ ~applicants["rejected"] if share is None else share * weight.sum()
+    scores, codes = distinct(applicants["points"].to_numpy(float))
+    passing = np.bincount(codes, weight * ~applicants["knock_out"])[::-1].cumsum()[::-1]
+    return float(scores[np.abs(passing - wanted).argmin()])
 
 
 def pooled_forecast(rows: pd.DataFrame, confidence: float = 0.9) -> tuple[float, float, float]:

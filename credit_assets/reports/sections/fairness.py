@@ -38,6 +38,7 @@ def fairness(facts: Facts) -> Blocks:
     )
     for column, groups in table.groupby("grouped_by", sort=False):
         yield " ".join(_findings(str(column), groups, proxies[proxies["grouped_by"] == column]))
+    tested = f" of {notes['tested']}" if notes.get("tested") else ""
     outcomes = list(table.loc[:, "loans":"auc_upper"])
     yield _table(
         "Approvals by group",
@@ -48,8 +49,8 @@ def fairness(facts: Facts) -> Blocks:
     yield _table(
         "Outcomes by group",
         table[["grouped_by", "group", *outcomes]],
-        f"Held-out loans{at_label(notes['label'])}, against the overdue table's rates, with 95% "
-        f"intervals. Under {MIN_GROUP} loans are not shown, nor what would reveal them.",
+        f"Held-out loans{tested}{at_label(notes['label'])}, against the overdue table's rates, "
+        f"with 95% intervals. Under {MIN_GROUP} loans are not shown, nor what would reveal them.",
     )
     strongest = proxies.groupby("grouped_by").cumcount() < _MOST_PROXIES
     yield _table(
