@@ -90,26 +90,17 @@ class Watch:
 
     def _labels(self) -> dict[str, Signal]:
         """On mature vintages only. Files of finished loans alone make late ones look mature."""
-        settings, labels, found = self.labelling.settings, self.labelling.labels, {}
-        through, age = settings.labels.mature_through, labels["age"].to_numpy()
-        for name, mob, _ in settings.labels.all:
+        options, labels, found = self.labelling.settings.labels, self.labelling.labels, {}
+        as_of, age = month_number(self.labelling.as_of), self._of_booked(labels["age"])
+        through = month_number(options.mature_through) if options.mature_through else None
+        collapsed, stage = month_numbers(self.collapsed), np.zeros(len(age), np.intp)
+        for name, mob, _ in options.all:
             known = self._of_booked(labels[name])
-            mature = mature_months(
-                self._vintage,
-                age[self.labelling.booked],
-                known,
-                mob,
-                month_number(self.labelling.as_of),
-                month_number(through) if through else None,
-            )
-            mature = np.setdiff1d(mature, [month_number(month) for month in self.collapsed])
-            onset = np.select([known == 1, known == 0], [0, np.inf], np.nan)
-            found[name] = Signal(
-                np.where(np.isin(self._vintage, mature), onset, np.nan),
-                np.zeros(len(known), np.intp),
-                self._weight * self._of_booked(labels[c.stand_in(name)]),
-                self._bin_rates(name),
-            )
+            mature = mature_months(self._vintage, age, known, mob, as_of, through)
+            sure = np.isin(self._vintage, np.setdiff1d(mature, collapsed), kind="table")
+            onset = np.where(sure & ~np.isnan(known), np.where(known == 1, 0, np.inf), np.nan)
+            weight = self._weight * self._of_booked(labels[c.stand_in(name)])
+            found[name] = Signal(onset, stage, weight, self._bin_rates(name))
         return found
 
     def _arrears_so_far(self) -> dict[str, Signal]:
@@ -167,17 +158,19 @@ def load_watch(
     settings: Settings,
     as_of: date,
 ) -> Watch:
-    rows = rows_for(model, [approved], [c.SPLIT_KEY, c.EXCLUDED], model.overdue.features)
+    rows = rows_for(model, [approved], [c.VINTAGE, c.SPLIT_KEY, c.EXCLUDED], model.overdue.features)
     if segments := [name for name in settings.segment_columns if name not in rows]:
         rows[segments] = decided_rows([approved], segments)[segments]
     rows[["points", "pd"]] = joined(rows, scores, ["points", "pd"], "approved")[["points", "pd"]]
     # Drawn again as at this model's training, since `sample_assignment` may be a challenger's.
     split = registry.provenance(model.id)["settings"]["split"]
-    draws = seeded_uniform(hash_keys(rows[c.SPLIT_KEY]), split["seed"])
+    fitted = registry.fitted_vintages(model.id)
+    trained = rows[c.VINTAGE].isin(pd.to_datetime(fitted)).to_numpy()
+    draws = np.zeros(len(rows))
+    draws[trained] = seeded_uniform(hash_keys(rows[c.SPLIT_KEY][trained]), split["seed"])
     rows["held_out"] = draws >= split["ins_share"]
     labelling = labelled(loan_outcomes, settings, as_of, rows[c.ID])
-    seen = registry.fitted_vintages(model.id), registry.recalibrated_vintages(model.id)
-    return Watch(rows, labelling, model, *seen)
+    return Watch(rows, labelling, model, fitted, registry.recalibrated_vintages(model.id))
 
 
 def bin_sums(

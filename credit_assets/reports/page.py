@@ -13,6 +13,7 @@ from credit_assets.reports.document import Chart, Report, ReportTable
 
 MOST_ROWS = 300
 _MEDIUM_TEXT, _LONG_TEXT = 11, 28
+_MONTH = re.compile(r"(?<!\S)\d{4}-\d\d(?![^ ,.:])")
 
 
 class _Column(NamedTuple):
@@ -37,8 +38,11 @@ def render_page(report: Report, svg: Callable[..., str] = Chart.svg) -> str:
 
 
 def _prose(sentence: str) -> Markup:
-    html = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence)))
-    return Markup(re.sub(r"(?<= )\d{4}-\d\d(?=[ ,.])", r"<time>\g<0></time>", html))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(_unbroken_months(sentence))))
+
+
+def _unbroken_months(text: str) -> str:
+    return _MONTH.sub(r"<time>\g<0></time>", str(escape(text))) if " " in text else escape(text)
 
 
 def _column(table: ReportTable, name: str) -> _Column:
@@ -57,5 +61,8 @@ def _column(table: ReportTable, name: str) -> _Column:
     side = "" if table.is_numeric(name) else ' class="text"'
     return _Column(
         Markup(f"<th{side}>{heading}</th>"),
-        [Markup(f'<td data-name="{heading}"{style}>{escape(text)}</td>') for style, text in cells],
+        [
+            Markup(f'<td data-name="{heading}"{style}>{_unbroken_months(text)}</td>')
+            for style, text in cells
+        ],
     )

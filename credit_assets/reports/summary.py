@@ -8,7 +8,7 @@ from credit_assets.methods.formats import PERCENT, one_line, text_width
 from credit_assets.models.alerts import observed_metrics
 from credit_assets.reports.document import ReportTable
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.sections import coverage, experiments, forecasts, rows
+from credit_assets.reports.sections import coverage, experiments, forecasts, losses, rows
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, at_label, heading_of
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Staged
@@ -28,7 +28,7 @@ def summary_text(warehouse: Warehouse) -> str:
     lines += (line for text in coverage.coverage_lines(facts) for line in _headed("Labels", text))
     outputs = ["warehouse.duckdb"]
     if trained:
-        lines += [*_bad_rates(facts), "", *_ranking(facts), "", *_forecasts(facts)]
+        lines += [*_bad_rates(facts), "", *_ranking(facts), "", *_forecasts(facts), *_losses(facts)]
         outputs = [
             "reports/report.html",
             "reports/report.xlsx",
@@ -120,6 +120,13 @@ def _forecasts(facts: Facts) -> list[str]:
     )
     title = f"Predicted rates of the latest vintages' booked loans{at_label(facts.label)}"
     return _beside("Forecast", [title, *aligned(table)])
+
+
+def _losses(facts: Facts) -> list[str]:
+    if "book_loss" not in facts.tables or (book := facts.frame("book_loss")).empty:
+        return []
+    _, loss, interval = losses.still_to_come(book)
+    return _headed("Losses", f"{loss} still to come on the open loans ({interval})")
 
 
 def _fitted(notices: list[list[str]], room: int | None) -> Iterator[str]:

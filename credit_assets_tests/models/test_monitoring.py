@@ -111,7 +111,7 @@ def test_segment_forecasts_add_up_and_follow_the_segment_s_record():
 
 def test_rare_segment_values_are_not_named():
     values = segment_values(pd.Series(["web"] * 10 + [None] * 10 + ["Jane Doe"]))
-    assert list(values.categories) == ["(empty)", "(others)", "web"]
+    assert list(values.categories) == ["(missing)", "(others)", "web"]
 
 
 @pytest.mark.parametrize(

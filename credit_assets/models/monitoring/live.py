@@ -12,6 +12,7 @@ from scipy.special import logit
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.labels import Flags
 from credit_assets.methods.metrics.tally import distinct
 from credit_assets.methods.months import first_days
 from credit_assets.models.monitoring.loans import (
@@ -70,29 +71,49 @@ def live_metrics(loans: WatchedLoans, target: str) -> pd.DataFrame:
     return stacked(parts, _TYPES, "loans")
 
 
+class _Loans(NamedTuple):
+    """Some of the loans under one signal. `weights` holds the weights, and then their squares."""
+
+    rows: Codes
+    weights: Floats
+    onset: Codes
+    bin: Codes
+    probability: Floats
+
+
 class _Windows:
     """One signal's live loans, in nested windows that all end at the latest vintage."""
 
     def __init__(
         self, loans: WatchedLoans, signal: Signal, score: Codes, scores: int, label: str
     ) -> None:
-        self.loans, self.signal, self.score, self.scores = loans, signal, score, scores
+        self.signal, self.score, self.scores = signal, score, scores
         known = ~np.isnan(signal.onset) & (signal.weight > 0)
-        self.stages = int(signal.stage[known].max(initial=0)) + 1
-        latest = np.unique(loans.vintage[known & loans.live])[::-1]
+        self.stages = int(signal.stage.max(initial=0, where=known)) + 1
+        latest = np.flatnonzero(np.bincount(loans.vintage[known & loans.live]))[::-1]
         longest = min(max(12, self.stages - 1) if label.endswith(SO_FAR) else 12, len(latest))
         self.sizes = sorted({min(size, longest) for size in WINDOWS} - {0})
         if not self.sizes:
             return
+
+        def among(chosen: Flags) -> _Loans:
+            rows = np.flatnonzero(known & chosen)
+            weight, onset = signal.weight[rows], np.minimum(signal.onset[rows], self.stages)
+            weights = np.array([weight, weight * weight])
+            return _Loans(
+                rows, weights, onset.astype(np.intp), loans.bin[rows], loans.probability[rows]
+            )
+
         self.firsts, self.last = latest[np.array(self.sizes) - 1], latest[0]
-        self.live = np.flatnonzero(known & loans.live & (loans.vintage >= self.firsts[-1]))
-        self.window = np.searchsorted(-self.firsts, -loans.vintage[self.live])
+        self.live = among(loans.live & (loans.vintage >= self.firsts[-1]))
+        self.window = np.searchsorted(-self.firsts, -loans.vintage[self.live.rows])
         # Earlier loans must have gone through every stage, to be compared at each.
-        whole = known & (signal.stage == self.stages - 1)
-        self.reference = np.flatnonzero(whole & loans.reference)
+        whole = signal.stage == self.stages - 1
+        self.reference = among(whole & loans.reference)
         # The fit flatters its own loans' labels, but hardly their first missed payments.
-        fair = loans.trained if label == "late" + SO_FAR else loans.held_out
-        self.held_out = np.flatnonzero(whole & fair)
+        self.held_out = among(
+            whole & (loans.trained if label == "late" + SO_FAR else loans.held_out)
+        )
         self.bins = int(loans.bin.max()) + 1
         self.rates = self._rates()
 
@@ -100,25 +121,21 @@ class _Windows:
         self, groups: pd.Categorical, book: list[_Gap] | None, tests_pd: bool
     ) -> tuple[dict, list[_Gap]]:
         """The columns, and the gaps at training of the bin rates and of `pd`."""
-        loans, signal, live = self.loans, self.signal, self.live
-        group, count = groups.codes.astype(np.intp), len(groups.categories)
-        shape, places = (count, len(self.sizes)), (group[live], self.window)
-        weight, stage, bad = signal.weight[live], signal.stage[live], signal.bad[live]
-
-        def total(values: Floats) -> Floats:
-            return sums(shape, places, values).cumsum(1)
-
-        tally = np.array(
-            [
-                sums((2, *shape, self.scores), (bad, *places, self.score[live]), w).cumsum(2)
-                for w in (weight, weight**2)
-            ]
+        live, group, count = self.live, groups.codes, len(groups.categories)
+        shape, places = (count, len(self.sizes)), (group[live.rows], self.window)
+        weight, stage = live.weights[0], self.signal.stage[live.rows]
+        bad = live.onset <= stage
+        scored = (bad, *places, self.score[live.rows])
+        tally = sums((2, *shape, self.scores), scored, live.weights).cumsum(3)
+        counts = tally.sum(-1)
+        held = counts[0].sum(0)
+        by_class = sums((2, *shape), (bad, *places), np.ones(len(bad))).cumsum(2)
+        by_age = sums((*shape, self.stages, self.bins), (*places, stage, live.bin), weight).cumsum(
+            1
         )
-        counts, held = tally.sum(-1), total(weight)
-        ages = sums((*shape, self.stages), (*places, stage), weight).cumsum(1)
-        ages = np.nan_to_num(ratio(ages, held[..., None]))
-        predicted = ratio(total(weight * self.rates[stage, loans.bin[live]]), held)
-        mean_pd = ratio(total(weight * loans.probability[live]), held)
+        ages = ratio(by_age.sum(-1), held[..., None], empty=0)
+        predicted = ratio(np.where(by_age > 0, by_age * self.rates, 0).sum((-2, -1)), held)
+        mean_pd = ratio(sums(shape, places, weight * live.probability).cumsum(1), held)
 
         before = self._at_training(group, count, ages, book)
         level, pd_level = _gap(counts, predicted), _gap(counts, mean_pd)
@@ -129,15 +146,16 @@ class _Windows:
         odds = np.exp(logit(mean_pd) + before[1].size)
 
         area, error = _auc(tally)
-        then = self._mixed(self.held_out, group, count, self.score, self.scores, ages)
+        scores = self.score[self.held_out.rows], self.scores
+        then = _at_ages(self._by_onset(self.held_out, group, count, *scores), ages)
         area_then, error_then = _auc(then)
         enough = np.minimum(_effective(tally), _effective(then)) >= _FEWEST_FOR_AUC
         columns = {
             "first_vintage": first_days(self.firsts),
             "last_vintage": first_days(np.array([self.last])),
             "vintages": self.sizes,
-            "loans": total(np.ones(len(live))),
-            "bads": total(bad.astype(float)),
+            "loans": by_class.sum(0),
+            "bads": by_class[1],
             "auc": area,
             "auc_lower": np.maximum(area - 1.959964 * error, 0),
             "auc_upper": np.minimum(area + 1.959964 * error, 1),
@@ -159,41 +177,40 @@ class _Windows:
         """By stage and bin: the overdue table's rates, or else those of the reference loans."""
         if self.signal.bin_rates is not None:
             return self.signal.bin_rates[None, : self.bins]
-        everyone = np.zeros(len(self.score), np.intp)
-        each_age = np.eye(self.stages)[None]
-        tally = self._mixed(self.reference, everyone, 1, self.loans.bin, self.bins, each_age)
-        tally = tally[0, :, 0]
+        everyone, each_age = np.zeros(len(self.score), np.int8), np.eye(self.stages)[None]
+        by_onset = self._by_onset(self.reference, everyone, 1, self.reference.bin, self.bins)
+        tally = _at_ages(by_onset, each_age)[0, :, 0]
         overall = ratio(tally[1].sum(-1), tally.sum((0, -1)))[:, None]
         return np.where(tally.sum(0) > 0, ratio(tally[1], tally.sum(0)), overall)
 
     def _at_training(
         self, group: Codes, count: int, ages: Floats, book: list[_Gap] | None
     ) -> list[_Gap]:
-        rows, weight = self.reference, self.signal.weight[self.reference]
-        tally = self._mixed(rows, group, count, self.loans.bin, self.bins, ages)
-        by_bin = sums((count, self.bins), (group[rows], self.loans.bin[rows]), weight)
+        then = self.reference
+        by_onset = self._by_onset(then, group, count, then.bin, self.bins)
+        tally, by_bin = _at_ages(by_onset, ages), by_onset[0].sum(1)
         held = by_bin.sum(-1, keepdims=True)
         predicted = np.einsum("gws,sb,gb->gw", ages, np.nan_to_num(self.rates), by_bin)
-        pds = sums((count,), (group[rows],), weight * self.loans.probability[rows])[:, None]
+        pds = sums((count,), (group[then.rows],), then.weights[0] * then.probability)[:, None]
         gaps = [_gap(tally.sum(-1), ratio(expected, held)) for expected in (predicted, pds)]
         if book is None:
             return gaps
         own = _effective(tally) >= _FEWEST_FOR_OWN_LEVEL
         return [_Gap(*np.where(own, gap, whole)) for gap, whole in zip(gaps, book, strict=True)]
 
-    def _mixed(
-        self, rows: Codes, group: Codes, count: int, code: Codes, codes: int, ages: Floats
-    ) -> Floats:
-        """A tally of earlier loans by group, window and code, at the ages of the window's loans.
+    def _by_onset(self, loans: _Loans, group: Codes, count: int, code: Codes, codes: int) -> Floats:
+        places = (group[loans.rows], loans.onset, code)
+        return sums((count, self.stages + 1, codes), places, loans.weights)
 
-        A loan counts as bad by the share of those ages at which it had gone bad.
-        """
-        onset = np.minimum(self.signal.onset[rows], self.stages).astype(np.intp)
-        shape, weight = (count, self.stages + 1, codes), self.signal.weight[rows]
-        passed = np.concatenate([0 * ages[..., :1], ages.cumsum(-1)], axis=-1)
-        shares = np.array([passed, passed[..., -1:] - passed])
-        places = (group[rows], onset, code[rows])
-        return np.array([shares**k @ sums(shape, places, weight**k) for k in (1, 2)])
+
+def _at_ages(by_onset: Floats, ages: Floats) -> Floats:
+    """A tally of earlier loans by group, window and code, at the ages of the window's loans.
+
+    A loan counts as bad by the share of those ages at which it had gone bad.
+    """
+    passed = np.concatenate([0 * ages[..., :1], ages.cumsum(-1)], axis=-1)
+    shares = np.array([passed, passed[..., -1:] - passed])
+    return np.array([shares @ by_onset[0], shares**2 @ by_onset[1]])
 
 
 def _effective(tally: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The booked loans as monitoring sees them: their scores, their segments, and what has happened."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from credit_assets.methods.labels import Flags
 Codes = NDArray[np.intp]
 
 SO_FAR = "_so_far"
-EMPTY, OTHERS = "(empty)", "(others)"
+EMPTY, OTHERS = "(missing)", "(others)"
 _FEWEST_TO_NAME, _MOST_VALUES = 10, 50
 
 
@@ -85,6 +86,10 @@ def stacked(parts: Iterable[dict], types: Mapping[str, str], count: str) -> pd.D
 
 
 def sums(shape: tuple[int, ...], places: tuple[np.ndarray, ...], values: Floats) -> Floats:
-    """An array with the sum of `values` at each of their `places`."""
-    flat = np.ravel_multi_index(places, shape) if len(values) else np.zeros(0, np.intp)
-    return np.bincount(flat, values, int(np.prod(shape))).astype(float).reshape(shape)
+    """An array with the sum of `values` at each of their `places`. Rows of `values` come first."""
+    flat = places[0].astype(np.intp)
+    for size, place in zip(shape[1:], places[1:], strict=True):
+        flat *= size
+        flat += place
+    totals = [np.bincount(flat, row, math.prod(shape)) for row in np.atleast_2d(values)]
+    return np.array(totals, float).reshape(*values.shape[:-1], *shape)

@@ -57,9 +57,9 @@ def _miscalibrated(row: Any) -> str:
 
 
 RULES = {
-    "ranking_decay": _Rule("auc_change", -1, 0.03, 0.015, _ranking),
+    "ranking_decay": _Rule("auc_change", -1, 0.03, 0.008, _ranking),
     "running_hot": _Rule("excess", 1, np.log(1.12), 0.01, _hot),
-    "miscalibrated": _Rule("pd_shift", 0, np.log(1.15), 0.003, _miscalibrated),
+    "miscalibrated": _Rule("pd_shift", 0, np.log(1.15), 0.002, _miscalibrated),
 }
 
 

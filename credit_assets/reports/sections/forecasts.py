@@ -21,7 +21,7 @@ from credit_assets.reports.document import (
     ReportTable,
 )
 from credit_assets.reports.facts import Facts
-from credit_assets.reports.sections.monitoring import covered
+from credit_assets.reports.sections.monitoring import hot
 from credit_assets.reports.vocabulary import INTERVAL_90, SAMPLE_NAMES, at_label, label_meaning
 
 _LATEST = 6
@@ -143,14 +143,10 @@ def latest_table(rows: pd.DataFrame) -> ReportTable:
 
 
 def marked_latest(facts: Facts) -> ReportTable:
-    """Hot vintages are those in an alert's months that are themselves above expectation."""
     rows = forecasts_of(facts.forecast, facts.label)
     table = latest_table(rows)
     rows = rows.loc[table.rows.index]
-    notes = pd.Series("", rows.index)
-    notes[
-        covered(rows, "vintage", facts, "running_hot") & (rows["forecast"] > rows["expected"])
-    ] = "hot"
+    notes = hot(rows, facts).map({True: "hot", False: ""})
     notes[rows["vintage"].isin(_collapsed(facts))] = "may not be mature"
     shown = table.rows.assign(note=notes) if notes.any() else table.rows
     note = table.note + (" The rates are weighted." if facts.settings.columns.weight else "")

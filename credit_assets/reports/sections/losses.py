@@ -53,27 +53,19 @@ def losses(facts: Facts) -> Blocks:
     book, vintages, stages = facts.frame("book_loss"), facts.frame("loss_forecast"), _stages(facts)
     outlook, base = facts.frame("book_outlook"), book.set_index("scenario").loc["base"]
     scenarios = len(book) > 2
-    to_come = [
-        COUNT.text(base[name] - base["lost_so_far"]) for name in ("forecast", "lower", "upper")
-    ]
     year = outlook.loc[outlook["scenario"] == "base", "write_offs"].sum()
     yield Figures(
         [
-            Figure("Loss still to come", to_come[0], f"90% interval {to_come[1]} to {to_come[2]}"),
+            still_to_come(book),
             Figure("In the next 12 months", COUNT.text(year), "written off, after recoveries"),
             Figure("Expected credit loss", COUNT.text(stages["ecl"].sum()), "by stage, discounted"),
-            Figure(
-                "Open balance", COUNT.text(base["balance"]), f"of {COUNT.text(base['lent'])} lent"
-            ),
+            Figure("Open balance", COUNT.text(base["balance"]), f"of {base['lent']:,.0f} lent"),
         ]
     )
     yield (
-        "The loss still to come is over the open loans' whole lives"
-        f"{', in the base scenario, as is that of the next 12 months' if scenarios else ''}. The "
-        "expected credit loss counts only the defaults of the next 12 months for a loan in stage "
-        "1, and a whole life's for the others. It is discounted"
-        f"{', and weighted over the scenarios' if scenarios else ''}."
-    )
+        "The loss still to come is over the open loans' whole lives. The expected credit loss is "
+        "discounted, and for a loan in stage 1 counts only the defaults of the next 12 months."
+    ) + (" It weighs all scenarios; the other figures are of `base`." if scenarios else "")
     yield Charts([_by_vintage(vintages[vintages["scenario"] == "base"].tail(_CHARTED))])
     yield table("Lifetime loss by scenario", book, "Undiscounted, and with what is lost already.")
     yield table("Expected loss by stage", stages, _STAGES)
@@ -96,6 +88,15 @@ def losses(facts: Facts) -> Blocks:
         yield table("Twelve months by segment", facts.frame("segment_outlook"), coming, "workbook")
     caveat = "These figures feed an allowance, but don't settle one."
     yield Notice("What the losses assume", [*notes["assumptions"], caveat])
+
+
+def still_to_come(book: pd.DataFrame) -> Figure:
+    """In the base scenario of `book_loss`."""
+    base = book.set_index("scenario").loc["base"]
+    loss, lower, upper = (base[["forecast", "lower", "upper"]] - base["lost_so_far"]).map(
+        COUNT.text
+    )
+    return Figure("Loss still to come", loss, f"90% interval {lower} to {upper}")
 
 
 def _stages(facts: Facts) -> pd.DataFrame:

@@ -89,12 +89,9 @@ def segments(facts: Facts) -> Blocks:
     )
     rows = forecast[forecast["label"] == facts.label]
     latest = rows[rows["vintage"].isin(rows["vintage"].drop_duplicates().nlargest(3))]
-    hot = covered(latest, "vintage", facts, "running_hot") & (
-        latest["forecast"] > latest["expected"]
-    )
     yield ReportTable(
         "Latest vintages by segment",
-        with_marks(latest.drop(columns=["label", "weight"]), hot, "hot"),
+        _with_marks(latest.drop(columns=["label", "weight"]), hot(latest, facts), "hot"),
         f"Booked loans, by count{at_label(facts.label)}. A mature vintage shows what was observed.",
         ["forecast"],
         headings=INTERVAL_90,
@@ -103,18 +100,30 @@ def segments(facts: Facts) -> Blocks:
     yield ReportTable("Segment forecasts", forecast, shown="workbook", headings=INTERVAL_90)
 
 
-def covered(rows: pd.DataFrame, month: str, facts: Facts, rule: str) -> pd.Series:
+def _covered(
+    rows: pd.DataFrame, month: str, facts: Facts, rule: str, or_later: bool = False
+) -> pd.Series:
     """Which rows lie in the months and the segment value of one of the rule's alerts."""
     segment, value = rows.reindex(columns=["segment", "value"]).T.to_numpy()
     found = pd.Series(False, rows.index)
     for alert in facts.alerts[facts.alerts["rule"] == rule].itertuples():
         named = (segment == alert.column) & (value == alert.subject)
-        within = rows[month].between(alert.first_vintage, alert.last_vintage)
+        within = (rows[month] >= alert.first_vintage) & (
+            (rows[month] <= alert.last_vintage) | or_later
+        )
         found |= within & (pd.isna(segment) if pd.isna(alert.column) else named)
     return found
 
 
-def with_marks(rows: pd.DataFrame, marked: pd.Series, word: str) -> pd.DataFrame:
+def hot(forecasts: pd.DataFrame, facts: Facts) -> pd.Series:
+    """Above expectation in an alert's months, or beyond doubt so in later ones."""
+    expected = forecasts["expected"]
+    during = _covered(forecasts, "vintage", facts, "running_hot")
+    since = _covered(forecasts, "vintage", facts, "running_hot", or_later=True)
+    return (during & (forecasts["forecast"] > expected)) | (since & (forecasts["lower"] > expected))
+
+
+def _with_marks(rows: pd.DataFrame, marked: pd.Series, word: str) -> pd.DataFrame:
     return rows.assign(note=marked.map({True: word, False: ""})) if marked.any() else rows
 
 
@@ -163,10 +172,10 @@ def arrears_by_month(facts: Facts) -> Blocks:
         ("Arrears by month and segment", table[~book]),
     ):
         if len(rows):
-            broken = covered(rows, "month", facts, "arrears_broken")
+            broken = _covered(rows, "month", facts, "arrears_broken")
             yield ReportTable(
                 title,
-                with_marks(rows, broken, "broken"),
+                _with_marks(rows, broken, "broken"),
                 "Shares of the loans that reported in each month, past their month of booking.",
                 shown="open" if broken.any() else "folded",
                 marked="note",
