@@ -1,6 +1,7 @@
 """The tables `cutoffs` and `grades`."""
 
 import json
+import zlib
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,17 @@ from credit_assets.models.gate import in_vintages
 from credit_assets.pipeline.forecast import CONFIDENCE
 from credit_assets.pipeline.scored_book import ScoredBook, span
 from credit_assets.project import columns as c
-from credit_assets.warehouse.table import Staged
+from credit_assets.warehouse.table import Staged, Table
+from credit_assets.warehouse.vintages import kept_sums
 
 GRADE_LUCK, GRADE_EXCESS = 0.01, 0.1
 _STEPS, _TESTED_VINTAGES = 20, 12
 _OFFER = {c.AMOUNT: "amount", c.TERM: "term", c.RATE: "rate"}
 _LAG_WITHOUT_ARREARS = 4
+_ALIKE = [
+    *(c.VINTAGE, "rejected", "points", "weight"),
+    *("random_approval", "knock_out", "held_out", "bad"),
+]
 _CUTOFF_COLUMNS = [
     *("cutoff", "approval_rate", "weight", "rejected_share"),
     *(f"{name}{end}" for name in ("bad_rate", "profit") for end in ("", "_low", "_high")),
@@ -35,8 +41,8 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
     """`lgd` is that of the loss forecast, so that one report holds one."""
     settings, messages = book.settings, []
     priced = all(getattr(settings.columns, role) for role in _OFFER.values())
-    booked = book.booked(book.vintages if priced else book.mature)
-    loans = book.loans(booked)
+    past = _past(book)
+    loans = past[~past["rejected"]]
     if loans.empty:
         empty = pd.DataFrame(columns=_CUTOFF_COLUMNS, dtype=float)
         return Staged(_described(empty, book, pd.NaT, {}), {"messages": ["No loan has matured."]})
@@ -54,16 +60,16 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
         recent,
         forecast=level,
         reject_bad_rate=_inferred_rate(book),
-        past_rejects=book.rejects(book.registry.fitted_vintages(book.model.id)),
+        past_rejects=past[past["rejected"]],
     )
 
     notes: dict[str, Any] = {"vintages": span(recent), "applications": len(recent)}
-    notes |= {"label": book.target, "loans": len(loans), "forecast": level}
+    notes |= {"label": book.target, "loans": int(loans["repeats"].sum()), "forecast": level}
     notes |= {"odds_today": outlook.odds_today, "band": outlook.band and outlook.band._asdict()}
     profits, marks = None, {}
     if priced:
         try:
-            profits, notes["profit"] = _profits(book, booked, outlook, lgd)
+            profits, notes["profit"] = _profits(book, outlook, lgd)
         except InputError as error:
             messages.append(str(error))
         else:
@@ -118,6 +124,31 @@ def tested_grades(book: ScoredBook) -> Staged:
     return Staged(table, {"vintages": span(recent), "tested": tested, "alerts": alerts})
 
 
+def _past(book: ScoredBook) -> pd.DataFrame:
+    """The matured loans and the rejects that training saw, with rows alike counted as `repeats`.
+
+    A vintage is read again only when its applications, scores or labels change.
+    """
+    fitted, labels = book.registry.fitted_vintages(book.model.id), book.labelling.labels
+
+    def add_up(approved: Table, *_: Table) -> pd.DataFrame:
+        months = {key[:7] for key in approved.partitions()}
+        loans = book.loans(book.booked(sorted(months.intersection(book.mature))))
+        rejects = book.rejects(sorted(months.intersection(fitted))).assign(bad=0.0, held_out=False)
+        parts = (rows.groupby(_ALIKE).size() for rows in (loans, rejects))
+        return pd.concat(parts).reset_index(name="repeats")
+
+    outcomes = [labels[name].to_numpy(float) for name in (book.target, c.stand_in(book.target))]
+    digests = {}
+    for month in pd.DatetimeIndex(book.mature):
+        own = slice(*(labels[c.VINTAGE].searchsorted(month, side) for side in ("left", "right")))
+        digests[f"{month:%Y-%m-%d}"] = [zlib.crc32(each[own].tobytes()) for each in outcomes]
+    assert book.scores is not None
+    tables = [book.approved, book.rejected, book.scores]
+    version = book.model.id, book.settings.digest("columns", "features")
+    return kept_sums(book.registry.project, "cutoffs", tables, version, add_up, digests)
+
+
 def _inferred_rate(book: ScoredBook) -> float | None:
     """Of the held-out rejects that a cut-off could approve, as training inferred it."""
     rates = book.registry.evaluation(book.model.id).cutoffs["inferred_bad_rate"].dropna()
@@ -125,7 +156,7 @@ def _inferred_rate(book: ScoredBook) -> float | None:
 
 
 def _profits(
-    book: ScoredBook, booked: pd.DataFrame, outlook: CutoffOutlook, lgd: float | None
+    book: ScoredBook, outlook: CutoffOutlook, lgd: float | None
 ) -> tuple[Floats, dict[str, Any]]:
     outcomes, labels, settings = book.labelling.outcomes, book.labelling.labels, book.settings
     loans = outcomes.reindex(columns=["amount", "term", "rate", "loss", "weight"])
@@ -147,6 +178,7 @@ def _profits(
             "`labels.written_off` for performance files."
         )
     loans = loans.assign(age=age, ended=ended, written_off=written_off, repaid=repaid)
+    booked = book.booked(book.vintages)
     used = booked[(labels["booked"] & (loans["term"] >= 1)).to_numpy()[booked["place"]]]
     economics = LoanEconomics.fit(loans.iloc[used["place"]], outlook.log_odds_of(used), lgd, lag)
     funds = settings.strategy.cost_of_funds

@@ -14,11 +14,11 @@ from credit_assets.models.gate import held_out, in_vintages
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.applications import decided_rows, joined
-from credit_assets.pipeline.labels import Labelling, collapsed_vintages, mature_vintages
+from credit_assets.pipeline.labels import Labelling, collapsed_vintages, labelled, mature_vintages
 from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
-from credit_assets.warehouse.keys import positions
+from credit_assets.warehouse.keys import positions, same_ids
 from credit_assets.warehouse.table import Table
 
 RECENT_VINTAGES = 6
@@ -54,7 +54,7 @@ class ScoredBook:
 
     @cached_property
     def labelling(self) -> Labelling:
-        return Labelling(self.loan_outcomes.frame(by=[c.VINTAGE, c.ID]), self.settings, self.as_of)
+        return labelled(self.loan_outcomes, self.settings, self.as_of)
 
     @cached_property
     def vintages(self) -> list[str]:
@@ -107,7 +107,7 @@ class ScoredBook:
         """
         rows, outcomes = self._read("approved", months, columns), self.labelling.outcomes
         places = np.flatnonzero(in_vintages(outcomes, months))
-        if not outcomes[c.ID].array.take(places).equals(rows[c.ID].array):
+        if not same_ids(outcomes[c.ID].iloc[places], rows[c.ID]):
             places = positions(rows[c.ID], outcomes[c.ID], self.loan_outcomes.name)
         return _counted(rows.assign(place=places))
 

@@ -1,7 +1,7 @@
 """Work by vintage, so that a new month costs only the vintages that it touches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -46,12 +46,15 @@ def update_vintages(
     inputs: Sequence[Table],
     version: object,
     make: Callable[[list[str]], pa.Table],
+    by_month: Mapping[str, object] = {},
 ) -> Staged:
     """The rows of every vintage. `make` is asked only for those whose inputs have changed."""
     stamps = [vintage_stamps(table) for table in inputs]
     whole = [checksum(table.path()) for table, own in zip(inputs, stamps, strict=True) if not own]
     wanted = {
-        month: short_hash(__version__, version, whole, [own.get(month) for own in stamps])
+        month: short_hash(
+            __version__, version, whole, [own.get(month) for own in (*stamps, by_month)]
+        )
         for month in sorted(set().union(*stamps))
     }
     parts: dict[str, pa.Table] = {}
@@ -71,9 +74,11 @@ def kept_sums(
     inputs: Sequence[Table],
     version: object,
     add_up: Callable[..., pd.DataFrame],
+    by_month: Mapping[str, object] = {},
 ) -> pd.DataFrame:
     """Sums by vintage that a stage keeps between runs. `add_up` gets the changed part of each of
-    the monthly `inputs`, and `version` holds whatever else it depends on."""
+    the monthly `inputs`, and `version` holds whatever else it depends on, or `by_month` what one
+    vintage does."""
 
     def make(months: list[str]) -> pa.Table:
         return as_stored(add_up(*(table.only(*months) for table in inputs)))
@@ -82,6 +87,6 @@ def kept_sums(
     with suppress(OSError):
         if kept.path().with_suffix(".crc32").read_text(errors="replace") != checksum(kept.path()):
             kept.drop(kept.WHOLE)
-    sums = update_vintages(kept, inputs, version, make)
+    sums = update_vintages(kept, inputs, version, make, by_month)
     kept.write(sums)
     return to_frame(sums.rows)

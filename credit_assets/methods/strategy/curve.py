@@ -34,12 +34,10 @@ class RiskCurve:
 
     @classmethod
     def fit(cls, loans: pd.DataFrame, reject_centre: float, random: np.random.Generator) -> Self:
-        """`loans` has points, bad, weight, vintage and random_approval."""
-        weight = loans["weight"].to_numpy()
+        """`loans` has points, bad, weight, its squares, vintage and random_approval."""
         # As many equal loans as would fix a rate as closely; random approvals are weighed apart.
-        sums = pd.DataFrame({"one": weight, "two": weight**2})
-        sums = sums.groupby(loans["random_approval"].to_numpy()).transform("sum")
-        weight = weight * (sums["one"] / sums["two"]).to_numpy()
+        sums = loans.groupby("random_approval")[["weight", "squares"]].transform("sum")
+        weight = (loans["weight"] * sums["weight"] / sums["squares"]).to_numpy()
         centre = np.average(loans["points"], weights=weight)
         spread = np.sqrt(np.average((loans["points"] - centre) ** 2, weights=weight)) or 1.0
         cells = loans.assign(weight=weight, bad=weight * loans["bad"])

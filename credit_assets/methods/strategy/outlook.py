@@ -52,7 +52,7 @@ class CutoffOutlook:
 
     `loans` are held-out loans with `points` and `bad`; `applicants` are the recent ones, with
     `points`. Either may have `weight` and `random_approval`, the loans a `vintage`, and the
-    applicants `rejected` and `knock_out`.
+    applicants `rejected` and `knock_out`. A row with `repeats` stands for so many alike.
 
     The loans give a curve of risk by points. The rejects lie above it by what the random approvals
     show. With too few of those, they are held to `reject_bad_rate`, the inferred rate of
@@ -83,7 +83,6 @@ class CutoffOutlook:
         known = _read(loans, "loans").assign(bad=as_bad_flags(loans["bad"], "bad"))
         known, random = known[known["weight"] > 0], np.random.default_rng(0)
         self._applicants, self._rows = applicants, _read(applicants, "applicants")
-        self._rows["squares"] = self._rows["weight"] ** 2
         grouped = self._rows.groupby(["points", *_FLAGS], as_index=False)
         self._cell = grouped.ngroup().to_numpy()
         self.cells = cells = grouped[["weight", "squares"]].sum()
@@ -102,7 +101,7 @@ class CutoffOutlook:
         log_odds = self._curve.log_odds(self._points, as_reject)
         self.band: RejectBand | None = None
         if len(rejects):
-            tested = int(known["random_approval"].sum())
+            tested = int(known["repeats"] @ known["random_approval"])
             self.band, shift = self._rejects(rejects, tested, reject_bad_rate, odds_band, random)
             log_odds += shift * as_reject
         self._level = 0.0
@@ -172,7 +171,7 @@ class CutoffOutlook:
     def profits(self, economics: LoanEconomics, cost_of_funds: float = 0) -> Floats:
         """Draws for `table` and `best_cutoff`, from the applicants' `amount`, `term` and `rate`."""
         offers = offered(self._applicants, self._rows["points"].to_numpy(), self._rows["rejected"])
-        offers = offers.assign(cell=self._cell, weight=self._rows["weight"].to_numpy())
+        offers = offers.assign(cell=self._cell).join(self._rows[["weight", "squares"]])
         noise = normal_draws(np.random.default_rng(1), len(self.cells) + 1)
         return economics.profits(offers, self._log_odds, noise, cost_of_funds)
 
@@ -265,9 +264,12 @@ def _read(frame: pd.DataFrame, what: str) -> pd.DataFrame:
     points = as_scores(frame["points"], rows, "points")
     if not (np.isfinite(points) & (points == points.round())).all():
         raise InputError(f"The points of {what} must be whole numbers. Round them first.")
+    weight, repeats = (as_weights(frame.get(name), rows, name) for name in ("weight", "repeats"))
     columns: Mapping[str, object] = {
         "points": points,
-        "weight": as_weights(frame.get("weight"), rows, "weight"),
+        "repeats": repeats,
+        "weight": weight * repeats,
+        "squares": weight**2 * repeats,
         "vintage": frame["vintage"].to_numpy() if "vintage" in frame else 0,
         **{name: as_flags(frame.get(name), rows, name) for name in _FLAGS},
     }

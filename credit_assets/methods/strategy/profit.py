@@ -123,7 +123,7 @@ class LoanEconomics:
             earning, funded, loss, square = self.per_unit(_RISKS, int(term), rows["rate"].mean())
             amounts, interest, squares = (
                 np.bincount(rows["cell"], each, cells)[:, None]
-                for each in (lent, lent * rate, lent**2)
+                for each in (lent, lent * rate, rows["squares"] * rows["amount"] ** 2)
             )
             mean += interest * earning - amounts * (funded * cost_of_funds / 100 + loss)
             variance += squares * 1.5 * (square - loss**2)  # a loss also ends the interest

@@ -72,6 +72,16 @@ def test_shares_are_those_of_filtering_the_applicants():
     assert swaps["swapped out"] == pytest.approx(weight @ (~passes & ~today["rejected"]))
 
 
+def test_a_repeated_row_stands_for_so_many():
+    random = np.random.default_rng(3)
+    rows = people(random, 3000, at_random=0.2).drop(columns="risk")
+    rows["weight"] = random.integers(1, 3, 3000)
+    alike = rows.value_counts().reset_index(name="repeats")
+    whole, short = (CutoffOutlook(each.query("not rejected"), each) for each in (rows, alike))
+    pd.testing.assert_frame_equal(whole.table(), short.table())
+    assert whole.band.random_approvals == short.band.random_approvals == rows.random_approval.sum()
+
+
 def test_following_the_plan_halves_the_band():
     random = np.random.default_rng(2)
     past, today = people(random, 20_000, reject_odds=1), people(random, 10_000, reject_odds=1)
