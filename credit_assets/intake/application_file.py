@@ -71,9 +71,10 @@ def application_fields(settings: Settings) -> dict[str, Field]:
         if name not in formulas:
             fields[name] = Field(getattr(feature, "column", name), feature.type, "features")
     fields |= input_fields(formulas)
+    named_under = dict.fromkeys(settings.group_columns, "fairness.groups")
+    named_under |= dict.fromkeys(settings.segment_columns, "segments")
     for name in settings.carried:
-        setting = "segments" if name in settings.segment_columns else "carry"
-        fields[name] = Field(name, "category", setting)
+        fields[name] = Field(name, "category", named_under.get(name, "carry"))
     return fields | all_key_fields(settings.joins)
 
 
@@ -108,11 +109,9 @@ def settings_read(settings: Settings) -> object:
 def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Parsed:
     joins = joins or Joins()
     fields = application_fields(settings)
-    needed = [*_KEYS, *settings.features, *input_fields(settings.formulas)]
-    needed = [
-        name for name in (*needed, *all_key_fields(settings.joins)) if name not in joins.offered
-    ]
-    optional = [name for name in fields if name not in needed or name in kept_fields(settings)]
+    needed = {*_KEYS, *settings.features, *input_fields(settings.formulas)}
+    needed = needed.union(all_key_fields(settings.joins)) - joins.offered - kept_fields(settings)
+    optional = fields.keys() - needed
     sieve = Sieve(file, fields, [name for name in _KEYS if name in fields], optional)
     lacking = set(sieve.absent)
     matches = joins.fill(sieve.columns, fields, sieve.absent, sieve.reader.missing)
@@ -123,7 +122,7 @@ def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Pa
     for name in all_key_fields(settings.joins):
         sieve.refuse_unreadable(name)
 
-    decision = _listed(sieve, c.DECISION, settings.decisions.model_dump(), sieve.sound, file)
+    decision = _listed(sieve, c.DECISION, settings.decisions.model_dump(), sieve.sound)
     sieve.require(c.DECISION, decision < 0)
     approved = decision == APPROVED
     for name in NEEDED_FOR_LOANS:
@@ -133,7 +132,9 @@ def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Pa
     values = {c.DATE: dates.per_row(dates.values.astype(np.int32)), c.DECISION: decision}
     values |= _roles(sieve, settings) | _features(sieve, settings)
     values |= {name: sieve[name].codes for name in settings.carried}
-    values |= _loan_columns(sieve, settings, approved, month, file)
+    values |= _loan_columns(sieve, settings, approved, month)
+    start = np.maximum(values.get(c.BOOKED, month), month)
+    values |= _endings(sieve, settings, approved, start)
 
     identity, content = _hash_rows(sieve, values, settings)
     if c.ID in fields:
@@ -142,7 +143,6 @@ def parse(file: InboxFile, settings: Settings, joins: Joins | None = None) -> Pa
     keys = {name: sieve[name].values for name in (c.ID, c.CUSTOMER, c.LOAN_ID) if name in fields}
     if c.LOAN_ID in values:
         keys[LOAN_KEY] = values[c.LOAN_ID]
-    start = np.maximum(values.get(c.BOOKED, month), month)
     specials = {name: settings.features[name].special for name in settings.features_of("number")}
     specials |= {c.RATE: []} if c.RATE in values else {}
     lost = approved & sieve.quarantined
@@ -170,12 +170,15 @@ def ended_badly(values: Mapping[str, np.ndarray] | Parsed, settings: Settings) -
 def _bulk(numbers: np.ndarray, special: list[float]) -> list[float] | None:
     """The 10% and 90% quantiles of a column's positive values, which show its scale."""
     sample = numbers[:: len(numbers) // _BULK_SAMPLE + 1]
-    sample = sample[(sample > 0) & ~np.isin(sample, special)]
-    return np.quantile(sample, [0.1, 0.9]).tolist() if len(sample) >= _BULK_LEAST else None
+    sample = np.sort(sample[(sample > 0) & ~np.isin(sample, special)])
+    if len(sample) < _BULK_LEAST:
+        return None
+    places = np.arange(len(sample))  # np.quantile is slow to start, which tells with 1,000 columns
+    return np.interp([0.1 * places[-1], 0.9 * places[-1]], places, sample).tolist()
 
 
 def _listed(
-    sieve: Sieve, name: str, lists: Mapping[str, list[str]], among: np.ndarray, file: InboxFile
+    sieve: Sieve, name: str, lists: Mapping[str, list[str]], among: np.ndarray
 ) -> np.ndarray:
     """The position of the list that holds each row's value, or -1 if it has no value."""
     column, unlisted = sieve[name], -2
@@ -197,7 +200,7 @@ def _listed(
         named = [other for other in others if other]
         named += [f"{others.count(''):,} more"] * ("" in others)
         raise InputError(
-            f"{place_of(file.name, sieve.lines[rows[0]], column.name, first)} is not listed"
+            f"{place_of(sieve.name, sieve.lines[rows[0]], column.name, first)} is not listed"
             + (f", and neither is {listed(named, 10)}" if others else "")
             + f". In credit.yaml, add {'each' if others else 'it'} to one of "
             + ", ".join(
@@ -254,7 +257,7 @@ def _features(sieve: Sieve, settings: Settings) -> dict[str, np.ndarray]:
 
 
 def _loan_columns(
-    sieve: Sieve, settings: Settings, approved: np.ndarray, month: np.ndarray, file: InboxFile
+    sieve: Sieve, settings: Settings, approved: np.ndarray, month: np.ndarray
 ) -> dict[str, np.ndarray]:
     """What only a loan has. For the rest, exports fill these columns with all sorts."""
     values = {}
@@ -268,12 +271,11 @@ def _loan_columns(
             values[name] = _numbers(sieve, name, approved)
     for name in map(c.dpd_at, settings.labels.dpd_columns.values()):
         values[name] = np.maximum(_numbers(sieve, name, approved), 0.0)
-    start = np.maximum(values.get(c.BOOKED, month), month)
-    return values | _endings(sieve, settings, approved, start, file)
+    return values
 
 
 def _endings(
-    sieve: Sieve, settings: Settings, ended: np.ndarray, start: np.ndarray, file: InboxFile
+    sieve: Sieve, settings: Settings, ended: np.ndarray, start: np.ndarray
 ) -> dict[str, np.ndarray]:
     """How and when each loan ended, and what it lost. Nothing dated after `as_of` is read."""
     values = {}
@@ -281,7 +283,7 @@ def _endings(
         ended = ended & (_months(sieve[c.CLOSED]) <= month_number(last_known))
     if c.OUTCOME in sieve.columns:
         lists = {name: getattr(settings.labels, name) for name in OUTCOMES}
-        outcome = _listed(sieve, c.OUTCOME, lists, ended & sieve.sound, file)
+        outcome = _listed(sieve, c.OUTCOME, lists, ended & sieve.sound)
         values[c.OUTCOME] = np.where(ended & (outcome >= 0), outcome, np.int8(PENDING))
         ended = values[c.OUTCOME] != PENDING  # an open loan's date is only when it is due to end
     if last_known:
@@ -318,8 +320,10 @@ def _hash_rows(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A digest of what was known on the day, which can stand in for an id; and one of all."""
 
+    coded = set(categories(settings))
+
     def hashable(name: str) -> np.ndarray:
-        if name not in categories(settings):
+        if name not in coded:
             return values[name]
         column: Column = sieve[name]
         return column.per_row(hash_texts([level_key(cell) for cell in column.cells]))
@@ -327,6 +331,6 @@ def _hash_rows(
     known = [name for name in (c.DATE, c.DECISION, c.CUSTOMER, c.AMOUNT) if name in values]
     known += sorted(settings.features.keys() - settings.kept_features, key=c.name_key)
     identity = hash_columns(map(hashable, known), np.zeros(len(sieve.lines), dtype=np.uint64))
-    rest = [hashable(name) for name in sorted(values) if name not in known]
+    rest = map(hashable, sorted(values.keys() - set(known)))
     ids = [sieve[c.ID].hashes] if c.ID in sieve.columns else []
     return identity, hash_columns([*rest, *ids], identity)

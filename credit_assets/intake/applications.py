@@ -81,6 +81,10 @@ class Applications:
     def file_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.bounds, rows, side="right") - 1
 
+    def let_go(self) -> None:
+        """Map the files afresh, so that what has been read of them leaves the memory."""
+        self.files = [Parsed.load(file.path) or file for file in self.files]
+
     def parts(self, rows: np.ndarray) -> list[tuple[Parsed, np.ndarray]]:
         """The files that hold `rows`, which ascend, each with its own numbers for them."""
         cuts = np.searchsorted(rows, self.bounds)

@@ -91,7 +91,7 @@ class ColumnReader:
         self.lines = np.empty(0, dtype=np.uint32)
 
     def has(self, wanted: Field) -> bool:
-        return header_key(wanted.column) in self._places.keys() | self._constants.keys()
+        return (key := header_key(wanted.column)) in self._places or key in self._constants
 
     def missing(self, wanted: Field, why: str = "") -> InputError:
         grid, name = self._grid, wanted.column

@@ -1,7 +1,7 @@
 """One file's typed rows: how they are sifted, and kept so that the file is parsed only once."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -29,7 +29,12 @@ class Parsed:
     rows: pa.RecordBatch
     notes: dict[str, Any] = field(default_factory=dict)
     quarantined: pa.Table = field(default_factory=quarantine.SCHEMA.empty_table)
-    digest: str = ""  # of all that it was made from, once it is kept
+    path: Path = Path()  # once it is kept
+
+    @property
+    def digest(self) -> str:
+        """Of all that it was made from."""
+        return self.path.stem
 
     def __getitem__(self, column: str) -> np.ndarray:
         return self.rows[column].to_numpy(zero_copy_only=False)
@@ -55,7 +60,7 @@ class Parsed:
         except (OSError, pa.ArrowException, StopIteration):
             return None
         notes = json.loads(rows.schema.metadata[b"notes"])
-        return cls(rows.replace_schema_metadata(), notes, quarantined, path.stem)
+        return cls(rows.replace_schema_metadata(), notes, quarantined, path)
 
 
 def take(values: pa.Array | pa.RecordBatch, rows: np.ndarray) -> pa.Array | pa.RecordBatch:
@@ -73,10 +78,10 @@ class Sieve:
         file: InboxFile,
         fields: Mapping[str, Field],
         keys: Sequence[str],
-        optional: Sequence[str] = (),
+        optional: Collection[str] = (),
     ) -> None:
         """`keys` are the fields that every real row fills, and `optional` those a file may lack."""
-        self._fields = fields
+        self.name, self._fields = file.name, fields
         wanted = header_names(fields.values(), file.source)
         with open_grid(file.path, file.name, file.source, wanted) as grid:
             self.reader = reader = ColumnReader(grid, file.source)

@@ -91,6 +91,7 @@ class Settling:
             performance = [cache.write(PERFORMANCE, empty)] * len(digests)
             return digests, performance, settings.as_of or applications.latest_month
         loans = Loans(applications, vintages, cache)
+        applications.let_go()
         parse = partial(performance_file.parse, settings=settings)
         files, accounts = self._parse(PERFORMANCE, parse, performance_file.settings_read(settings))
         panel = Panel(files, accounts, loans, settings, cache, self._remarks)

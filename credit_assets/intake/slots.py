@@ -76,7 +76,7 @@ class Slots:
         sizes = np.where(last < 0, 0, last - first + 1)
         self.slot_of_mob0 = np.cumsum(sizes) - sizes - first
         self.loan = np.repeat(np.arange(len(start), dtype=np.int32), sizes)
-        self.mob = (np.arange(len(self.loan)) - np.repeat(self.slot_of_mob0, sizes)).astype("i4")
+        self.mob = (np.arange(len(self.loan)) - np.repeat(self.slot_of_mob0, sizes)).astype("i2")
         self.month = np.repeat(start, sizes) + self.mob
 
     def _fill(self, place: int, piece: Piece) -> None:

@@ -135,7 +135,7 @@ class VintagePanel:
         columns = [
             pa.DictionaryArray.from_arrays(slots.loan[rows], self.loans.rows[c.ID], safe=False),
             pa.repeat(self.month, count),
-            slots.mob[rows],
+            slots.mob[rows].astype(np.int32),
             pa.array(dpd[rows], from_pandas=True),
             status == WRITTEN_OFF,
             pa.array(days.take(slots.month[rows] - first)).view(pa.date32()),
@@ -152,12 +152,15 @@ def _count_cells(slots: Slots) -> list[list[int]]:
     if not len(slots.mob):
         return []
     cohort, width = slots.month - slots.mob, int(slots.mob.max()) + 1
-    first = int(cohort.min())
-    cell, ended = (cohort - first) * width + slots.mob, slots.status != OPEN
+    first, ended = int(cohort.min()), slots.status != OPEN
+    cell = (cohort - first) * np.intp(width) + slots.mob
     # Some panels hold a row for every MOB to come. A row that says nothing is no report.
-    kinds = (ended | ~np.isnan(slots.dpd), ended, slots.dpd > 0)
-    size = int(cell.max()) + 1
-    counts = np.array([np.bincount(cell[rows], minlength=size) for rows in kinds])
+    silent = ~ended & np.isnan(slots.dpd)
+    every = np.bincount(cell)
+    counts = np.array(
+        [np.bincount(cell[rows], minlength=len(every)) for rows in (silent, ended, slots.dpd > 0)]
+    )
+    counts[0] = every - counts[0]
     cells = np.flatnonzero(counts[0])
     return np.column_stack([first + cells // width, cells % width, *counts[:, cells]]).tolist()
 

@@ -102,6 +102,10 @@ def _from_panel(draft: Draft) -> np.ndarray | None:
     if "mob" in columns:
         mobs[:] = [mob for mob in mobs if rows_at[mob] > 0.2 * rows_at.max()] or mobs[:1]
     worst = pd.concat(late).query(f"mob <= {mobs[-1]}").groupby("id")["dpd"].max()
+    # Performance files may report on loans whose applications are not among the files.
+    owners = [(layout, layout.get(key)) for layout in draft.applications if layout.owns(key)]
+    if known := [layout.keys(column) for layout, column in owners if column]:
+        worst = worst[worst.index.isin(np.concatenate(known))]
     bad_loans = worst.index[worst > _choose_target(draft, mobs[-1], worst)]
     return np.isin(hash_ids(read_keys(draft.column(key).cells)[0]), bad_loans).astype(float)
 

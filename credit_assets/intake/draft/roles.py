@@ -30,6 +30,7 @@ class Draft:
     """
 
     def __init__(self, layouts: Sequence[Layout]) -> None:
+        self.layouts = layouts
         self.applications, self.performance, self.joins = by_kind(layouts)
         if not sum(map(len, self.applications)):
             raise InputError("None of these files holds applications. Name those files too.")

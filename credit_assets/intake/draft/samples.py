@@ -189,14 +189,11 @@ def _header_for(path: Path, source: Source) -> dict[str, list[str]]:
     """Stand-in names, for a file whose first line is data: it holds numbers or dates."""
     with open_grid(path, str(path), source) as grid:
         cells, places = grid.header, range(len(grid.header))
-        if not grid.header_line or cells == [
-            str(place) for place in places
-        ]:  # as pandas numbers them
-            return {}
+    numbered_by_pandas = cells == list(map(str, places))
     values = sum(bool(re.fullmatch(r"[-+.,:/% \d]*\d[-+.,:/% \d]*", cell)) for cell in cells)
-    return (
-        {"header": [f"column_{place + 1}" for place in places]} if values > len(cells) / 4 else {}
-    )
+    if not grid.header_line or numbered_by_pandas or values <= len(cells) / 4:
+        return {}
+    return {"header": [f"column_{place + 1}" for place in places]}
 
 
 def _sample(path: Path, source: Source, most: int) -> dict[str, Sampled]:

@@ -58,13 +58,12 @@ _LABELS = {
 
 def draft_text(draft: Draft, features: Sequence[Candidate]) -> str:
     notes = draft.notes
-    layouts = [*draft.applications, *draft.performance, *draft.joins]
     sections = [
         ["# Drafted from the files in inbox/. Every line is a guess from their names and values."],
         [_line("vintages", draft.vintages, notes.get("vintages"))],
         [_line("as_of", draft.as_of, "by when the DPD columns were known")] if draft.as_of else [],
         *(
-            [f"{kind}:", *(line for layout in own for line in _source(layout, layouts))]
+            [f"{kind}:", *(line for layout in own for line in _source(layout, draft.layouts))]
             for kind, own in (
                 ("applications", draft.applications),
                 ("performance", draft.performance),
@@ -75,32 +74,30 @@ def draft_text(draft: Draft, features: Sequence[Candidate]) -> str:
         _section("columns", _roles(draft), notes, _ROLES),
         _section("decisions", draft.decisions, notes, {"other": "neither trained on nor scored"}),
         _section("labels", draft.labels, notes, _LABELS),
-        list(_features(features)),
+        list(_features(features, draft.columns.get("old_score"))),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
 def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str) -> str:
-    files = sum(
-        len(layout.paths) for layout in [*draft.applications, *draft.performance, *draft.joins]
-    )
+    files = sum(len(layout.paths) for layout in draft.layouts)
     kept = [feature.name for feature in features if not (feature.left_out or feature.doubt)]
     left = [feature.name for feature in features if feature.left_out]
     lines = [
         f"Drafted {folder / SETTINGS_FILE} from {counted(files, 'file')}, now in its inbox/.",
-        f"Columns: {', '.join(f'{role} = {name}' for role, name in _roles(draft).items())}.",
-        *textwrap.wrap(f"Features: {', '.join(kept) or 'none'}.", 100, subsequent_indent="  "),
-        *textwrap.wrap(
-            f"Left out, each with its reason: {', '.join(left) or 'none'}.",
-            100,
-            subsequent_indent="  ",
-        ),
+        *_wrapped(f"Columns: {', '.join(f'{k} = {name}' for k, name in _roles(draft).items())}."),
+        *_wrapped(f"Features: {', '.join(kept) or 'none'}."),
+        *_wrapped(f"Left out, each with its reason: {', '.join(left) or 'none'}."),
         *(f"Check `{key}`: {note}." for key, note in draft.notes.items()),
     ]
     marked = [f"  line {n}: {x.strip()}" for n, x in enumerate(text.split("\n"), 1) if FILL_IN in x]
     if marked:
         lines += [f"The files don't tell everything. Replace {FILL_IN} on:", *marked]
     return "\n".join([*lines, f"Read the draft through, then: credit-assets run {folder}"])
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 100, subsequent_indent="  ")
 
 
 def _roles(draft: Draft) -> dict[str, str]:
@@ -142,18 +139,18 @@ def _source(layout: Layout, layouts: Sequence[Layout]) -> Iterator[str]:
             )
 
 
-def _features(features: Sequence[Candidate]) -> Iterator[str]:
+def _features(features: Sequence[Candidate], old_score: str | None) -> Iterator[str]:
     yield _commented("features:", "only these reach a model; each must be known when applying")
     if all(feature.left_out for feature in features):
         yield "  " + _line(FILL_IN, FILL_IN, "a column, and `number` or `category`")
     for name, kind, special, left_out, doubt in sorted(features, key=lambda f: bool(f.left_out)):
         value = {"type": kind, "special": special} if special else kind
         note = left_out or ("these look like codes, so each gets its own bin" if special else None)
+        if name == old_score and not note:
+            note = "also `columns.old_score`; delete this line if the new model is to replace it"
         if doubt:
-            value, note = (
-                FILL_IN,
-                f"{doubt}. Delete this line, or if it is known when applying write {kind}",
-            )
+            value = FILL_IN
+            note = f"{doubt}. Delete this line, or if it is known when applying write {kind}"
         yield ("  # " if left_out else "  ") + _line(name, value, note)
 
 

@@ -21,6 +21,7 @@ from credit_assets.errors import InputError
 from credit_assets.intake import limits
 from credit_assets.intake.formats.grid import SAMPLE_ROWS, Block, Record, WrittenGrid, header_rank
 from credit_assets.intake.threads import ahead
+from credit_assets.intake.values.text import text_bytes
 from credit_assets.project.settings import Source
 
 STRETCH_BYTES = 8_000_000
@@ -248,7 +249,9 @@ class DelimitedGrid(WrittenGrid):
 
     def _doubtful(self, table: pa.Table, probe: int, overflow: range) -> np.ndarray:
         """The rows that may be blank, a repeated header, or longer than the header."""
-        cells = pc.utf8_trim(table[str(probe)], " \t\xa0\ufeff")
+        cells = table[str(probe)]
+        if any((text_bytes(part).view(np.int8) <= ord(" ")).any() for part in cells.chunks):
+            cells = pc.utf8_trim(cells, " \t\xa0\ufeff")  # a byte beyond ASCII is negative
         marked = pc.is_in(cells, pa.array([None, "", *self.header], pa.string()))
         for place in overflow:
             marked = pc.or_(marked, table[str(place)].is_valid())

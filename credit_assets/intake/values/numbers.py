@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from credit_assets.errors import InputError
 from credit_assets.intake.values.text import flags, holds, is_missing, text_bytes, trimmed
 
+_GLANCE = 64  # cells
 _CURRENCIES = "$€£¥₹₩₽"
 
 
@@ -100,7 +101,9 @@ class NumberReader:
     def _read_plain(self, cells: pa.Array) -> np.ndarray | None:
         if self._decimal == "." or not holds(cells, "."):
             with suppress(pa.ArrowInvalid):
-                cells[:64].cast(pa.float64())  # a cast that fails in every cell is slow to say so
+                cells[:_GLANCE].cast(
+                    pa.float64()
+                )  # a cast that fails in every cell is slow to say so
                 return _floats(cells)
         return None
 
@@ -109,6 +112,10 @@ class NumberReader:
     ) -> None:
         if self._has_points or not holds(cells, ".,"):
             return
+        if len(cells) > _GLANCE:  # the first few nearly always settle it
+            self._look_for_points(cells[:_GLANCE], numbers[:_GLANCE], describe)
+            if self._has_points:
+                return
         marked = np.isfinite(numbers) & flags(pc.match_substring_regex(cells, "[.,]"))
         grouped = flags(pc.match_substring_regex(cells, _GROUPED))
         self._has_points = bool((marked & ~grouped).any())
@@ -153,6 +160,6 @@ def _floats(cells: pa.Array) -> np.ndarray:
 
 def _finite(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     unreadable = np.flatnonzero(np.isinf(numbers))
-    return (
-        np.where(np.isinf(numbers), np.nan, numbers) if len(unreadable) else numbers
-    ), unreadable
+    if len(unreadable):
+        numbers = np.where(np.isinf(numbers), np.nan, numbers)
+    return numbers, unreadable
