@@ -1,6 +1,5 @@
 """Work that is done once. Each result is a file, named after all that it was made from."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import Any
 
 from credit_assets import __version__
 from credit_assets.intake.parsed import Parsed
-from credit_assets.project.folder import temporary_path, write_text
+from credit_assets.project.folder import sha256_of, temporary_path, write_text
 from credit_assets.project.settings import short_hash
 
 
@@ -20,13 +19,16 @@ class Cache:
         self._folder, self._whole = folder, whole
         self.used: set[str] = set()
 
+    def has_rows(self, key: object) -> bool:
+        return (self._folder / _name(key, "rows")).exists()
+
     def rows(
         self,
         key: object,
         make: Callable[[], Parsed],
         still_holds: Callable[[Parsed], bool] = lambda _: True,
     ) -> Parsed:
-        path = self._use(f"{short_hash(__version__, key)}.rows")
+        path = self._use(_name(key, "rows"))
         if (rows := Parsed.load(path)) is None or not still_holds(rows):
             del rows  # Windows replaces no file that is mapped
             make().save(path)
@@ -41,7 +43,7 @@ class Cache:
         still_holds: Callable[[Any], bool] = lambda _: True,
     ) -> Any:
         """What `make` returns, by way of JSON."""
-        path = self._use(f"{short_hash(__version__, key)}.json")
+        path = self._use(_name(key, "json"))
         with suppress(OSError, ValueError):
             if still_holds(facts := json.loads(path.read_bytes())):
                 return facts
@@ -50,18 +52,23 @@ class Cache:
 
     def has(self, table: str, digest: str) -> bool:
         """Whether this table is there. If so, it is kept."""
-        return (name := f"{table}-{digest}.parquet") in self._whole and bool(self._use(name))
+        name = f"{table}-{digest}.parquet"
+        if name in self._whole:
+            self.used.add(name)
+        return name in self._whole
 
     def write(self, table: str, write: Callable[[Path], None], digest: str | None = None) -> str:
         """Write a table under its digest, by default that of its bytes, and return the digest."""
         draft = temporary_path(self._folder / table)
         write(draft)
-        if digest is None:
-            with draft.open("rb") as content:
-                digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
+        digest = digest or sha256_of(draft)[:16]
         draft.replace(self._use(f"{table}-{digest}.parquet"))
         return digest
 
     def _use(self, name: str) -> Path:
         self.used.add(name)
         return self._folder / name
+
+
+def _name(key: object, extension: str) -> str:
+    return f"{short_hash(__version__, key)}.{extension}"

@@ -67,6 +67,11 @@ class Column:
         return pa.array(self.cells, pa.string()).take(self.codes[rows])
 
 
+def codes_of(texts: Iterable[str], known: dict[str, int]) -> np.ndarray:
+    """Each text's code, which new ones add to `known`. Two bytes hold any within the limit."""
+    return np.array([known.setdefault(text, len(known)) for text in texts]).astype(np.uint16)
+
+
 def header_names(fields: Iterable[Field], source: Source) -> list[str]:
     return [*(each.column for each in fields), *source.rename]
 
@@ -261,16 +266,14 @@ class _Builder:
         distinct = as_text(coded.dictionary).fill_null("")
         tidy = (without_time(distinct) if kind == "date" else distinct).dictionary_encode()
         texts = tidy.dictionary[: 2 * limits.MAX_LEVELS].to_pylist()
-        known = self._codes
-        codes = [known.setdefault(level(t) if kind == "category" else t, len(known)) for t in texts]
-        if max(len(known) - 1, len(tidy.dictionary) // 2 + 1) > limits.MAX_LEVELS:
+        codes = codes_of(map(level, texts) if kind == "category" else texts, self._codes)
+        if max(len(self._codes) - 1, len(tidy.dictionary) // 2 + 1) > limits.MAX_LEVELS:
             raise InputError(
                 f"{self._file}: column '{name}' has more than the limit of {limits.MAX_LEVELS:,} "
                 f"distinct values, so it can't be the {kind} that `{setting}` in credit.yaml takes "
                 "it for. Ids and free text make no features."
             )
-        # Two bytes hold any code within the limit.
-        return np.array(codes, dtype=np.uint16)[tidy.indices.to_numpy()][coded.indices.to_numpy()]
+        return codes.take(tidy.indices.to_numpy()).take(coded.indices.to_numpy())
 
     def finish(self) -> Column:
         name, kind, *_ = self._field

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from credit_assets.errors import setting_error
 from credit_assets.intake import limits
-from credit_assets.intake.columns import Column, Field, Kind
+from credit_assets.intake.columns import Column, Field, Kind, codes_of
 from credit_assets.intake.values.text import as_text, level
 from credit_assets.project.database import connect
 from credit_assets.project.formula import Formula, Input, plain_text
@@ -56,9 +55,8 @@ def derived_column(name: str, kind: str, formula: Formula, read: Mapping[str, Co
             f"it gives more than {limits.MAX_LEVELS:,} distinct values, too many for a category.",
         )
     known = {"": 0}
-    codes = [known.setdefault(level(text), len(known)) for text in coded.dictionary.to_pylist()]
-    per_row = np.array(codes, np.uint16).take(coded.indices.to_numpy())
-    return Column(name, codes=per_row, cells=list(known))
+    codes = codes_of(map(level, coded.dictionary.to_pylist()), known)
+    return Column(name, codes=codes.take(coded.indices.to_numpy()), cells=list(known))
 
 
 def evaluate(formula: Formula, inputs: Mapping[Input, Any]) -> pa.Array:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pandas.util import hash_array
 
 from credit_assets.intake.values.text import text_bytes
+from credit_assets.methods.hashing import repeats_in
 
 NO_KEY = 0
 _CACHED_ROWS = 50_000  # few enough for the steps of a hash to stay in the processor's cache
@@ -46,9 +47,7 @@ def hash_columns(columns: Iterable[np.ndarray], start: np.ndarray) -> np.ndarray
 
 
 def is_shared(keys: np.ndarray) -> np.ndarray:
-    """Which keys occur more than once. Nearly always none does, and one sort shows it."""
-    ordered = np.sort(keys)
-    repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    if not len(repeats):
+    """Which keys occur more than once."""
+    if not len(repeats := repeats_in(keys)):
         return np.zeros(len(keys), dtype=bool)
     return pc.is_in(keys, pa.array(repeats)).to_numpy(zero_copy_only=False)

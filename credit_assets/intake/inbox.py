@@ -5,7 +5,6 @@ whenever a run is killed, the next finds either the old manifest or the new one,
 """
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -15,6 +14,7 @@ from filelock import FileLock
 
 from credit_assets.intake.listing import SeenFile, check_matches, look_at, matched_files
 from credit_assets.intake.threads import in_threads
+from credit_assets.progress import Progress
 from credit_assets.project.folder import Project, write_text
 from credit_assets.project.months import current_month
 from credit_assets.project.settings import CARRYING_SECTIONS, short_hash
@@ -67,7 +67,7 @@ def is_taken_in(project: Project) -> bool:
     return marker.exists() and marker.read_text() == inbox_fingerprint(project)
 
 
-def pull_databases(project: Project, progress: Callable[[str], None], again: bool) -> None:
+def pull_databases(project: Project, progress: Progress, again: bool) -> None:
     """Run the queries that have no snapshot yet or, `again`, all."""
     queries = [file for file in matched_files(project) if file.source.database]
     if wanted := [query for query in queries if again or not query.path.exists()]:
@@ -77,7 +77,7 @@ def pull_databases(project: Project, progress: Callable[[str], None], again: boo
             pull(project, wanted, progress, reading=FileLock(project.state / "intake" / "lock"))
 
 
-def take_inbox(project: Project, progress: Callable[[str], None] | None = None) -> Inbox:
+def take_inbox(project: Project, progress: Progress | None = None) -> Inbox:
     """Parse the files that changed and settle them all, or raise an InputError."""
     fingerprint, files = inbox_fingerprint(project), matched_files(project)
     warnings = check_matches(project, files)
@@ -120,7 +120,7 @@ def _settle(
     project: Project,
     seen: list[SeenFile],
     whole: set[str],
-    progress: Callable[[str], None],
+    progress: Progress,
 ) -> dict[str, Any]:
     # These bring pandas and Arrow with them.
     from credit_assets.intake.cache import Cache

@@ -1,7 +1,6 @@
 """Which files credit.yaml's patterns match, and the order in which they supersede each other."""
 
 import glob
-import hashlib
 import os
 import re
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from credit_assets.errors import InputError, listed, suggestion
-from credit_assets.project.folder import CTIME_SHOWS_WRITES, Project
+from credit_assets.project.folder import CTIME_SHOWS_WRITES, Project, sha256_of
 from credit_assets.project.settings import Source, short_hash
 
 JOINS, APPLICATIONS, PERFORMANCE = KINDS = ("joins", "applications", "performance")
@@ -64,8 +63,7 @@ def look_at(file: InboxFile, record: list[Any] | None) -> SeenFile:
     if record and record[0] == signature and CTIME_SHOWS_WRITES:
         return SeenFile(file, signature, record[1], at_rest=True)
     try:
-        with file.path.open("rb") as content:
-            sha256 = hashlib.file_digest(content, "sha256").hexdigest()
+        sha256 = sha256_of(file.path)
     except OSError as error:
         raise InputError(
             f"{file.name} can't be opened ({error.strerror}). Check that it is there and readable."

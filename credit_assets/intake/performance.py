@@ -48,19 +48,17 @@ class Panel:
         ]
         self._learn_habits()
         self._account_for_rows()
-        self._check_blanks()
+        current = sum(each.current_rows for each in self._surveys)
+        self._check_blanks(sum(each.blank_rows for each in self._surveys), current)
         losses = np.sum([survey.losses for survey in self._surveys], axis=0)
         check_panel(Losses(*losses.tolist()), self._files, loans, settings)
-        self._late_only = self._total("current_rows") < _RARE * self._total("late_rows")
+        self._late_only = current < _RARE * sum(each.late_rows for each in self._surveys)
         self._cells = np.array([c for each in self._surveys for c in each.cells], int).reshape(
             -1, 5
         )
         reports = Reports.of(self._cells, loans.months[0])
         self.as_of = latest_complete_month(reports, settings, self._late_only)
         self._tell_oddities()
-
-    def _total(self, name: str) -> int:
-        return sum(getattr(survey, name) for survey in self._surveys)
 
     def _survey(self, habits: list[Habits]) -> None:
         self._habits = habits
@@ -103,8 +101,7 @@ class Panel:
                 lost.columns.update({str(columns.dpd): dpd, str(columns.status): status})
         self._remarks.tell_superseded(told)
 
-    def _check_blanks(self) -> None:
-        blanks, zeros = self._total("blank_rows"), self._total("current_rows")
+    def _check_blanks(self, blanks: int, zeros: int) -> None:
         if not self._settings.labels.blank_dpd and blanks >= _MANY_ROWS and zeros < _RARE * blanks:
             raise InputError(
                 f"'{self._settings.columns.dpd}' is empty in {blanks:,} performance rows, and 0 in "
@@ -116,12 +113,13 @@ class Panel:
     def _tell_oddities(self) -> None:
         labels, warnings = self._settings.labels, self._remarks.warnings
         reporting = [vintage.month for vintage in self._vintages if vintage.files]
-        if labels.written_off and reporting and not self._total("written_off_rows"):
+        any_written_off = any(each.written_off_rows for each in self._surveys)
+        if labels.written_off and reporting and not any_written_off:
             warnings.append(
                 "No performance row has a status in `labels.written_off` "
                 f"({listed(labels.written_off)})."
             )
-        if weeks := self._total("rows_taken_as_weeks"):
+        if weeks := sum(each.rows_taken_as_weeks for each in self._surveys):
             self._remarks.messages.append(
                 "Taken as further weeks of a month, whose worst DPD holds: "
                 f"{counted(weeks, 'row')} with a loan and MOB that a later file has too. "

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from credit_assets.intake.tables import PERFORMANCE_SCHEMA
 from credit_assets.intake.threads import WORKERS, in_threads
 from credit_assets.intake.vintage_panel import write_performance
 from credit_assets.intake.vintages import Vintages
+from credit_assets.progress import Counted, Progress
 from credit_assets.project.settings import Settings, short_hash
 
 _LARGE_FILE_BYTES = 50_000_000  # such files are parsed one at a time, to spare memory
@@ -30,13 +32,12 @@ _LARGE_FILE_BYTES = 50_000_000  # such files are parsed one at a time, to spare 
 
 class Settling:
     def __init__(
-        self,
-        cache: Cache,
-        settings: Settings,
-        seen: Sequence[SeenFile],
-        progress: Callable[[str], None],
+        self, cache: Cache, settings: Settings, seen: Sequence[SeenFile], progress: Progress
     ) -> None:
         self._cache, self._settings, self._seen, self._progress = cache, settings, seen, progress
+        self._keys = _parse_keys(seen, settings)
+        self._to_parse = sum(not cache.has_rows(key) for key in self._keys)
+        self._numbers = count(1)
         self._remarks = Remarks()
         self._accounts: list[Account] = []
 
@@ -48,8 +49,8 @@ class Settling:
         counts = [{name: a.counts[name] for name in ("lines", *FATES)} for a in self._accounts]
         return {
             "files": [
-                {"file": seen.file.name, "kind": seen.file.kind, "sha256": seen.sha256, **count}
-                for seen, count in zip(self._seen, counts, strict=True)
+                {"file": seen.file.name, "kind": seen.file.kind, "sha256": seen.sha256, **fates}
+                for seen, fates in zip(self._seen, counts, strict=True)
             ],
             "vintages": dict(zip(months, vintages, strict=True)),
             "performance": dict(zip(months, performance, strict=True)),
@@ -61,18 +62,11 @@ class Settling:
 
     def _read_applications(self) -> Applications:
         settings, fields = self._settings, application_file.application_fields(self._settings)
-        joined = [seen for seen in self._seen if seen.file.kind == JOINS]
+        joined = [seen.file for seen in self._seen if seen.file.kind == JOINS]
         parse = partial(join_file.parse, wanted=fields)
-        joins = Joins(
-            settings.joins, [seen.file for seen in joined], *self._parse(JOINS, parse, fields)
-        )
-        # An application file's rows depend on the files that are joined to it.
-        contents = [(seen.file.name, seen.sha256) for seen in joined]
-        read = [application_file.settings_read(settings), settings.sections("joins"), contents]
+        joins = Joins(settings.joins, joined, *self._parse(JOINS, parse))
         parse = partial(application_file.parse, settings=settings, joins=joins)
-        applications = Applications(
-            *self._parse(APPLICATIONS, parse, read), settings, self._remarks
-        )
+        applications = Applications(*self._parse(APPLICATIONS, parse), settings, self._remarks)
         joins.tell(applications, fields, self._remarks)
         return applications
 
@@ -93,34 +87,30 @@ class Settling:
         loans = Loans(applications, vintages, cache)
         applications.let_go()
         parse = partial(performance_file.parse, settings=settings)
-        files, accounts = self._parse(PERFORMANCE, parse, performance_file.settings_read(settings))
-        panel = Panel(files, accounts, loans, settings, cache, self._remarks)
+        panel = Panel(*self._parse(PERFORMANCE, parse), loans, settings, cache, self._remarks)
         as_of = settings.as_of or panel.as_of or applications.latest_month
         return digests, panel.write(as_of), as_of
 
     def _parse(
-        self, kind: str, parse: Callable[[InboxFile], Parsed], read: object
+        self, kind: str, parse: Callable[[InboxFile], Parsed]
     ) -> tuple[list[Parsed], list[Account]]:
-        """`read` is all that `parse` depends on, apart from the file and its source."""
-        files = [seen for seen in self._seen if seen.file.kind == kind]
-
-        read = short_hash(read)
+        places = [place for place, seen in enumerate(self._seen) if seen.file.kind == kind]
+        files = [self._seen[place] for place in places]
 
         def parse_now(seen: SeenFile) -> Parsed:
-            self._progress(f"Reading {seen.file.name}")
+            number = next(self._numbers)  # a damaged working file adds to those foreseen
+            total = max(number, self._to_parse)
+            self._progress(Counted("Reading files", number, total, seen.file.name))
             try:
                 return parse(seen.file)
             finally:
                 seen.check_unchanged()  # which explains any other error
 
-        def parse_once(seen: SeenFile) -> Parsed:
-            options = seen.file.source.model_dump(exclude={"files"})
-            extensions = [suffix.lower() for suffix in seen.file.path.suffixes[-2:]]
-            key = [seen.sha256, extensions, options, read]
-            return self._cache.rows(key, partial(parse_now, seen))
+        def parse_once(place: int) -> Parsed:
+            return self._cache.rows(self._keys[place], partial(parse_now, self._seen[place]))
 
         large = any(seen.signature[0] > _LARGE_FILE_BYTES for seen in files)
-        parsed = in_threads(parse_once, files, 1 if large else WORKERS)
+        parsed = in_threads(parse_once, places, 1 if large else WORKERS)
         pa.default_memory_pool().release_unused()
         accounts = [Account.open(seen.file.name, p) for seen, p in zip(files, parsed, strict=True)]
         self._accounts += accounts
@@ -142,3 +132,24 @@ class Settling:
                 f"Quarantined: {rows}, listed in the table `quarantine`. The first is "
                 f"{faulty[0].name}, line {first['line']}: {first['reason']}."
             )
+
+
+def _parse_keys(files: Sequence[SeenFile], settings: Settings) -> list[object]:
+    """For each file, all that its parsed rows depend on."""
+    joined = [(seen.file.name, seen.sha256) for seen in files if seen.file.kind == JOINS]
+    read = {
+        JOINS: short_hash(application_file.application_fields(settings)),
+        APPLICATIONS: short_hash(
+            application_file.settings_read(settings), settings.sections("joins"), joined
+        ),
+        PERFORMANCE: short_hash(performance_file.settings_read(settings)),
+    }
+    return [
+        [
+            seen.sha256,
+            [suffix.lower() for suffix in seen.file.path.suffixes[-2:]],
+            seen.file.source.model_dump(exclude={"files"}),
+            read[seen.file.kind],
+        ]
+        for seen in files
+    ]

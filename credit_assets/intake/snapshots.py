@@ -4,11 +4,10 @@ Every column is kept as text, as in an export: a stream does not tell its types 
 """
 
 import glob
-import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from datetime import date
 from decimal import Decimal
@@ -22,12 +21,14 @@ from filelock import BaseFileLock
 
 from credit_assets.errors import InputError
 from credit_assets.intake.listing import KINDS, SNAPSHOTS, InboxFile, matched_files
+from credit_assets.progress import Progress
 from credit_assets.project.database import connect
 from credit_assets.project.folder import (
     TEMPORARY_SUFFIX,
     Project,
     put_in_place,
     replacing,
+    sha256_of,
     temporary_path,
 )
 
@@ -40,7 +41,7 @@ _DIGEST = "SELECT sum(hash(hash(whole_row))) FROM read_parquet(?) AS whole_row"
 def pull(
     project: Project,
     queries: Sequence[InboxFile],
-    progress: Callable[[str], None],
+    progress: Progress,
     reading: BaseFileLock,
 ) -> None:
     """Replace the snapshots whose rows have changed: all of them or, if a pull fails, none.
@@ -194,8 +195,7 @@ def _keep_if_trained_on(snapshot: Path, project: Project) -> None:
     """A model's record names its files by their hashes. The copy lets its training be repeated."""
     if not snapshot.exists():
         return
-    with snapshot.open("rb") as content:
-        sha256 = hashlib.file_digest(content, "sha256").hexdigest()
+    sha256 = sha256_of(snapshot)
     if any(sha256.encode() in path.read_bytes() for path in project.models.glob("*/training.json")):
         with replacing(snapshot.with_name(f"{sha256}.parquet"), durable=True) as copy:
             shutil.copyfile(snapshot, copy)

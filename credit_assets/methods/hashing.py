@@ -42,6 +42,17 @@ def hash_rows(frame: pd.DataFrame) -> NDArray[np.uint64]:
     return hashes
 
 
+def repeats_in(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Each occurrence of a hash after its first."""
+    # Halves sort in a third of the time, and leave only a few suspects to compare whole.
+    halves = hashes.astype(np.uint32)
+    halves.sort()
+    suspected = np.zeros(2**16, dtype=bool)
+    suspected[halves[1:][halves[1:] == halves[:-1]].astype(np.uint16)] = True
+    ordered = np.sort(hashes[suspected[hashes.astype(np.uint16)]])
+    return ordered[1:][ordered[1:] == ordered[:-1]]
+
+
 def seeded_uniform(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.float64]:
     """One draw in [0, 1) per hash. Hash once, then draw for as many seeds as are needed."""
     salt = _scramble(np.array([int(seed) % 2**64], dtype=np.uint64))

@@ -1,5 +1,6 @@
 """A project folder, and how files in it are replaced without ever being half-written."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -51,6 +52,11 @@ class Project:
     def state(self) -> Path:
         """Working files, safe to delete: parsed inbox files, locks and the run history."""
         return self.root / ".state"
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def temporary_path(target: Path) -> Path:

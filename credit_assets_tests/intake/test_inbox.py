@@ -33,7 +33,7 @@ def test_only_what_changed_is_parsed_and_written(taken):
     )
     assert (taken.take(), taken.parsed) == (before, [])
     after = taken.put(NEXT_MONTH, "a2.csv").take()
-    assert taken.parsed == ["Reading inbox/a2.csv"]
+    assert taken.parsed == ["Reading files: inbox/a2.csv (1 of 1)"]
     assert after.applications(JANUARY).stat().st_mtime_ns == written
     assert after.digest != before.digest
     assert not before.applications(FEBRUARY).exists()

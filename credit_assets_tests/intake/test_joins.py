@@ -171,4 +171,4 @@ def test_a_group_without_rows_is_warned_of_until_its_file_arrives(lender):
 def test_new_applications_leave_the_other_files_parsed(lender):
     applying(lender, BUREAU).put(customers(), "bureau.csv").take()
     lender.put(csv("B,2024-02-03,rejected,C5,", header=HEADER), "a2.csv").take()
-    assert lender.parsed == ["Reading inbox/a2.csv"]
+    assert lender.parsed == ["Reading files: inbox/a2.csv (1 of 1)"]

@@ -67,8 +67,8 @@ class NumberReader:
         """The numbers, NaN where missing or unreadable, and the rows that are unreadable."""
         if not pa.types.is_string(cells.type):
             return _finite(_floats(cells))
-        odd = np.empty(0, dtype=np.intp)
         numbers = self._read_plain(cells)
+        may_hold_commas = numbers is None
         if numbers is None:
             plain = flags(
                 pc.match_substring_regex(cells, _PLAIN if self._decimal == "." else r"^-?\d+$")
@@ -80,7 +80,7 @@ class NumberReader:
             numbers[odd] = _read_written(text, self._decimal)[codes]
         if not self._is_set:
             self._look_for_points(cells, numbers, describe)
-            if holds(cells, ","):
+            if may_hold_commas and holds(cells, ","):
                 self._weigh_commas(cells, column, describe)
         return _finite(numbers)
 

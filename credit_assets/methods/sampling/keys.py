@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from credit_assets.methods.hashing import hash_keys, hash_rows
+from credit_assets.methods.hashing import hash_keys, hash_rows, repeats_in
 from credit_assets.methods.inputs import in_range, require_columns
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -42,16 +42,6 @@ def row_hashes(frame: pd.DataFrame, *key_columns: Any) -> Hashes:
 
 def told_apart(hashes: Hashes) -> Hashes:
     """A new hash for each repeat of an earlier one, so that copies are drawn independently."""
-    if not has_repeats(hashes):
+    if not repeats_in(hashes).size:
         return hashes
     return hashes + pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(np.uint64)
-
-
-def has_repeats(hashes: Hashes) -> bool:
-    # Halves sort in a third of the time, and leave only a few suspects to compare whole.
-    halves = hashes.astype(np.uint32)
-    halves.sort()
-    suspected = np.zeros(2**16, dtype=bool)
-    suspected[halves[1:][halves[1:] == halves[:-1]].astype(np.uint16)] = True
-    ordered = np.sort(hashes[suspected[hashes.astype(np.uint16)]])
-    return bool((ordered[1:] == ordered[:-1]).any())

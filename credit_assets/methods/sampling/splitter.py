@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
 from credit_assets.methods.feature_space import as_table
-from credit_assets.methods.hashing import hash_keys, seeded_uniform
+from credit_assets.methods.hashing import hash_keys, repeats_in, seeded_uniform
 from credit_assets.methods.inputs import (
     Flags,
     Floats,
@@ -20,14 +20,7 @@ from credit_assets.methods.inputs import (
     in_range,
     require_columns,
 )
-from credit_assets.methods.sampling.keys import (
-    Hashes,
-    RandomState,
-    as_seed,
-    has_repeats,
-    row_hashes,
-    told_apart,
-)
+from credit_assets.methods.sampling.keys import Hashes, RandomState, as_seed, row_hashes, told_apart
 
 
 @dataclass(eq=False, repr=False)
@@ -83,7 +76,7 @@ class SampleSplitter(BaseEstimator):
         if y is not None and len(y) != rows:  # type: ignore[arg-type]
             raise InputError(f"y must hold one value for each of the {rows:,} rows.")
         unit, sizes = slice(None), None
-        if keyed and has_repeats(hashes):
+        if keyed and repeats_in(hashes).size:
             hashes, unit, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
             # A group counts as its worst row.
             classes = pd.Series(classes).groupby(unit).max().to_numpy()

@@ -153,7 +153,7 @@ def test_parquet_types(lender, ids, incomes, expected):
         ("a.csv.gz", gzip.compress(CLEAN)[:-30], "a.csv.gz can't be read"),
         ("a.csv.gz", CLEAN, "a.csv.gz can't be read"),
         ("a.zip", CLEAN, "a.zip can't be read"),
-        ("a.zip", zipped(one=CLEAN, two=CLEAN), "must hold one file, but holds one, two"),
+        ("a.zip", zipped(one=CLEAN, two=CLEAN), "must hold one file, but holds one and two"),
         ("a.xlsx", CLEAN, "can't be read as a workbook"),
         ("a.xlsx", workbook(One=[]), "a.xlsx is empty"),
         ("a.parquet", CLEAN, "a.parquet can't be read"),
