@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -10,14 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from credit_assets.errors import InputError
-from credit_assets.methods.forecast.backtest import backtest_summary
+from credit_assets import __version__
+from credit_assets.errors import InputError, counted
+from credit_assets.methods.forecast.backtest import Replays, backtest_summary
 from credit_assets.methods.forecast.book import Reports
-from credit_assets.methods.forecast.loans import BookedLoans
+from credit_assets.methods.forecast.loans import BookedLoans, Codes
 from credit_assets.methods.forecast.portfolio import Portfolio
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.labels import LoanHistories
-from credit_assets.methods.months import month_number, month_numbers
+from credit_assets.methods.months import first_days, month_number, month_numbers
 from credit_assets.models.model import Model
 from credit_assets.pipeline.applications import joined
 from credit_assets.pipeline.coverage import past_the_data
@@ -34,15 +36,19 @@ _QUICK_REPLAYS = {"count": 4, "every": 3}
 _FULL_REPLAYS = {"count": 36, "every": 1}
 
 
-def forecast_vintages(portfolio: Portfolio, model: Model) -> Staged:
-    """The table `vintage_forecast`. Its notes hold a short backtest, where one is possible."""
+def forecast_vintages(portfolio: Portfolio, model: Model, previous: Table) -> Staged:
+    """The table `vintage_forecast`. Its notes hold a short backtest, where one is possible, and its
+    document that backtest's forecasts, which the next month mostly needs again."""
     rows = portfolio.forecast(CONFIDENCE)
     rows.insert(rows.columns.get_loc("as_of"), "model_id", pd.Series(model.id, rows.index, "str"))
     messages = _messages(rows, model, portfolio.book is not None)
     notes: dict[str, Any] = {"messages": messages, "warnings": []}
-    if summary := _backtest(portfolio, **_QUICK_REPLAYS).notes:
+    replays = Replays()
+    with suppress(InputError, ValueError):  # there is no earlier document, or none that can be read
+        replays.known = json.loads(previous.document()).get(__version__, {})
+    if summary := _backtest(portfolio, replays, **_QUICK_REPLAYS).notes:
         notes["backtest"] = summary
-    return Staged(rows, notes)
+    return Staged(rows, notes, json.dumps({__version__: replays.used}))
 
 
 def backtest_forecasts(warehouse: Warehouse, model: Model, as_of: date) -> Staged:
@@ -51,7 +57,7 @@ def backtest_forecasts(warehouse: Warehouse, model: Model, as_of: date) -> Stage
     approved, outcomes, performance, scores = (warehouse[name] for name in names)
     settings = warehouse.project.settings
     portfolio = load_portfolio(approved, outcomes, performance, scores, model, settings, as_of)
-    return _backtest(portfolio, **_FULL_REPLAYS)
+    return _backtest(portfolio, Replays(), **_FULL_REPLAYS)
 
 
 def load_portfolio(
@@ -94,10 +100,11 @@ def load_portfolio(
         reports = iter([Reports(loan, np.array(mobs)[column], days[loan, column])])
     elif booked.any() and settings.labels.from_closings:
         histories = labelling.histories.take(booked)
-        reports = _reports_from_closings(histories)
+        reports = _reports_from_closings(histories, max(settings.labels.mobs))
     elif not settings.labels.from_outcome and outcomes["has_performance"].any():
         histories = labelling.histories.take(booked)
-        reports = _reports_in_panel(raw_performance, pa.array(approved[c.ID][booked]), histories)
+        ids = pa.array(approved[c.ID][booked])
+        reports = _reports_in_panel(raw_performance, ids, loans, histories)
     known = [label for label in settings.labels.all if not labelling.is_past_the_data(label)]
     if not known:
         raise InputError(past_the_data(labelling, settings.labels.names))
@@ -117,8 +124,8 @@ def load_portfolio(
     )
 
 
-def _backtest(portfolio: Portfolio, count: int, every: int) -> Staged:
-    rows = portfolio.backtest(portfolio.replay_months(count, every), CONFIDENCE)
+def _backtest(portfolio: Portfolio, replays: Replays, count: int, every: int) -> Staged:
+    rows = portfolio.backtest(portfolio.replay_months(count, every), CONFIDENCE, replays)
     if rows.empty:
         return Staged(rows)
     dates = rows["as_of"].drop_duplicates().dt.strftime("%Y-%m-%d").tolist()
@@ -137,33 +144,33 @@ def _bin_rates(model: Model, label: str, basis: str) -> Floats:
 
 
 def panel_reports(
-    performance: Table, loan_ids: pa.Array, balances: bool = False
+    performance: Table, loan_ids: pa.Array, vintage: Codes, balances: bool = False
 ) -> Iterator[Reports]:
-    """The rows of these loans."""
+    """The rows of these loans, one vintage at a time. `vintage` holds month numbers."""
     names = [c.ID, "mob", "dpd", "written_off", *["balance"] * balances]
-    batches = performance.arrow(names, categories=[c.ID]).to_batches()
-    # Each id is looked up once per batch, rather than once per row.
-    distinct = pa.chunked_array([batch[c.ID].dictionary for batch in batches])
-    found = pc.index_in(distinct, loan_ids).fill_null(-1).to_numpy()
-    for batch in batches:
-        ids, mob, dpd, written_off, *balance = batch.columns
-        loan, found = found[ids.indices.to_numpy()], found[len(ids.dictionary) :]
-        figures = (pc.if_else(written_off, np.inf, dpd), *balance)
-        reports = Reports(loan, mob.to_numpy(), *(f.to_numpy(False) for f in figures))
-        yield reports.where(loan >= 0)
+    for month, loans in pd.Series(vintage).groupby(vintage).indices.items():
+        rows = performance.only(str(first_days(month, "D"))).arrow(names, categories=[c.ID])
+        for batch in rows.to_batches():
+            ids, mob, dpd, written_off, *balance = batch.columns
+            # Each id is looked up once, rather than once per row.
+            found = pc.index_in(ids.dictionary, loan_ids.take(loans)).fill_null(-1).to_numpy()
+            loan = np.append(loans, -1)[found][ids.indices.to_numpy()]
+            figures = (pc.if_else(written_off, np.inf, dpd), *balance)
+            reports = Reports(loan, mob.to_numpy(), *(f.to_numpy(False) for f in figures))
+            yield reports.where(loan >= 0)
 
 
 def _reports_in_panel(
-    performance: Table, loan_ids: pa.Array, histories: LoanHistories
+    performance: Table, loan_ids: pa.Array, loans: BookedLoans, histories: LoanHistories
 ) -> Iterator[Reports]:
-    yield from panel_reports(performance, loan_ids)
+    yield from panel_reports(performance, loan_ids, loans.months[loans.vintage])
     # `vanished: bad` writes a loan off in the month after its last row.
     loan = np.flatnonzero(histories.written_off_mob > histories.last_mob)
     yield Reports(loan, histories.written_off_mob[loan].astype(int), np.full(len(loan), np.inf))
 
 
-def _reports_from_closings(histories: LoanHistories) -> Iterator[Reports]:
-    for mob in range(int(np.nanmax(histories.last_mob, initial=0)) + 1):
+def _reports_from_closings(histories: LoanHistories, longest: int) -> Iterator[Reports]:
+    for mob in range(longest + 1):
         loan = np.flatnonzero(histories.last_mob >= mob)
         days = np.where(histories.written_off_mob[loan] == mob, np.inf, 0.0)
         yield Reports(loan, np.full(len(loan), mob), days)
@@ -172,7 +179,7 @@ def _reports_from_closings(histories: LoanHistories) -> Iterator[Reports]:
 def _messages(rows: pd.DataFrame, model: Model, has_arrears: bool) -> list[str]:
     messages = []
     if plain := rows.loc[rows["method"] == "bin rates", c.VINTAGE].nunique():
-        vintages = "1 vintage" if plain == 1 else f"{plain} vintages"
+        vintages = counted(plain, "vintage")
         why = "their arrears are not known" if has_arrears else "there are no performance rows"
         messages.append(f"The forecasts of {vintages} fall back to plain bin rates, since {why}.")
     if new := [name for name in rows["label"].unique() if name not in model.overdue.labels]:

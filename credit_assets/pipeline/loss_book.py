@@ -20,7 +20,7 @@ from credit_assets.methods.loss.valuation import OUTLOOK
 from credit_assets.methods.months import month_number, month_numbers
 from credit_assets.pipeline.applications import decided_rows, joined
 from credit_assets.pipeline.forecast import CONFIDENCE, panel_reports
-from credit_assets.pipeline.labels import Labelling
+from credit_assets.pipeline.labels import labelled
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged, Table
@@ -43,6 +43,10 @@ _TYPES = {
     **dict.fromkeys((c.VINTAGE, "month", "as_of", "since"), "datetime64[ms]"),
     **dict.fromkeys(("stage", "revision"), "int32"),
 }
+_FACTS = [
+    *(c.VINTAGE, "age", "points", "weight", "amount", "term", "rate", "loss"),
+    *("outcome", "ending", "closed_mob", "last_mob", "written_off_mob"),
+]
 _NO_LGD = (
     "No written-off loan has a recorded loss, and a loss given default is never assumed. Name the "
     "column of money lost as `columns.loss`, or state a share, as in `loss: {lgd: 0.65}`."
@@ -61,17 +65,17 @@ def value_book(
     if lacking := _lacking(settings):
         return _no_forecast(f"They need {' and '.join(lacking)}.", settings)
     loans = decided_rows([approved], settings.segment_columns, settings.segment_columns)
-    facts = joined(loans, outcomes)
-    labelling = Labelling(facts, settings, as_of)
+    labelling = labelled(outcomes, settings, as_of, loans[c.ID])
+    facts = labelling.outcomes
     kept = ever_on_the_book(labelling.histories, labelling.booked)
     if not kept.any() or not (settings.labels.from_closings or facts["has_performance"].any()):
         return _no_forecast("No booked loan has been reported on.", settings)
     points = joined(loans, scores, ["points"], "approved")["points"]
-    ids = pa.array(loans[c.ID][kept])
-    reports = panel_reports(performance, ids, balances=bool(settings.columns.balance))
+    ids, vintage = pa.array(loans[c.ID][kept]), month_numbers(facts[c.VINTAGE])[kept]
+    reports = panel_reports(performance, ids, vintage, balances=bool(settings.columns.balance))
     try:
         tables = _forecast(
-            facts[kept].assign(points=points, age=labelling.histories.age[kept]),
+            facts.assign(points=points, age=labelling.histories.age).loc[kept, _FACTS],
             None if settings.labels.from_closings else reports,
             loans.loc[kept, settings.segment_columns],
             settings,

@@ -92,13 +92,14 @@ def vintage_forecast(
     settings: Settings,
     as_of: date,
     registry: Registry,
+    previous: Table,
 ) -> Staged:
     """Each vintage's final overdue rate per label, with a 90% interval, for its booked loans."""
     from credit_assets.pipeline.forecast import forecast_vintages, load_portfolio
 
     model = model_of(model_in_force, registry)
     tables = (approved_applications, loan_outcomes, raw_performance, scores)
-    return forecast_vintages(load_portfolio(*tables, model, settings, as_of), model)
+    return forecast_vintages(load_portfolio(*tables, model, settings, as_of), model, previous)
 
 
 @stage("predicting")

@@ -155,6 +155,7 @@ def test_a_label_added_since_training_is_forecast_from_arrears(panel_project):
         settings=project.settings.model_copy(update={"labels": labels}),
         as_of=date(2025, 12, 1),
         registry=Registry(project),
+        previous=Warehouse(project)["vintage_forecast"],
     )
     assert staged.rows["expected"].isna().all()
     assert "no bin rates for mob3_dpd60" in staged.notes["messages"][0]

@@ -22,7 +22,7 @@ def actuarial_forecasts(book: Book, outcome: Outcome, as_of: int, expected: Floa
     assert outcome.rule is not None and outcome.mob is not None
     window, vintages = book.window(outcome.mob), len(book.loans.months)
     labels = book.states.labels(outcome.rule, not book.columns)[book.states.next]
-    moves, weight = book.moves[:window].sum(axis=2), book.weight[0].sum(axis=1)
+    moves, weight = book.cohort_moves[:window], book.weight[0].sum(axis=1)
     bad, labelled = (np.tensordot(moves, labels >= least) for least in (1, 0))
     rates = np.nan_to_num(ratio(bad, labelled))  # by step and cohort
     taken = np.minimum(book.steps_taken(as_of), window)

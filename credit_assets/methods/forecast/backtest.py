@@ -1,6 +1,7 @@
 """Replay past dates, and set each forecast beside what then happened."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,29 @@ COLUMNS = (
 _MIN_MATURE_VINTAGES = 3
 
 
+@dataclass
+class Replays:
+    """Past months' forecasts as plain lists, by a digest of all that they were made from. One
+    that is `known` is not made again, and each that is asked for ends up in `used`."""
+
+    known: dict[str, list] = field(default_factory=dict)
+    used: dict[str, list] = field(default_factory=dict)
+
+    def figures(
+        self, book: Book, outcomes: Sequence[Outcome], month: int, confidence: float
+    ) -> Floats:
+        """The forecast by count and its two ends, by vintage and label."""
+        labels = [(outcome.mob, outcome.rule) for outcome in outcomes]
+        key, lent = f"{book.digest(month)} {labels} {confidence}", book.loans.months <= month
+        figures = np.full((3, len(lent), len(outcomes)), np.nan)
+        if key in self.known:
+            figures[:, lent] = self.known[key]
+        else:
+            figures = project(book, outcomes, month, month, confidence, bases=1)[:3, 0]
+        self.used[key] = figures[:, lent].tolist()
+        return figures
+
+
 def replay_months(book: Book, as_of: int, count: int, every: int = 1) -> list[int]:
     """Up to `count` past months, `every` apart, whose longest windows have all closed since.
 
@@ -30,11 +54,18 @@ def replay_months(book: Book, as_of: int, count: int, every: int = 1) -> list[in
     earliest = int(book.loans.months[0]) + longest + _MIN_MATURE_VINTAGES - 1
     as_of = min(as_of, int(book.loans.months[-1]) + longest)
     latest = min(as_of - 1, max(as_of - longest + 1, earliest + (count - 1) * every))
+    # Months that stay the same as the data grows need not be replayed again.
+    if latest - latest % every >= earliest + (count - 1) * every:
+        latest -= latest % every
     return sorted(range(latest, earliest - 1, -every)[:count])
 
 
 def backtest_table(
-    book: Book | None, outcomes: Sequence[Outcome], months: Sequence[int], confidence: float
+    book: Book | None,
+    outcomes: Sequence[Outcome],
+    months: Sequence[int],
+    confidence: float,
+    replays: Replays,
 ) -> pd.DataFrame:
     """By count, for the vintages that were aged 1 or more but not mature then, and are mature now.
 
@@ -48,7 +79,7 @@ def backtest_table(
     names, mobs = np.array([o.name for o in outcomes]), np.array([o.mob for o in outcomes])
     parts = []
     for month, expected in zip(months, bin_rates, strict=True):
-        forecast, lower, upper, _ = project(book, outcomes, month, month, confidence, 1)[:, 0]
+        forecast, lower, upper = replays.figures(book, outcomes, month, confidence)
         age = (month - loans.months)[:, None]
         judged = (age >= 1) & (age < mobs) & ~np.isnan(forecast + expected + actual)
         vintage, label = np.nonzero(judged)

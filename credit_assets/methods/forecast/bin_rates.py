@@ -4,12 +4,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from credit_assets.methods.division import ratio
-from credit_assets.methods.forecast.loans import (
-    BookedLoans,
-    Outcome,
-)
+from credit_assets.methods.forecast.intervals import interval
+from credit_assets.methods.forecast.loans import BookedLoans, Outcome
 from credit_assets.methods.forecast.mixed_logit import Effect, MixedLogit
-from credit_assets.methods.forecast.projection import interval
 from credit_assets.methods.inputs import Floats
 
 _ROUNDS = 15

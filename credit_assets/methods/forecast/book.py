@@ -1,6 +1,8 @@
 """The loans' arrears, counted into the cells that forecasts are made from."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -125,6 +127,10 @@ class Book:
             counts = np.bincount(first_move + move, self.weights[0], np.prod(shape))
             self.moves[step] = counts.reshape(shape)
 
+    @cached_property
+    def cohort_moves(self) -> Floats:
+        return self.moves.sum(axis=2)
+
     def window(self, mob: int) -> int:
         """How many steps it takes to reach a label's MOB."""
         return int(np.searchsorted(self.mobs, mob)) + 1
@@ -135,6 +141,19 @@ class Book:
         if self.columns:
             due &= self.moves[..., : self.states.silence].any(axis=(2, 3, 4))
         return (due * np.arange(1, len(self.mobs) + 1)[:, None]).max(axis=0)
+
+    def digest(self, as_of: int) -> str:
+        """Of the counts that a forecast by count is made from in that month."""
+        cohorts = np.flatnonzero(self.loans.months[self.vintage] <= as_of)
+        taken = self.steps_taken(as_of)
+        moves = [self.moves[: taken[cohort], cohort] for cohort in cohorts]
+        months = self.loans.months[self.vintage]
+        by_cohort = months, self.start, taken, self.weight[0], self.squared_weight
+        held = [each[cohorts] for each in (*by_cohort, *self.traits[0])]
+        digest = hashlib.sha1(f"{as_of} {self.columns}".encode(), usedforsecurity=False)
+        for counts in self.mobs, self.states.first_days, *held, *moves:
+            digest.update(counts.tobytes())
+        return digest.hexdigest()
 
     def holdings(self, cohort: int, steps: int, basis: int) -> Floats:
         """A cohort's weight, then its squared weight, by segment and state after `steps` steps."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.censoring import StandIns
-from credit_assets.methods.forecast.backtest import backtest_table, replay_months
+from credit_assets.methods.forecast.backtest import Replays, backtest_table, replay_months
 from credit_assets.methods.forecast.book import Book, Reports
 from credit_assets.methods.forecast.loans import BookedLoans, Outcome
 from credit_assets.methods.forecast.tables import forecast_table
@@ -52,5 +52,7 @@ class Portfolio:
     def replay_months(self, count: int, every: int = 1) -> list[int]:
         return replay_months(self.book, self.as_of, count, every) if self.book else []
 
-    def backtest(self, months: Sequence[int], confidence: float) -> pd.DataFrame:
-        return backtest_table(self.book, self.outcomes, months, confidence)
+    def backtest(
+        self, months: Sequence[int], confidence: float, replays: Replays | None = None
+    ) -> pd.DataFrame:
+        return backtest_table(self.book, self.outcomes, months, confidence, replays or Replays())

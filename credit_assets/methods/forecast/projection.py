@@ -1,18 +1,22 @@
-"""Run young loans forward through the chain, to each label's rate and its uncertainty."""
+"""Run young loans forward through the chain, to each label's rate and its uncertainty.
+
+Forwards, the chain gives the weight that ends in each state, and so the rate. Backwards, it gives
+what a loan in each state is worth to that rate, and so the two parts of its variance: the loans'
+luck, and the doubt about the chain's coefficients.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.chain import Chain
-from credit_assets.methods.forecast.loans import (
-    Codes,
-    Outcome,
-)
+from credit_assets.methods.forecast.intervals import interval
+from credit_assets.methods.forecast.loans import Codes, Outcome
 from credit_assets.methods.inputs import Floats
+from credit_assets.methods.labels import Flags
 from credit_assets.methods.ridge import one_thread
 
 FIGURES = ("forecast", "lower", "upper", "observed_so_far")
@@ -34,129 +38,126 @@ def project(
         chain = Chain(book, as_of, present)
         for mob in {outcome.mob or 0 for outcome in outcomes}:
             window = book.window(mob)
-            vintages = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
-            if vintages.size:
-                labels = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]
-                future = _Future(chain, [outcomes[place] for place in labels], vintages, window)
-                for basis in range(bases):
-                    results[:, basis, vintages[:, None], labels] = future.figures(basis, confidence)
+            young = np.unique(book.vintage[chain.cohorts][taken[chain.cohorts] < window])
+            if not young.size:
+                continue
+            places = [place for place, outcome in enumerate(outcomes) if outcome.mob == mob]
+            verdicts = _Verdicts.of(book, [outcomes[place] for place in places])
+            future = _Future(chain, young, window)
+            for basis in range(bases):
+                figures = future.figures(verdicts, basis, confidence)
+                results[:, basis, young[:, None], places] = figures
     return results
 
 
+class _Verdicts(NamedTuple):
+    """By state and label, what becomes of a loan whose window closes in that state."""
+
+    bad: Flags
+    labelled: Flags
+    final: Flags  # no later month can change the label
+    in_play: Flags  # it has a label, or may yet get one
+
+    @classmethod
+    def of(cls, book: Book, outcomes: Sequence[Outcome]) -> Self:
+        states, rules = book.states, [outcome.rule for outcome in outcomes if outcome.rule]
+        labels = np.column_stack([states.labels(rule, not book.columns) for rule in rules])
+        labelled = ~np.isnan(labels)
+        final = np.column_stack([states.is_final(rule) for rule in rules]) & labelled
+        return cls(labels == 1, labelled, final, labelled | ~states.silent[:, None])
+
+    def bounds(self, held: Floats) -> tuple[Floats, Floats]:
+        """The lowest and the highest rate that loans `held` in these states can still reach."""
+        surely_bad, surely_good = (
+            np.nan_to_num(ratio(held @ (self.final & side), held @ self.in_play))
+            for side in (self.bad, ~self.bad)
+        )
+        return surely_bad, 1 - surely_good
+
+
+class _Slips(NamedTuple):
+    """By step, cohort, segment and slip."""
+
+    chance: Floats  # for a loan that has made the slips before it
+    reach: Floats  # the chance of it and of all those before it
+    flow: Floats  # the weight that makes it
+
+
 class _Future:
-    """Some vintages' way to the end of one window.
+    """The way of some vintages' cohorts to the end of one window."""
 
-    Axes are named c (cohort), g (segment), s (state), j (slip), l (label) and v (vintage).
-    """
-
-    def __init__(
-        self, chain: Chain, outcomes: Sequence[Outcome], vintages: Codes, window: int
-    ) -> None:
-        book, states = chain.book, chain.book.states
-        self.chain, self.window = chain, window
+    def __init__(self, chain: Chain, vintages: Codes, window: int) -> None:
+        book, self.chain = chain.book, chain
         self.cohorts = chain.cohorts[np.isin(book.vintage[chain.cohorts], vintages)]
         self.vintage = np.searchsorted(vintages, book.vintage[self.cohorts])
-        self.members = np.eye(len(vintages))[self.vintage].T
+        self.by_vintage = np.eye(len(vintages))[self.vintage].T  # sums the cohorts
         self.taken = np.minimum(chain.steps_taken[self.cohorts], window)
+        self.steps = range(self.taken.min(), window)
+        self.to_come = np.arange(window)[:, None] >= self.taken  # by step and cohort
 
-        rules = [outcome.rule for outcome in outcomes if outcome.rule]
-        labels = np.column_stack([states.labels(rule, not book.columns) for rule in rules])
-        self.bad, self.labelled = labels == 1, ~np.isnan(labels)
-        self.final = np.column_stack([states.is_final(rule) for rule in rules]) & self.labelled
-        self.in_play = self.labelled | ~states.silent[:, None]
+        # The design has a row for each slip that a cohort can make in a step to come.
+        possible = self.to_come[..., None].repeat(len(chain.source), axis=2)
+        self.step, self.cohort, self.slip = np.nonzero(possible)
+        self.design = chain.design(self.step, self.cohorts[self.cohort], self.slip)
 
-        self.to_come = np.arange(window)[:, None] >= self.taken
-        self.step, self.place, self.slip = np.nonzero(
-            self.to_come[..., None].repeat(len(chain.source), axis=2)
-        )
-        self.design = chain.design(self.step, self.cohorts[self.place], self.slip)
-
-    def figures(self, basis: int, confidence: float) -> Floats:
-        chain, cohorts = self.chain, zip(self.cohorts, self.taken, strict=True)
-        held, held_squared = np.stack([chain.book.holdings(*at, basis) for at in cohorts], axis=1)
-        traits = chain.traits[basis][:, self.cohorts[self.place]]
-        chance = np.ones((*self.to_come.shape, held.shape[1], len(chain.source)))
-        chance[self.step, self.place, :, self.slip] = chain.chances(self.design, self.slip, traits)
-        reach = chain.reach(chance)
-
-        ending, flows = self._run_forward(held, reach)
-        now, ending = self.members @ held.sum(axis=1), self.members @ ending.sum(axis=1)
-        labelled = ending @ self.labelled
-        forecast = ratio(ending @ self.bad, labelled)
+    def figures(self, verdicts: _Verdicts, basis: int, confidence: float) -> Floats:
+        """The `FIGURES` by vintage and label."""
+        places = zip(self.cohorts, self.taken, strict=True)
+        holdings = [self.chain.book.holdings(cohort, taken, basis) for cohort, taken in places]
+        held, held_squared = np.stack(holdings, axis=1)  # by cohort, segment and state
+        ending, slips = self._run_forward(held, basis)
+        now, ending = self.by_vintage @ held.sum(axis=1), self.by_vintage @ ending.sum(axis=1)
+        labelled = ending @ verdicts.labelled
+        forecast = ratio(ending @ verdicts.bad, labelled)
 
         # A rate's error is that of the sum of bad − forecast × labelled, divided by the labelled.
-        excess = self.bad - np.nan_to_num(forecast)[self.vintage, None] * self.labelled
-        mean, square, by_log_odds = self._run_backward(excess, chance, reach, flows)
-        luck = np.einsum("cgs,cgsl->cl", held_squared, square - mean**2)
-        variance = chain.dispersion * self.members @ luck + self._doubt(by_log_odds)
+        excess = verdicts.bad - np.nan_to_num(forecast)[self.vintage, None] * verdicts.labelled
+        of_one_loan, by_log_odds = self._run_backward(excess, slips)
+        luck = self.by_vintage @ (held_squared[..., None] * of_one_loan).sum(axis=(1, 2))
+        variance = ratio(self.chain.dispersion * luck + self._doubt(by_log_odds), labelled**2)
 
-        in_play = now @ self.in_play
-        floor = np.nan_to_num(ratio(now @ (self.final & self.bad), in_play))
-        ceiling = 1 - np.nan_to_num(ratio(now @ (self.final & ~self.bad), in_play))
-        squared = self.members @ held_squared.sum(axis=(1, 2))
-        one_loan = ratio(squared, now.sum(axis=1) ** 2)[:, None]
-        ends = interval(
-            forecast, ratio(variance, labelled**2), floor, ceiling, one_loan, confidence
-        )
-        return np.array([forecast, *ends, ratio(now @ self.bad, now @ self.labelled)]).clip(0, 1)
+        one_loan = ratio(self.by_vintage @ held_squared.sum(axis=(1, 2)), now.sum(axis=1) ** 2)
+        ends = interval(forecast, variance, *verdicts.bounds(now), one_loan[:, None], confidence)
+        so_far = ratio(now @ verdicts.bad, now @ verdicts.labelled)
+        return np.array([forecast, *ends, so_far]).clip(0, 1)
 
-    def _run_forward(self, held: Floats, reach: Floats) -> tuple[Floats, Floats]:
-        """The weight in each state at the window's end, and the weight making each slip."""
-        chain, held, flows = self.chain, held.copy(), np.zeros_like(reach)
-        for step in range(self.taken.min(), self.window):
+    def _run_forward(self, held: Floats, basis: int) -> tuple[Floats, _Slips]:
+        """What is `held` at the window's end, and the slips on the way."""
+        chain, held = self.chain, held.copy()
+        traits = chain.traits[basis][:, self.cohorts[self.cohort]]
+        chance = np.ones((*self.to_come.shape, chain.book.segments, len(chain.source)))
+        chance[self.step, self.cohort, :, self.slip] = chain.chances(self.design, self.slip, traits)
+        reach, flow = chain.reach(chance), np.zeros_like(chance)
+        for step in self.steps:
             moving = self.to_come[step]
-            flows[step, moving] = flow = held[moving] @ chain.leaves.T * reach[step, moving]
-            held[moving] = held[moving] @ chain.otherwise[step] + flow @ chain.shift[step]
-        return held, flows
+            flow[step, moving] = slipping = held[moving] @ chain.leaves.T * reach[step, moving]
+            held[moving] = held[moving] @ chain.otherwise[step] + slipping @ chain.shift[step]
+        return held, _Slips(chance, reach, flow)
 
-    def _run_backward(
-        self, value: Floats, chance: Floats, reach: Floats, flows: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """The mean and mean square of a final `value` from each present state, and the derivative
-        of its total by the log-odds of every slip to come."""
-        chain, labels = self.chain, value.shape[-1]
-        values = np.concatenate([value, value**2], axis=-1)[:, None].repeat(reach.shape[2], axis=1)
-        derivatives = np.zeros((*self.to_come.shape, reach.shape[-1], labels))
-        for step in reversed(range(self.taken.min(), self.window)):
+    def _run_backward(self, final: Floats, slips: _Slips) -> tuple[Floats, Floats]:
+        """For a `final` value by cohort, state and label: its variance for one loan, by cohort,
+        segment, present state and label, and its total's derivative by each row's log-odds."""
+        chain = self.chain
+        mean = final[:, None].repeat(chain.book.segments, axis=1)
+        square = mean**2
+        derivative = np.zeros((*self.to_come.shape, len(chain.source), final.shape[-1]))
+        for step in reversed(self.steps):
             moving = self.to_come[step]
-            gain = chain.shift[step] @ values[moving]
-            onward = chain.leads_to @ (flows[step, moving, ..., None] * gain[..., :labels])
-            derivatives[step, moving] = (onward * (1 - chance[step, moving, ..., None])).sum(axis=1)
-            slipping = chain.leaves.T @ (reach[step, moving, ..., None] * gain)
-            values[moving] = chain.otherwise[step] @ values[moving] + slipping
-        by_log_odds = derivatives[self.step, self.place, self.slip]
-        return values[..., :labels], values[..., labels:], by_log_odds
+            chance, reach, flow = (each[step, moving, ..., None] for each in slips)
+            # A likelier slip makes every slip beyond it likelier too.
+            gain = chain.leads_to @ (flow * (chain.shift[step] @ mean[moving]))
+            derivative[step, moving] = (gain * (1 - chance)).sum(axis=1)
+            for value in mean, square:
+                by_slipping = chain.leaves.T @ (reach * (chain.shift[step] @ value[moving]))
+                value[moving] = chain.otherwise[step] @ value[moving] + by_slipping
+        return square - mean**2, derivative[self.step, self.cohort, self.slip]
 
     def _doubt(self, by_log_odds: Floats) -> Floats:
-        """The variance that comes from not knowing the coefficients, by the delta method."""
-        model, vintages = self.chain.model, len(self.members)
-        apart = self.design._replace(
-            columns=self.design.columns + model.size * self.vintage[self.place]
-        )
+        """By vintage and label, the variance from not knowing the coefficients (delta method)."""
+        model, vintages = self.chain.model, len(self.by_vintage)
+        # Each vintage gets columns of its own, so that one pass gives all their gradients.
+        columns = self.design.columns + model.size * self.vintage[self.cohort]
+        apart = self.design._replace(columns=columns)
         gradients = np.array([apart.gather(rows, vintages * model.size) for rows in by_log_odds.T])
         gradients = gradients.reshape(-1, vintages, model.size)
         return ((gradients @ model.covariance) * gradients).sum(axis=-1).T
-
-
-def interval(
-    mean: Floats,
-    variance: Floats,
-    floor: Floats,
-    ceiling: Floats,
-    one_loan: Floats,
-    confidence: float,
-) -> tuple[Floats, Floats]:
-    """The central interval of a beta distribution on [floor, ceiling] with these moments.
-
-    Loans come whole, so an end within half a loan of its bound is the bound.
-    """
-    room = ceiling - floor
-    share = np.nan_to_num(ratio(mean - floor, room)).clip(1e-9, 1 - 1e-9)
-    size = (share * (1 - share) * room**2 / variance.clip(1e-18) - 1).clip(0.01, 1e10)
-    lower, upper = (
-        floor + room * betaincinv(share * size, (1 - share) * size, (1 + side * confidence) / 2)
-        for side in (-1, 1)
-    )
-    lower = np.where(lower - floor < one_loan / 2, floor, lower)
-    upper = np.where(ceiling - upper < one_loan / 2, ceiling, upper)
-    return np.minimum(lower, mean), np.maximum(upper, mean)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from credit_assets.methods.formats import counted
+from credit_assets.errors import counted
 from credit_assets.methods.loss.contracts import Contracts
 from credit_assets.methods.loss.lives import Lives
 from credit_assets.methods.loss.severity import Severity

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, counted
 from credit_assets.methods.forecast.loans import BookedLoans, Codes
-from credit_assets.methods.formats import counted
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags, LoanHistories
 from credit_assets.methods.loss.annuity import balance

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from credit_assets.errors import InputError
+from credit_assets.errors import InputError, counted
 from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.forecast.states import States
-from credit_assets.methods.formats import counted
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import BadRule, Flags
 from credit_assets.methods.loss.contracts import Contracts

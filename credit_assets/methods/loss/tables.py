@@ -8,8 +8,8 @@ import pandas as pd
 
 from credit_assets.errors import InputError
 from credit_assets.methods.forecast.book import Reports
+from credit_assets.methods.forecast.intervals import interval
 from credit_assets.methods.forecast.loans import Codes, sums
-from credit_assets.methods.forecast.projection import interval
 from credit_assets.methods.inputs import Floats, in_range
 from credit_assets.methods.loss import severity as severities
 from credit_assets.methods.loss.assumptions import assumptions

@@ -5,6 +5,8 @@ from scipy.stats import binom
 from sklearn.base import clone
 
 from credit_assets import InputError, VintageForecaster, backtest_summary, backtest_vintages
+from credit_assets.methods.forecast.backtest import Replays
+from credit_assets.methods.months import month_numbers
 from credit_assets_tests.methods.forecast.books import from_paths, months, random_book
 
 GOOD, CURES, DEFAULTS, LOST = [0, 0, 0, 0], [0, 20, 0, 0], [0, 20, 50, 80], [0, 20]
@@ -160,6 +162,24 @@ def test_a_backtest_equals_a_forecast_that_never_saw_the_later_rows(book):
     actual = (worst > 90).groupby(loans["vintage"]).mean()
     late = replayed[replayed["label"] == "mob12_dpd90"]
     assert late["actual"].tolist() == pytest.approx(actual[late["vintage"]].tolist())
+
+
+def test_a_replay_is_made_again_only_when_its_counts_have_changed(book):
+    loans, performance = book
+    then = month_numbers(["2021-02"]).tolist()
+
+    def replayed(rows, as_of, replays):
+        portfolio = VintageForecaster(6, 30).fit(loans, rows, as_of)._portfolio
+        return portfolio.backtest(then, 0.9, replays)
+
+    first = Replays()
+    replayed(performance, "2021-07", first)
+    later = Replays(first.used)
+    pd.testing.assert_frame_equal(*(replayed(performance, AS_OF, r) for r in (later, Replays())))
+    assert later.used.keys() == first.used.keys()
+    corrected = Replays(first.used)
+    replayed(performance.assign(dpd=performance["dpd"].replace(31, 0)), AS_OF, corrected)
+    assert not corrected.used.keys() & first.used.keys()
 
 
 def test_later_rows_change_no_backtest_even_where_histories_have_gaps(book):
