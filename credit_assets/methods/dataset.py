@@ -8,7 +8,7 @@ from pydantic import ConfigDict, model_validator
 from pydantic.dataclasses import dataclass
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inputs import require_columns
+from credit_assets.methods.inputs import as_pandas, require_columns
 
 
 @dataclass(frozen=True, config=ConfigDict(extra="forbid"))
@@ -45,6 +45,5 @@ class DatasetSpec:
 
         Every special column must be there: under a misspelt name, it would pass for a feature.
         """
-        frame = columns if isinstance(columns, pd.DataFrame) else pd.DataFrame(columns=[*columns])
-        require_columns(frame, self.special_columns)
-        return [name for name in frame.columns if name not in self.special_columns]
+        require_columns(names := list(as_pandas(columns)), self.special_columns)
+        return [name for name in names if name not in self.special_columns]

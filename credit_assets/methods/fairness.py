@@ -9,7 +9,14 @@ from scipy.special import chdtrc
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights, in_range
+from credit_assets.methods.inputs import (
+    Floats,
+    as_bad_flags,
+    as_floats,
+    as_weights,
+    in_range,
+    table_with,
+)
 from credit_assets.methods.metrics.calibration import calibration_table, jeffreys_interval
 from credit_assets.methods.metrics.discrimination import auc_difference, auc_interval
 from credit_assets.methods.metrics.tally import as_flags, as_scores, distinct
@@ -111,6 +118,7 @@ def proxy_table(
     """
     names, codes, weights = _applicants(group, weight, min_size)
     rows = len(codes)
+    feature_points = table_with(feature_points, [], "feature_points")
     parts = np.array([as_scores(feature_points[name], rows, name) for name in feature_points])
     allowed = ~as_flags(knock_out, rows, "knock_out")
     bad, of_loans = _outcomes(np.full(rows, np.nan) if y is None else y, weights, loan_weight)

@@ -9,8 +9,6 @@ from unicodedata import east_asian_width
 import numpy as np
 import pandas as pd
 
-from credit_assets.methods import workbook
-
 MISSING = "–"
 
 
@@ -32,14 +30,14 @@ class Format(NamedTuple):
         return one_line(value)
 
 
-COUNT = Format("z,.0f", workbook.COUNT)
+COUNT = Format("z,.0f", "#,##0")
 WHOLE = Format("z.0f", "0")
 NUMBER = Format("z,.6g", "General")
 TENTHS = Format("z,.1f", "#,##0.0")
-FACTOR = Format("z,.2f", workbook.AMOUNT)
+FACTOR = Format("z,.2f", "#,##0.00")
 DECIMAL = Format("z.3f", "0.000")
 PERCENT = Format("z.1%", "0.0%")
-RATE = Format("z.2%", workbook.PERCENT)
+RATE = Format("z.2%", "0.00%")
 
 
 def one_line(value: object) -> str:

@@ -1,6 +1,7 @@
 """Checks and conversions that every method applies to what it is given."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -75,11 +76,23 @@ def is_plain(numbers: Floats, special_values: Iterable[float]) -> Flags:
 
 
 def require_columns(
-    frame: pd.DataFrame | Collection[object], columns: Iterable[object], what: str = "The data"
+    frame: pd.DataFrame | Iterable[object], columns: Iterable[object], what: str = "The data"
 ) -> None:
+    """`frame` may also be just its columns' names."""
+    times = Counter(frame.columns.tolist() if isinstance(frame, pd.DataFrame) else iter(frame))
     for column in columns:
-        if column not in frame:
-            raise InputError(f"{what} has no column '{column}'. {suggestion(column, frame)}")
+        if not times[column]:
+            raise InputError(f"{what} has no column '{column}'. {suggestion(column, times)}")
+        if times[column] > 1:
+            raise InputError(f"{what} has two columns '{column}'. Keep one.")
+
+
+def table_with(data: Any, columns: Iterable[object], what: str = "The data") -> pd.DataFrame:
+    """A pandas, Polars or Arrow table that has these columns, as pandas."""
+    if not isinstance(frame := as_pandas(data), pd.DataFrame):
+        raise InputError(f"{what} must be a table with named columns, not {type(data).__name__}.")
+    require_columns(frame, columns, what)
+    return frame
 
 
 def one_of(

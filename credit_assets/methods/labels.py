@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from credit_assets.methods.inputs import Floats, one_of
-
-Flags = NDArray[np.bool_]
+from credit_assets.methods.inputs import Flags, Floats, one_of
 
 OPERATORS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
 

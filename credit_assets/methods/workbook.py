@@ -10,17 +10,13 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
-from unicodedata import east_asian_width
 
 import numpy as np
 import pandas as pd
 
 from credit_assets.errors import InputError
+from credit_assets.methods.formats import COUNT, FACTOR, text_width
 
-COUNT = "#,##0"
-AMOUNT = "#,##0.00"
-DECIMAL = "0.0000"
-PERCENT = "0.00%"
 MONTH = "yyyy-mm"
 DAY = "yyyy-mm-dd"
 
@@ -130,8 +126,8 @@ def _format_for(cells: list[Any]) -> str:
     if not numbers:
         return "General"
     if all(number.is_integer() for number in numbers):
-        return COUNT
-    return AMOUNT if max(map(abs, numbers)) >= 100 else DECIMAL
+        return COUNT.excel
+    return FACTOR.excel if max(map(abs, numbers)) >= 100 else "0.0000"
 
 
 def _width(header: str, cells: list[Any]) -> float:
@@ -141,8 +137,7 @@ def _width(header: str, cells: list[Any]) -> float:
         return DAY if isinstance(cell, date) else str(cell)
 
     texts = {header, *map(shown, set(cells) - {None})}
-    widest = max(len(text) + sum(east_asian_width(c) in "WF" for c in text) for text in texts)
-    return min(widest + 3, MAX_WIDTH)
+    return min(max(map(text_width, texts)) + 3, MAX_WIDTH)
 
 
 def _free_name(name: str, taken: Iterable[str]) -> str:

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError, in_setting, suggestion
 from credit_assets.methods.binning.bins import Bins, NumberBins, as_column
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.rules import STRATEGIES, Rules
 from credit_assets.methods.binning.sums import Outcomes
-from credit_assets.methods.inputs import Floats, as_floats, one_of
+from credit_assets.methods.inputs import Floats, Positions, as_floats, one_of
 from credit_assets.methods.overdue.coefficients import check_coefficients
 from credit_assets.methods.overdue.rates import BinRates
 from credit_assets.methods.overdue.rejects import assumed_rates, odds_ratios
@@ -125,27 +126,33 @@ class OverdueTable:
         names = self.by_bin.layout.names_by_code
         codes = self.by_bin.layout.codes(values, self.feature) % len(names)
         is_reject = np.asarray(rejected, dtype=bool)
-        rates = self.by_bin.rates["count"].values()
+        base, booked_then_rejected, uncovered = self._by_label_and_code
         repeats = len(self.labels)
 
-        def spread(by_label: list[Any], places: NDArray[np.intp] = codes) -> pa.Array:
-            return pa.array(np.take(by_label, places, axis=1).ravel(), from_pandas=True)
+        def spread(by_label: np.ndarray, places: Positions = codes) -> pa.Array:
+            nulls = np.isnan(by_label).any()
+            return pa.array(by_label.take(places, axis=1).ravel(), from_pandas=nulls)
 
-        booked_then_rejected = [
-            np.append(self.by_bin.predicted(label), self._assumed(label)) for label in self.labels
-        ]
         label_codes = np.arange(repeats, dtype=np.int16).repeat(len(codes))
         bin_codes = np.tile(codes.astype(np.int16), repeats)
         return pa.table(
             {
                 "label": pa.DictionaryArray.from_arrays(label_codes, self.labels),
                 "bin": pa.DictionaryArray.from_arrays(bin_codes, names),
-                "base_rate": spread([bins.base_rate for bins in rates]),
+                "base_rate": spread(base),
                 "predicted_rate": spread(booked_then_rejected, codes + len(names) * is_reject),
                 "assumed": np.tile(is_reject, repeats),
-                "uncovered": spread([bins.uncovered for bins in rates]),
+                "uncovered": spread(uncovered),
             }
         )
+
+    @cached_property
+    def _by_label_and_code(self) -> tuple[np.ndarray, ...]:
+        by_label = [
+            (bins.base_rate, [*self.by_bin.predicted(label), *self._assumed(label)], bins.uncovered)
+            for label, bins in self.by_bin.rates["count"].items()
+        ]
+        return tuple(map(np.array, zip(*by_label, strict=True)))
 
     def _assumed(self, label: str) -> Floats:
         base = assumed_rates(self.by_bin.rates["count"][label], self.odds_ratios)
@@ -185,6 +192,7 @@ def _rules(settings: Settings) -> Rules:
 
 def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins:
     declared, cuts = _declared(settings), settings.overdue.rules
+    groups = declared.groups and without_none(as_spelled_in(values, declared.groups))[0]
     return fit_bins(
         values,
         outcomes,
@@ -193,8 +201,6 @@ def _fit_bins(values: pd.Series, outcomes: Outcomes, settings: Settings) -> Bins
         categorical=declared.type == "category",
         special_values=declared.special,
         cuts=declared.cuts if cuts is None else cuts,
-        groups=None
-        if declared.groups is None
-        else without_none(as_spelled_in(values, declared.groups))[0],
+        groups=groups,
         applications=outcomes.weighs.astype(float),
     )

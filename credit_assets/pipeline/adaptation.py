@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from credit_assets.errors import in_setting
 from credit_assets.methods.adaptation.estimator import DistributionAdaptation, check_parameters
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Flags, Floats, Positions
 from credit_assets.methods.ridge import one_thread
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
@@ -18,12 +17,6 @@ from credit_assets.warehouse.table import Staged
 _MIN_ROWS = 20
 _LITTLE_OVERLAP_AUC = 0.9
 _LOW_EFFECTIVE_SHARE = 0.5
-
-Positions = NDArray[np.intp]
-
-
-def check_settings(settings: Settings) -> None:
-    _configured(settings)
 
 
 def adaptation_weights(ins: pd.DataFrame, applications: pd.DataFrame, settings: Settings) -> Staged:
@@ -42,7 +35,8 @@ def row_factors(ins: pd.DataFrame, weights: pd.DataFrame) -> Floats:
     return weights[c.WEIGHT].to_numpy()[positions(ins[c.ID], weights[c.ID], "adaptation_weights")]
 
 
-def _configured(settings: Settings) -> DistributionAdaptation:
+def check_settings(settings: Settings) -> DistributionAdaptation:
+    """Gives the estimator that they describe."""
     section = settings.adaptation
     section.refuse_other_parameters("adaptation", ("clip", "min_ess"))
     adaptation = DistributionAdaptation(
@@ -53,10 +47,10 @@ def _configured(settings: Settings) -> DistributionAdaptation:
 
 
 def _adapt(
-    factors: Floats, in_ins: NDArray[np.bool_], applications: pd.DataFrame, settings: Settings
+    factors: Floats, in_ins: Flags, applications: pd.DataFrame, settings: Settings
 ) -> dict[str, Any]:
     """Fill in the factors, by position among the applications, and return the notes."""
-    adaptation = _configured(settings)
+    adaptation = check_settings(settings)
     messages: list[str] = []
     notes = {
         "method": adaptation.method,
@@ -98,7 +92,7 @@ def _adapt(
 
 
 def _sides(
-    in_ins: NDArray[np.bool_], applications: pd.DataFrame, settings: Settings, messages: list[str]
+    in_ins: Flags, applications: pd.DataFrame, settings: Settings, messages: list[str]
 ) -> tuple[str, Positions, Positions] | None:
     """The target's name, and the rows to compare on each side; None if there are too few."""
     weighty = applications[c.SAMPLING_WEIGHT].to_numpy() > 0

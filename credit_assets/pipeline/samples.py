@@ -50,13 +50,15 @@ def assign_samples(
     oot = _oot_vintages(mature, volume_by_month, settings.split.oot_vintages)
     unusable = np.array([month for month in volume_by_month if month not in mature], "M8[D]")
 
-    sample = _draw(hash_keys(rows[c.SPLIT_KEY]), settings.split.seed, settings.split.ins_share)
+    sample = np.full(len(rows), _INS, np.int8)
     if oot:
         sample[vintage >= np.datetime64(oot[0])] = _OOT
     # An old vintage without outcomes can neither be trained on nor stand for today's applicants.
     sample[np.isin(vintage, unusable)] = _EXCLUDED
     sample[vintage > np.datetime64(mature[-1])] = _RECENT
     sample[excluded] = _EXCLUDED
+    hashes = hash_keys(rows[c.SPLIT_KEY][drawn := sample == _INS])
+    sample[drawn] = _draw(hashes, settings.split.seed, settings.split.ins_share)
 
     bad = np.full(len(rows), np.nan)
     bad[loans] = target
@@ -64,11 +66,9 @@ def assign_samples(
     factor = np.ones(len(rows))
     factor[loans] = labels[c.stand_in(settings.labels.target_label.name)]
     factor[sample >= _RECENT] = 1
-    assigned = (
-        rows[[c.ID, c.VINTAGE, c.DECISION]]
-        .assign(**{c.SAMPLE: pd.Categorical.from_codes(sample, dtype=SAMPLES), c.BAD: bad})
-        .assign(**{c.STAND_IN: factor})
-    )
+    named = pd.Categorical.from_codes(sample, dtype=SAMPLES)
+    added = {c.SAMPLE: named, c.BAD: bad, c.STAND_IN: factor}
+    assigned = rows[[c.ID, c.VINTAGE, c.DECISION]].assign(**added)
     collapsed = collapsed_vintages(labels, settings)
     return Staged(
         pa.Table.from_pandas(assigned, preserve_index=False),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 
-from credit_assets.methods.workbook import PERCENT, Sheet, write_workbook
+from credit_assets.methods.workbook import Sheet, write_workbook
 
 TABLE = pd.DataFrame(
     {
@@ -49,7 +49,7 @@ def test_numbers_and_dates_are_real_and_text_stays_text(tmp_path):
 
 def test_header_is_frozen_under_the_note_and_columns_get_formats_and_bars():
     file = io.BytesIO()
-    write_workbook(file, [Sheet("Bins", TABLE, {"rate": PERCENT}, ["rate", "absent"], "A note")])
+    write_workbook(file, [Sheet("Bins", TABLE, {"rate": "0.00%"}, ["rate", "absent"], "A note")])
     assert 'ySplit="3"' in part(file)
     assert '<conditionalFormatting sqref="B4:B7"><cfRule type="dataBar"' in part(file)
     styles = part(file, "xl/styles.xml")

@@ -1,7 +1,7 @@
 """Cuts numeric columns into intervals."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
@@ -17,6 +17,7 @@ from credit_assets.methods.dataset import DatasetSpec
 from credit_assets.methods.inputs import as_floats
 
 
+@dataclass(eq=False, repr=False)
 class AutoBinner(BinTransformer):
     """Replaces numbers by intervals `[lower, upper)`, with bins for special and missing values.
 
@@ -53,37 +54,20 @@ class AutoBinner(BinTransformer):
     ['[-inf, 30)', '[-inf, 30)', '[30, inf)', '[30, inf)', 'Special -1', 'Missing']
     """
 
-    def __init__(
-        self,
-        cols: Any = None,
-        strategy: str = "quantile",
-        max_bins: int = 8,
-        min_bin_size: float | None = None,
-        monotonic: bool | str | Mapping[Any, bool | str] = False,
-        special_values: Any = None,
-        cuts: Any = None,
-        exposure_col: Any = None,
-        target_col: Any = None,
-        claim_count_col: Any = None,
-        min_exposure: float | None = None,
-        min_claims: float | None = None,
-        spec: DatasetSpec | None = None,
-        encode: str = "bins",
-    ) -> None:
-        self.cols = cols
-        self.strategy = strategy
-        self.max_bins = max_bins
-        self.min_bin_size = min_bin_size
-        self.monotonic = monotonic
-        self.special_values = special_values
-        self.cuts = cuts
-        self.exposure_col = exposure_col
-        self.target_col = target_col
-        self.claim_count_col = claim_count_col
-        self.min_exposure = min_exposure
-        self.min_claims = min_claims
-        self.spec = spec
-        self.encode = encode
+    cols: Any = None
+    strategy: str = "quantile"
+    max_bins: int = 8
+    min_bin_size: float | None = None
+    monotonic: bool | str | Mapping[Any, bool | str] = False
+    special_values: Any = None
+    cuts: Any = None
+    exposure_col: Any = None
+    target_col: Any = None
+    claim_count_col: Any = None
+    min_exposure: float | None = None
+    min_claims: float | None = None
+    spec: DatasetSpec | None = None
+    encode: str = "bins"
 
     @property
     def mapping_(self) -> dict[Any, list[float]]:

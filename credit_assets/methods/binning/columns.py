@@ -17,8 +17,7 @@ def as_frame(X: Any, names: Iterable[Any] | None = None, owner: str = "it") -> p
     if isinstance(X, pd.Series):
         X = X.to_frame()
     if isinstance(X, pd.DataFrame):
-        if X.columns.has_duplicates:
-            raise InputError(f"The data has two columns '{X.columns[X.columns.duplicated()][0]}'.")
+        require_columns(X, X.columns.tolist())
         return X
     from sklearn.utils import check_array
 
@@ -54,7 +53,7 @@ def per_row(values: Any, frame: pd.DataFrame, name: str) -> Any:
 
 def check_names(given: Any, known: Iterable[Any], parameter: str) -> list[Any]:
     """The column names in a parameter. A misspelt one would otherwise be ignored in silence."""
-    require_columns(dict.fromkeys(known), names := as_list(given), f"{parameter}: the data")
+    require_columns(known, names := as_list(given), f"{parameter}: the data")
     return names
 
 

@@ -1,6 +1,7 @@
 """Merges the levels of categorical columns into groups."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any, Self
@@ -33,6 +34,7 @@ _USUAL_RARE_SHARE = 0.01
 Levels = tuple[str, ...]
 
 
+@dataclass(eq=False, repr=False)
 class AutoGrouper(BinTransformer):
     """Replaces levels by groups. Missing values get `Missing`, and unseen levels `other_label`.
 
@@ -60,33 +62,18 @@ class AutoGrouper(BinTransformer):
     {'region': {'N': 'N, W', 'W': 'N, W', 'S': 'S'}}
     """
 
-    def __init__(
-        self,
-        cols: Any = None,
-        strategy: str = "rare",
-        max_groups: int | None = None,
-        other_label: str = "Other",
-        min_bin_size: float | None = None,
-        exposure_col: Any = None,
-        target_col: Any = None,
-        claim_count_col: Any = None,
-        min_exposure: float | None = None,
-        min_claims: float | None = None,
-        spec: DatasetSpec | None = None,
-        encode: str = "bins",
-    ) -> None:
-        self.cols = cols
-        self.strategy = strategy
-        self.max_groups = max_groups
-        self.other_label = other_label
-        self.min_bin_size = min_bin_size
-        self.exposure_col = exposure_col
-        self.target_col = target_col
-        self.claim_count_col = claim_count_col
-        self.min_exposure = min_exposure
-        self.min_claims = min_claims
-        self.spec = spec
-        self.encode = encode
+    cols: Any = None
+    strategy: str = "rare"
+    max_groups: int | None = None
+    other_label: str = "Other"
+    min_bin_size: float | None = None
+    exposure_col: Any = None
+    target_col: Any = None
+    claim_count_col: Any = None
+    min_exposure: float | None = None
+    min_claims: float | None = None
+    spec: DatasetSpec | None = None
+    encode: str = "bins"
 
     @property
     def mapping_(self) -> dict[Any, dict[Any, str]]:
@@ -163,9 +150,8 @@ class AutoGrouper(BinTransformer):
         codes, levels = sorted_levels(column)
         weight, events, claims = (sums[:-1] for sums in outcomes.per_bin(codes, len(levels)))
         if getattr(column.dtype, "ordered", False):
-            order = pd.unique(
-                pd.Index(levels).get_indexer([*map(level_text, column.cat.categories)])
-            )
+            declared = [*map(level_text, column.cat.categories)]
+            order = pd.unique(pd.Index(levels).get_indexer(declared))
         elif self._strategy == "rare":
             order = np.arange(len(levels))
         else:

@@ -151,12 +151,10 @@ def count(codes: NDArray[np.integer], size: int) -> Floats:
     """How often each code occurs, with -1 last."""
     if size * codes.itemsize < 24:  # for a few small codes, comparing beats `bincount`
         return np.array([np.count_nonzero(codes == code) for code in (*range(size), -1)], float)
-    return np.roll(np.bincount(np.add(codes, 1, dtype=np.intp), minlength=size + 1), -1).astype(
-        float
-    )
+    return np.roll(sum_by(np.add(codes, 1, dtype=np.intp), None, size + 1), -1)
 
 
-def sum_by(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:
+def sum_by(codes: NDArray[np.integer], amounts: Floats | None, size: int = 0) -> Floats:
     return np.bincount(codes, amounts, size).astype(np.float64, copy=False)
 
 

@@ -1,6 +1,7 @@
 """The bin table: what each bin holds, and how well it tells bad from good."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.charts.bins import plot_bins
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_pandas, as_weights
+from credit_assets.methods.inputs import Floats, as_bad_flags, as_pandas, as_weights
 from credit_assets.methods.metrics.discrimination import ks_gaps
 
 _LEVELS_SHOWN_APART = 50
@@ -135,6 +136,8 @@ def bin_table(
     first = outcomes(next(iter(labels.values())), weight)
     slices, periods = _slices(frame, by)
     counted = {name: outcomes(label, weight * size) for name, label in labels.items()}
+    unlabelled = {name: np.isnan(label) for name, label in labels.items()}
+    find = partial(fit_bins, outcomes=first, rules=rules, table=frame[names])
 
     tables = []
     for name in names:
@@ -144,20 +147,15 @@ def bin_table(
         elif strategy is None and (apart := _a_bin_per_level(column)):
             found, column = apart
         else:
-            found = fit_bins(
-                column,
-                first,
-                rules,
-                name=name,
-                special_values=special.get(name),
-                table=frame[names],
-            )
+            found = find(column, name=name, special_values=special.get(name))
         codes = found.codes(column, name)
         for label in labels:
-            table = _tabulate(found, codes, counted[label], np.isnan(labels[label]), slices)
+            table = _tabulate(found, codes, counted[label], unlabelled[label], slices)
             keys = {"feature": name} | ({"label": label} if len(labels) > 1 else {})
             if by is not None:
-                keys[periods.name] = periods.repeat(len(table["bin"]) // len(periods))
+                taken = (None, "feature", "label", *table, *_FOR_CLAIMS.values())
+                key = "by" if periods.name in taken else periods.name
+                keys[key] = periods.repeat(len(table["bin"]) // len(periods))
             tables.append(pd.DataFrame(keys | table))
     result = pd.concat(tables, ignore_index=True)
     if not result["unlabelled"].any():
@@ -176,13 +174,9 @@ def _labels(frame: pd.DataFrame, target: Any, years: Floats | None) -> dict[Any,
         columns = {name: frame[name] for name in check_names(target, frame, "target")}
     else:
         columns = {getattr(target, "name", None) or "y": per_row(target, frame, "target")}
-    labels = {name: as_floats(column, name) for name, column in columns.items()}
-    for name, label in labels.items():
-        if years is None:
-            as_bad_flags(label[~np.isnan(label)], name)
-        else:
-            labels[name] = finite_numbers(label, name, least=0) / years
-    return labels
+    if years is None:
+        return {name: as_bad_flags(c, name, unlabelled=True) for name, c in columns.items()}
+    return {name: finite_numbers(c, name, least=0) / years for name, c in columns.items()}
 
 
 def _slices(frame: pd.DataFrame, by: Any) -> tuple[Codes, pd.Index]:
@@ -191,8 +185,7 @@ def _slices(frame: pd.DataFrame, by: Any) -> tuple[Codes, pd.Index]:
         return np.zeros(len(frame), dtype=np.intp), pd.Index([None])
     column = as_column(per_row(by, frame, "by"))
     slices, periods = pd.factorize(column, sort=True, use_na_sentinel=False)
-    taken = (None, "feature", "label", "bin", "rows", "weight", "share")
-    return slices, periods.rename("by" if column.name in taken else column.name)
+    return slices, periods.rename(column.name)
 
 
 def _given_bins(frozen: Any, name: Any, special_values: Any) -> Bins:
@@ -233,16 +226,17 @@ def _tabulate(
 ) -> dict[str, Any]:
     """The table's columns. On the way, arrays have a row per slice and a column per bin."""
     labels = [*bins.labels, *(["Unseen"] if (codes < 0).any() else [])]
-    shape = (slices.max() + 1, len(labels))
-    cells = slices * len(labels) + codes.astype(np.intp) % len(labels)
-    rows, left_out, weight, bads = (
-        np.bincount(cells, of, shape[0] * shape[1]).reshape(shape)
-        for of in (~unlabelled, unlabelled, outcomes.weight, outcomes.events)
+    shape, size = (-1, len(labels)), (int(slices.max()) + 1) * len(labels)
+    cells = slices * len(labels) + codes
+    cells[codes < 0] += len(labels)
+    weight, bads, _ = (sums[:-1].reshape(shape) for sums in outcomes.per_bin(cells, size))
+    rows, left_out = (
+        np.bincount(of, None, size).reshape(shape) for of in (cells, cells[unlabelled])
     )
     goods = outcomes.non_events(weight, bads)
     woe, iv = np.stack(list(map(evidence, goods, bads)), axis=1)
 
-    def with_total(per_bin: Floats, total: Any = np.sum) -> Floats:
+    def with_total(per_bin: np.ndarray, total: Any = np.sum) -> Floats:
         return np.column_stack([per_bin, total(per_bin, axis=1)])
 
     def of_last(values: Floats) -> Floats:
@@ -251,7 +245,7 @@ def _tabulate(
     ks = ks_gaps(goods, bads)
     bad_rate = ratio(with_total(bads), with_total(weight))
     columns = {
-        "rows": with_total(rows).astype(np.int64),
+        "rows": with_total(rows - left_out),
         "weight": with_total(weight),
         "share": of_last(with_total(weight)),
         "goods": with_total(goods),
@@ -261,6 +255,6 @@ def _tabulate(
         "iv": with_total(iv),
         "lift": of_last(bad_rate),
         "ks": with_total(ks, np.max),
-        "unlabelled": with_total(left_out).astype(np.int64),
+        "unlabelled": with_total(left_out),
     }
-    return {"bin": [*labels, "Total"] * shape[0]} | {n: v.ravel() for n, v in columns.items()}
+    return {"bin": [*labels, "Total"] * len(rows)} | {n: v.ravel() for n, v in columns.items()}

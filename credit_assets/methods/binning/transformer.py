@@ -159,9 +159,7 @@ class BinTransformer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC)
         """The weights and events, and the columns that are no features."""
         roles = vars(self.spec) if self.spec else {}
         target_col, exposure_col, claims_col = (
-            roles.get(role)
-            if getattr(self, f"{role}_col") is None
-            else getattr(self, f"{role}_col")
+            roles.get(role) if (own := getattr(self, f"{role}_col")) is None else own
             for role in ("target", "exposure", "claim_count")
         )
         sample_weight = roles.get("weight") if sample_weight is None else sample_weight

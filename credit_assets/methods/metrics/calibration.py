@@ -46,32 +46,41 @@ def calibration_table(
     weights = as_weights(weight, len(bad), "weight")
     rates = _as_probabilities(predicted, len(bad))
     names, codes = _bands(rates, weights, bands)
+    cells = codes + len(names) * bad.astype(np.intp)
 
-    def total(amounts: Floats | None = None) -> Floats:
-        return np.bincount(codes, amounts, len(names))  # type: ignore[return-value]
+    def goods_and_bads(amounts: Floats | None) -> np.ndarray:
+        return np.bincount(cells, amounts, 2 * len(names)).reshape(2, -1)
 
-    band_weight, bads = total(weights), total(weights * bad)
-    observed = ratio(bads, band_weight)
-    scatter = total((weights * (bad - observed[codes])) ** 2)
-    one_class = (observed == 0) | (observed == 1)
-    loans = band_weight**2 * np.where(
-        one_class, ratio(1, total(weights**2)), ratio(observed * (1 - observed), scatter)
-    )
+    goods, bads = goods_and_bads(weights)
+    observed, loans = rate_and_loans(goods, bads, *goods_and_bads(weights**2))
     lower, upper = jeffreys_interval(observed, loans)
-    expected = ratio(total(weights * rates), band_weight)
+    expected = ratio(np.bincount(codes, weights * rates, len(names)), goods + bads)
+    p_value = betainc(observed * loans + 0.5, (1 - observed) * loans + 0.5, expected)
     return pd.DataFrame(
         {
             "band": names,
-            "rows": total(),
-            "weight": band_weight,
+            "rows": goods_and_bads(None).sum(axis=0),
+            "weight": goods + bads,
             "bads": bads,
             "predicted_rate": expected,
             "observed_rate": observed,
             "lower": lower,
             "upper": upper,
-            "p_value": betainc(observed * loans + 0.5, (1 - observed) * loans + 0.5, expected),
+            # The prior alone would call a tiny prediction too low, though no loan went bad.
+            "p_value": np.where(observed == 0, np.maximum(p_value, 0.5), p_value),
         }
     )
+
+
+def rate_and_loans(
+    goods: Floats, bads: Floats, good_squares: Floats, bad_squares: Floats
+) -> tuple[Floats, Floats]:
+    """From the sums of weights and of their squares: the bad rate, and the number of equal loans
+    that would fix it as closely as these weighted ones do."""
+    rate = ratio(bads, goods + bads)
+    scatter = good_squares * rate**2 + bad_squares * (1 - rate) ** 2
+    one_class = ratio((goods + bads) ** 2, good_squares + bad_squares)
+    return rate, np.where(scatter > 0, ratio(goods * bads, scatter), one_class)
 
 
 def jeffreys_interval(rate: Floats, loans: Floats, tail: float = 0.025) -> tuple[Floats, Floats]:
@@ -93,7 +102,7 @@ def _bands(rates: Floats, weights: Floats, bands: int | ArrayLike) -> tuple[pd.I
         return pd.RangeIndex(1, len(starts) + 1), band_of_value[codes]
     if np.shape(bands) != rates.shape:
         raise InputError("'bands' must be a number of bands, or one band for each row.")
-    codes, names = pd.factorize(pd.Series(bands), sort=True, use_na_sentinel=False)
+    codes, names = pd.factorize(pd.Series(bands, copy=False), sort=True, use_na_sentinel=False)
     return names, codes
 
 

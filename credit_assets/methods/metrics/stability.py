@@ -6,7 +6,13 @@ from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import Floats, as_floats, as_pandas, as_weights, require_columns
+from credit_assets.methods.inputs import (
+    Floats,
+    as_floats,
+    as_pandas,
+    as_weights,
+    table_with,
+)
 from credit_assets.methods.metrics.tally import Codes, band_starts, distinct, interval_codes
 
 SMALLEST_SHARE = 1e-4
@@ -86,8 +92,8 @@ def csi(
     >>> csi(then, now).round(4).to_dict()
     {'home': 0.2747}
     """
-    expected, actual = as_pandas(expected), as_pandas(actual)
-    require_columns(actual, expected.columns, "'actual'")
+    expected = table_with(expected, [], "'expected'")
+    actual = table_with(actual, expected.columns, "'actual'")
     indices = [
         stability_index(expected[name], actual[name], expected_weight, actual_weight, bands)
         for name in expected.columns

@@ -1,6 +1,7 @@
 """The overdue predictor as a scikit-learn estimator."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.binning.bins import Bins, as_column, as_list, number_text
+from credit_assets.methods.binning.columns import per_row
 from credit_assets.methods.binning.engine import fit_bins
 from credit_assets.methods.binning.rules import STRATEGIES, Rules
 from credit_assets.methods.binning.sums import Outcomes
@@ -32,6 +34,7 @@ from credit_assets.methods.overdue.table import RateTable
 DEFAULT_TARGET = "target"
 
 
+@dataclass(eq=False, repr=False)
 class OverduePredictor(TransformerMixin, BaseEstimator):
     """Bins one feature, and gives each row its bin's overdue rate.
 
@@ -71,46 +74,25 @@ class OverduePredictor(TransformerMixin, BaseEstimator):
     1        0.5         0.0
     """
 
-    def __init__(
-        self,
-        feature: str,
-        target: str | None = None,
-        overdue: str | Sequence[str] | None = None,
-        dpds: float | Sequence[float] | None = None,
-        method: str = "mdlp",
-        max_n_bins: int = 5,
-        min_bin_size: float | None = 0.05,
-        missing_separate: bool = True,
-        rules: Any = None,
-        binner: Any = None,
-        coefficients: Coefficients = None,
-        overdue_operator: str = ">",
-        del_grey: bool = False,
-        amount: str | None = None,
-        *,
-        monotonic: bool | str = False,
-        special_values: Sequence[float] | None = None,
-        bin_label_col: str | None = None,
-        bad_rate_col: str | None = None,
-    ) -> None:
-        self.feature = feature
-        self.target = target
-        self.overdue = overdue
-        self.dpds = dpds
-        self.method = method
-        self.max_n_bins = max_n_bins
-        self.min_bin_size = min_bin_size
-        self.missing_separate = missing_separate
-        self.rules = rules
-        self.binner = binner
-        self.coefficients = coefficients
-        self.overdue_operator = overdue_operator
-        self.del_grey = del_grey
-        self.amount = amount
-        self.monotonic = monotonic
-        self.special_values = special_values
-        self.bin_label_col = bin_label_col
-        self.bad_rate_col = bad_rate_col
+    feature: str
+    target: str | None = None
+    overdue: str | Sequence[str] | None = None
+    dpds: float | Sequence[float] | None = None
+    method: str = "mdlp"
+    max_n_bins: int = 5
+    min_bin_size: float | None = 0.05
+    missing_separate: bool = True
+    rules: Any = None
+    binner: Any = None
+    coefficients: Coefficients = None
+    overdue_operator: str = ">"
+    del_grey: bool = False
+    amount: str | None = None
+    _: KW_ONLY
+    monotonic: bool | str = False
+    special_values: Sequence[float] | None = None
+    bin_label_col: str | None = None
+    bad_rate_col: str | None = None
 
     def __sklearn_clone__(self) -> Self:
         """A clone keeps the fitted `binner`, which scikit-learn would reset."""
@@ -206,6 +188,7 @@ class OverduePredictor(TransformerMixin, BaseEstimator):
                 f"The data has no column '{self.feature}'. {suggestion(self.feature, frame)} "
                 "If it is a bin table, name its columns with bin_label_col= and bad_rate_col=."
             )
+        require_columns(frame, [self.feature])
         values, labels = frame[self.feature], self._labels(frame, y)
         weight = None if sample_weight is None else as_weights(sample_weight, len(frame))
         # An early label may have no bads yet, and so can't show where the risk changes.
@@ -229,11 +212,8 @@ class OverduePredictor(TransformerMixin, BaseEstimator):
             name = self.target or DEFAULT_TARGET
             if y is None:
                 require_columns(frame, [name])
-            flags = as_floats(frame[name] if y is None else y, name)
-            if len(flags) != len(frame):
-                raise InputError(f"y must hold one outcome for each of the {len(frame):,} rows.")
-            as_bad_flags(flags[~np.isnan(flags)], name)
-            return {str(name): flags}
+            flags = frame[name] if y is None else per_row(y, frame, "y")
+            return {str(name): as_bad_flags(flags, name, unlabelled=True)}
         require_columns(frame, columns)
         for threshold in thresholds:
             in_range(threshold, "Each of dpds", 0)

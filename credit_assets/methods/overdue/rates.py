@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
-
-_Z_95 = 1.959963984540054
+from credit_assets.methods.metrics.calibration import rate_and_loans
+from credit_assets.methods.metrics.discrimination import Z_95
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,9 @@ class BinRates:
 
         rows = goods_and_bads(None)
         goods, bads = rows if weight is None else goods_and_bads(weight)
-        good_squares, bad_squares = rows if weight is None else goods_and_bads(weight**2)
-        total = goods + bads
-        rate = ratio(bads, total)
-        # The number of equal loans that would fix the rate as closely as these weighted ones do.
-        scatter = good_squares * rate**2 + bad_squares * (1 - rate) ** 2
-        one_class = ratio(total**2, good_squares + bad_squares)
-        loans = np.where(scatter > 0, ratio(goods * bads, scatter, empty=0), one_class)
-        share = ratio(total, total[-1:].repeat(bins + 1))
+        squares = rows if weight is None else goods_and_bads(weight**2)
+        total, (rate, loans) = goods + bads, rate_and_loans(goods, bads, *squares)
+        share = ratio(total, total[-1])
         return cls(rows.sum(axis=0), total, share, rate, *wilson_interval(rate, loans))
 
     @property
@@ -65,7 +60,7 @@ class BinRates:
 
 def wilson_interval(rate: Floats, loans: Floats) -> tuple[Floats, Floats]:
     """Wilson's 95% interval for a share of `loans`."""
-    pull = ratio(np.full(len(loans), _Z_95**2), loans)
+    pull = ratio(Z_95**2, loans)
     centre = (rate + pull / 2) / (1 + pull)
     margin = np.sqrt(pull * (rate * (1 - rate) + pull / 4)) / (1 + pull)
     return np.clip(centre - margin, 0, rate), np.clip(centre + margin, rate, 1)

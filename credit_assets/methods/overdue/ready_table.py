@@ -140,7 +140,7 @@ def _complete(
         if np.isnan(sums[-1]):
             sums[-1] = sums[:-1].sum()
     if np.isnan(share).all():
-        share = ratio(weight, np.full(len(weight), weight[-1]))
+        share = ratio(weight, weight[-1])
     elif share[-1] > 1.5:  # percentages, or counts
         share = share / share[-1]
     # Other tools print a rate of 0 for a bin that held no loan.
@@ -155,9 +155,9 @@ def _complete(
 
 def _numbers(column: pd.Series | None, names: list[str], role: str) -> Floats:
     """A column as floats, NaN where it is empty or absent. `12%` is 0.12."""
-    if column is None:
-        return np.full(len(names), np.nan)
     numbers = np.full(len(names), np.nan)
+    if column is None:
+        return numbers
     for place, cell in enumerate(column):
         text = "" if pd.isna(cell) else str(cell).strip()
         try:

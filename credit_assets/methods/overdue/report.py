@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from credit_assets.methods.inputs import as_floats, require_columns
+from credit_assets.methods.division import ratio
+from credit_assets.methods.formats import RATE
+from credit_assets.methods.inputs import as_floats, as_pandas, require_columns, table_with
 from credit_assets.methods.overdue.predictor import OverduePredictor
-from credit_assets.methods.workbook import PERCENT, Destination, Sheet, write_workbook
+from credit_assets.methods.workbook import Destination, Sheet, write_workbook
 
 _SHARES = [
     *("share", "base_rate", "lower", "upper"),
     *("predicted_rate", "predicted_lower", "predicted_upper", "new_share", "new_rate"),
 ]
-_FORMATS = dict.fromkeys(_SHARES, PERCENT) | {"coefficient": "0.000", "new_bads": "#,##0.0"}
+_FORMATS = dict.fromkeys(_SHARES, RATE.excel) | {"coefficient": "0.000", "new_bads": "#,##0.0"}
 _BARS = ("base_rate", "predicted_rate", "new_share")
 
 
@@ -43,6 +45,7 @@ def overdue_prediction_report(
     1   (400, inf)         3     0.100
     2        Total         4     0.125
     """
+    predict_data = as_pandas(predict_data)
     predictor = OverduePredictor(feature, **parameters).fit(data, sample_weight=sample_weight)
     report = _report(predictor, predict_data, metric)
     if excel_writer is not None:
@@ -64,7 +67,7 @@ def _report(predictor: OverduePredictor, new: pd.DataFrame | None, metric: str) 
         return report
     table = predictor.rates_
     metric = table.checked_metric(metric)
-    require_columns(new, [predictor.feature], "predict_data")
+    new = table_with(new, [predictor.feature], "predict_data")
     names = table.layout.names_by_code
     codes = table.layout.codes(new[predictor.feature], predictor.feature) % len(names)
     rows = np.bincount(codes, minlength=len(names))
@@ -79,15 +82,16 @@ def _report(predictor: OverduePredictor, new: pd.DataFrame | None, metric: str) 
     for label, bins in report.groupby("label", sort=False):
         rate = table.predicted(label, metric)
         uncovered = rows * table.rates[metric][label].uncovered
-        sums = pd.DataFrame(sizes | {"new_uncovered": uncovered, "new_bads": size * rate})
-        total = pd.DataFrame({name: [sums[name].sum(skipna=False)] for name in sums})
-        no_bin = pd.DataFrame({"label": [label], "bin": names[-1], "predicted_rate": rate[-1]})
-        part = pd.concat([bins[:-1], no_bin, bins[-1:]], ignore_index=True)
-        part = part.join(pd.concat([sums, total], ignore_index=True))
-        whole = size.sum() or np.nan
-        part["new_share"] = np.append(size, whole) / whole
-        part["new_rate"] = np.append(rate, total["new_bads"] / whole)
-        parts.append(part if rows[-1] else part.drop(index=len(names) - 1))
+        by_bin = sizes | {"new_uncovered": uncovered, "new_bads": size * rate}
+        added = {name: np.append(sums, sums.sum()) for name, sums in by_bin.items()}
+        added["new_share"] = ratio(np.append(size, size.sum()), size.sum())
+        added["new_rate"] = np.append(rate, ratio(added["new_bads"][-1], size.sum()))
+        if rows[-1]:
+            no_bin = {"label": [label], "bin": names[-1], "predicted_rate": rate[-1]}
+            bins = pd.concat([bins[:-1], pd.DataFrame(no_bin), bins[-1:]])
+        else:
+            added = {name: np.delete(values, -2) for name, values in added.items()}
+        parts.append(bins.assign(**added))
     return pd.concat(parts, ignore_index=True)
 
 

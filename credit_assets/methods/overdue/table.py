@@ -1,7 +1,8 @@
 """Rates by bin for several labels: the logic behind OverduePredictor and the pipeline's table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -144,11 +145,12 @@ class RateTable:
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         rates: dict[str, dict[str, BinRates]] = {metric: {} for metric in saved["rates"]}
         by_metric: dict[str, dict[str, Floats]] = {metric: {} for metric in rates}
-        for metric, by_label in saved["rates"].items():
-            for label in saved["labels"]:
-                arrays = {name: np.array(of, np.float64) for name, of in by_label[label].items()}
-                rates[metric][label] = BinRates(*(arrays[field.name] for field in fields(BinRates)))
-                by_metric[metric][label] = arrays["factor"]
+        for metric, label in product(rates, saved["labels"]):
+            arrays = {
+                n: np.array(of, np.float64) for n, of in saved["rates"][metric][label].items()
+            }
+            by_metric[metric][label] = arrays.pop("factor")
+            rates[metric][label] = BinRates(**arrays)
         return cls(Layout.from_dict(saved["bins"]), rates, by_metric)
 
 

@@ -18,11 +18,11 @@ from credit_assets.methods.inputs import (
     Floats,
     as_bad_flags,
     as_floats,
-    as_pandas,
     as_weights,
     in_range,
     one_of,
     require_columns,
+    table_with,
 )
 from credit_assets.methods.metrics import auc, psi
 from credit_assets.methods.metrics.discrimination import area_under_curve, ks_gaps
@@ -71,7 +71,7 @@ def scan_seeds(
     roles = [
         name for name in (target, score, oot, id_col, group_col, weight_col) if name is not None
     ]
-    require_columns(df := as_pandas(df), roles)
+    df = table_with(df, roles)
     bad = as_bad_flags(df[target], str(target))
     weights = as_weights(None if weight_col is None else df[weight_col], len(df), str(weight_col))
     held_out = np.zeros(len(df), bool) if oot is None else _flags(df[oot])

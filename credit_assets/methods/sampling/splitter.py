@@ -18,7 +18,7 @@ from credit_assets.methods.inputs import (
     Positions,
     as_pandas,
     in_range,
-    require_columns,
+    table_with,
 )
 from credit_assets.methods.sampling.keys import Hashes, RandomState, as_seed, row_hashes, told_apart
 
@@ -56,8 +56,7 @@ class SampleSplitter(BaseEstimator):
         self, df: pd.DataFrame, target: Any = None, id_col: Any = None, group_col: Any = None
     ) -> tuple[pd.DataFrame, ...]:
         """The training and the test rows, with all their columns."""
-        df = as_pandas(df)
-        require_columns(df, [] if target is None else [target])
+        df = table_with(df, [] if target is None else [target])
         y = None if target is None else df[target]
         return _parts(
             df,
@@ -105,7 +104,7 @@ def stratified_sample(
     >>> int(stratified_sample(loans, "bad", n=10)["bad"].sum())
     2
     """
-    require_columns(df := as_pandas(df), [target])
+    df = table_with(df, [target])
     if (n is None) == (frac is None):
         raise InputError("Give either n, a number of rows, or frac, a share of them.")
     if frac is None:

@@ -12,7 +12,7 @@ from credit_assets.methods.inputs import (
     as_bad_flags,
     as_floats,
     as_weights,
-    require_columns,
+    table_with,
 )
 from credit_assets.methods.metrics.calibration import calibration_table
 from credit_assets.methods.metrics.tally import as_scores
@@ -42,7 +42,7 @@ def grade_table(
     names, floors = [list(grades)[place] for place in np.argsort(-floors)], -np.sort(-floors)
 
     def graded(frame: pd.DataFrame, what: str) -> tuple[np.ndarray, Floats, Floats]:
-        require_columns(frame, ["points", "pd"], what)
+        frame = table_with(frame, ["points", "pd"], what)
         points, risk = (as_scores(frame[name], len(frame), name) for name in ("points", "pd"))
         if ((risk < 0) | (risk > 1)).any():
             raise InputError(f"The `pd` of {what} must be a probability, between 0 and 1.")
@@ -59,7 +59,7 @@ def grade_table(
             "pd": ratio(risks, weights),
         }
     )
-    require_columns(loans, ["bad"], "loans")
+    loans = table_with(loans, ["bad"], "loans")
     grade, risk, weight = graded(loans, "loans")
     tested = calibration_table(
         as_bad_flags(loans["bad"], "bad"), risk, weight, bands=grade

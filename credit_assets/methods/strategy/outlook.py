@@ -15,9 +15,10 @@ from credit_assets.methods.inputs import (
     Floats,
     as_bad_flags,
     as_floats,
+    as_pandas,
     as_weights,
     in_range,
-    require_columns,
+    table_with,
 )
 from credit_assets.methods.metrics.calibration import jeffreys_interval
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
@@ -79,7 +80,7 @@ class CutoffOutlook:
     ) -> None:
         in_range(odds_band[0], "odds_band[0]", 0, 1, brackets="(]")
         in_range(odds_band[1], "odds_band[1]", 1)
-        require_columns(loans, ["bad"], "loans")
+        loans, applicants = table_with(loans, ["bad"], "loans"), as_pandas(applicants)
         known = _read(loans, "loans").assign(bad=as_bad_flags(loans["bad"], "bad"))
         known, random = known[known["weight"] > 0], np.random.default_rng(0)
         self._applicants, self._rows = applicants, _read(applicants, "applicants")
@@ -258,7 +259,7 @@ def pooled_forecast(rows: pd.DataFrame, confidence: float = 0.9) -> tuple[float,
 
 
 def _read(frame: pd.DataFrame, what: str) -> pd.DataFrame:
-    require_columns(frame, ["points"], what)
+    frame = table_with(frame, ["points"], what)
     if not (rows := len(frame)):
         raise InputError(f"{what} has no rows.")
     points = as_scores(frame["points"], rows, "points")

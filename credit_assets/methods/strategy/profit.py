@@ -8,7 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
+from credit_assets.methods.inputs import (
+    Floats,
+    as_floats,
+    as_weights,
+    in_range,
+    require_columns,
+    table_with,
+)
 from credit_assets.methods.loss.annuity import balance
 from credit_assets.methods.metrics.tally import as_flags, as_scores
 from credit_assets.methods.ridge import fit_ridge
@@ -68,7 +75,7 @@ class LoanEconomics:
         A write-off comes `lag` months after the last payment. Unless `lgd` is given, it is measured
         from `loss`, `amount` and `rate`.
         """
-        require_columns(loans, ["term", "age", "ended", "written_off"], "loans")
+        loans = table_with(loans, ["term", "age", "ended", "written_off"], "loans")
         rows = len(loans)
         term, age, ended = (as_floats(loans[name], name) for name in ("term", "age", "ended"))
         weight = as_weights(loans.get("weight"), rows, "weight")

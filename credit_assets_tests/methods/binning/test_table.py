@@ -61,6 +61,8 @@ def test_frozen_bins_month_by_month(loans):
     assert table["bin"].tolist() == ["a, b", "Missing", "Unseen", "Total"] * 2
     assert table["bads"].tolist() == [0, 0, 0, 0, 2, 1, 1, 4]
     assert (table["woe"] == 0).all()
+    clashing = bin_table(loans.rename(columns={"month": "lift"}), "job", "bad", by="lift")
+    assert clashing["by"].unique().tolist() == ["01", "02"]
 
 
 def test_a_scorecards_bins_give_its_own_table(loans):

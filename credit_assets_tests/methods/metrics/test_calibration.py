@@ -24,6 +24,11 @@ def test_jeffreys_test_by_band(weight):
     assert table["lower"].tolist() == pytest.approx([0, beta.ppf(0.025, 12.5, 38.5)])
 
 
+def test_no_bads_never_say_that_risk_is_understated():
+    table = calibration_table([0] * 1600, [0, 1e-7] * 800, bands=2)
+    assert table["p_value"].tolist() == [0.5, 0.5]
+
+
 def test_given_bands_are_kept():
     table = calibration_table([1, 0, 0], [0.5, 0.1, 0.3], [1, 1, 3], bands=["B", "A", "B"])
     assert table["band"].tolist() == ["A", "B"]
