@@ -181,7 +181,10 @@ class Chain:
             tilt = Effect.random_walk(self.vintages, 0.1)
             cycle = Effect.fading(months, 0.2, memory=0.99, restart=coming)
         age = Effect.random_walk(self.clock, 0.3)
+        loading = Effect(np.linalg.inv(_LOADING_COVARIANCE), 1)
         if self.book.states.top == 1:
+            # With one kind of slip, a loading and the level's scale can't be told apart.
+            loading = Effect.independent(len(_KINDS), 1e-4)
             # Write-offs alone go from none to their full rate within the first months. Were that
             # leap to set how rough the whole curve is, age would take up the calendar's changes.
             ticks = np.diff(self.clock, prepend=0)
@@ -200,7 +203,7 @@ class Chain:
             "economy": Effect.fading(months, 0.03, memory=0.4),
             "cycle": cycle,
             "ageing": Effect.independent(len(_KINDS), 0.3),  # a trend that outlasts the ages seen
-            "loading": Effect(np.linalg.inv(_LOADING_COVARIANCE), 1),
+            "loading": loading,
         }
 
     def design(
