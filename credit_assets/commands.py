@@ -36,7 +36,10 @@ _NEXT_REFRESH = (
 
 
 def run(folder: Path, pull: bool = True) -> None:
-    with _opened(folder, pull) as project_run, _launching(project_run, trains=True) as launcher:
+    with (
+        _opened(folder, pull, trains=True) as project_run,
+        _launching(project_run, trains=True) as launcher,
+    ):
         labels, kinds = (
             project_run.project.settings.labels,
             {f["kind"] for f in project_run.inbox.files},
@@ -66,7 +69,7 @@ def refresh(folder: Path, pull: bool = True) -> None:
 
 def train(folder: Path, name: str | None, pull: bool = True, settings: Path | None = None) -> None:
     checked_name(name)
-    with _opened(folder, pull, settings) as opened:
+    with _opened(folder, pull, settings, trains=True) as opened:
         if settings:
             _need_a_model(opened)
         if settings or changes_live_rows(opened):
@@ -212,7 +215,9 @@ def demo(folder: Path, rows: int) -> None:
 
 
 @contextmanager
-def _opened(folder: Path, pull: bool = False, settings: Path | None = None) -> Iterator[Run]:
+def _opened(
+    folder: Path, pull: bool = False, settings: Path | None = None, trains: bool = False
+) -> Iterator[Run]:
     project = Project.load(folder)
     if settings:
         if not settings.is_file():
@@ -224,7 +229,7 @@ def _opened(folder: Path, pull: bool = False, settings: Path | None = None) -> I
             raise InputError(str(error).replace(SETTINGS_FILE, str(settings))) from None
     pull_databases(project, _progress, again=pull)
     with ExitStack() as stack:
-        with importing_meanwhile() as start_importing:
+        with importing_meanwhile(trains) as start_importing:
 
             def parsing(message: str) -> None:
                 start_importing()  # a file has changed, so there will be a run

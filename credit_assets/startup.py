@@ -9,13 +9,8 @@ from functools import cache
 from importlib import import_module
 
 # Other people's modules only: two threads importing ours could meet in an import cycle.
-_SLOW_IMPORTS = (
-    "dagster",
-    "dagster._core.storage.sqlite_storage",
-    "sklearn.base",
-    "pandera.pandas",
-    "matplotlib.figure",
-)
+_SLOW_IMPORTS = ("dagster", "dagster._core.storage.sqlite_storage", "pandera.pandas")
+_FOR_TRAINING = ("sklearn.base", "matplotlib.figure")
 
 
 def tune_interpreter() -> None:
@@ -29,7 +24,7 @@ def tune_interpreter() -> None:
 
 
 @contextmanager
-def importing_meanwhile() -> Iterator[Callable[[], None]]:
+def importing_meanwhile(trains: bool) -> Iterator[Callable[[], None]]:
     """Yields a function that starts loading the slow libraries, while the block goes on.
 
     Parsing files needs little Python, so the two share the time well.
@@ -38,7 +33,7 @@ def importing_meanwhile() -> Iterator[Callable[[], None]]:
 
         @cache
         def start() -> None:
-            for name in _SLOW_IMPORTS:
+            for name in _SLOW_IMPORTS + _FOR_TRAINING * trains:
                 background.submit(import_module, name)
 
         try:

@@ -137,11 +137,11 @@ def overdue_table(
     as_of: date,
 ) -> Staged:
     """Overdue rates per bin and label, from the observed `ins` loans of the latest training."""
-    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.methods.scorecard.scorer import Scorer
     from credit_assets.models.overdue import OverdueTable
     from credit_assets.pipeline.labels import labelled
 
-    card, feature = Scorecard.from_json(scorecard.document()), settings.overdue_feature
+    card, feature = Scorer.from_json(scorecard.document()), settings.overdue_feature
     features = list(card.features_) if feature == "points" else [feature]
 
     def values(rows: pd.DataFrame) -> pd.Series:
@@ -256,12 +256,12 @@ def _one_sample(training_set: Table, sample: str, settings: Settings) -> pa.Tabl
 
 
 def _model(scorecard: Table, overdue_table: Table, settings: Settings) -> "Model":
-    from credit_assets.methods.scorecard import Scorecard
+    from credit_assets.methods.scorecard.scorer import Scorer
     from credit_assets.models.model import Model
     from credit_assets.models.overdue import OverdueTable
 
     return Model.trained(
         settings,
-        Scorecard.from_json(scorecard.document()),
+        Scorer.from_json(scorecard.document()),
         OverdueTable.from_dict(json.loads(overdue_table.document())),
     )

@@ -10,7 +10,7 @@ from credit_assets.methods.inputs import Floats
 from credit_assets.methods.labels import Flags
 from credit_assets.methods.metrics.stability import psi_of_bins
 from credit_assets.methods.months import first_days, month_numbers
-from credit_assets.methods.scorecard import Scorecard
+from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.models.monitoring.loans import stacked, sums, whole_book
 from credit_assets.project import columns as c
 
@@ -32,7 +32,7 @@ _SUM_TYPES = {"segment": "str", "value": "str", **_CELL, **_PLACES, "weight": "f
 
 
 def bin_sums(
-    rows: pd.DataFrame, card: Scorecard, segments: Mapping[str, pd.Categorical] | None = None
+    rows: pd.DataFrame, card: Scorer, segments: Mapping[str, pd.Categorical] | None = None
 ) -> pd.DataFrame:
     """The applications and their weight in each bin, by vintage: of the book, or of `segments`.
 
@@ -56,18 +56,18 @@ def bin_sums(
     return stacked(parts, _SUM_TYPES, "applications")
 
 
-def feature_stability(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> pd.DataFrame:
+def feature_stability(held: pd.DataFrame, card: Scorer, fitted: Sequence[str]) -> pd.DataFrame:
     """From `bin_sums`, beside the `fitted` vintages or, if those have gone, the first twelve."""
     table = stacked(_parts(held, card, fitted), _TYPES, "applications")
     return table.sort_values("vintage", kind="stable", ignore_index=True)
 
 
-def segment_stability(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> pd.DataFrame:
+def segment_stability(held: pd.DataFrame, card: Scorer, fitted: Sequence[str]) -> pd.DataFrame:
     """The same for each segment value, beside its own applications of the reference."""
     return stacked(_parts(held, card, fitted), SEGMENT_TYPES, "applications")
 
 
-def _parts(held: pd.DataFrame, card: Scorecard, fitted: Sequence[str]) -> Iterator[dict]:
+def _parts(held: pd.DataFrame, card: Scorer, fitted: Sequence[str]) -> Iterator[dict]:
     """For each feature and segment, the columns by value and vintage."""
     vintage, months = pd.factorize(month_numbers(held["vintage"]), sort=True)
     reference = np.isin(months, month_numbers(fitted))
