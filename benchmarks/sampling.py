@@ -85,14 +85,18 @@ def balancing(method: str, rows: int) -> dict[str, object]:
 def splits(rows: int) -> list[dict[str, object]]:
     columns = scored_loans(rows)
     loans = pd.DataFrame(columns)
-    work = {
-        "SampleSplitter": partial(SampleSplitter(random_state=0).split_df, loans, "bad"),
-        "stratified_sample": partial(stratified_sample, loans, "bad", frac=0.1, random_state=0),
-    }
+    split = partial(SampleSplitter(random_state=0).split_df, loans, "bad")
+    sample = partial(stratified_sample, loans, "bad", frac=0.1, random_state=0)
     peers = in_peers(f"{PEERS}:split", columns=columns)
+    by_class = timed(lambda: loans.groupby("bad").sample(frac=0.1, random_state=0), 3)[0]
+    races = [
+        ("SampleSplitter", split, "SuperModelingFactory", peers[0]),
+        ("stratified_sample", sample, "pandas, groupby().sample()", by_class),
+        ("stratified_sample", sample, "SuperModelingFactory, which does not stratify", peers[1]),
+    ]
     return [
-        {"work": name, "rows": rows, **race(timed(call, 3)[0], theirs)}
-        for (name, call), theirs in zip(work.items(), peers, strict=True)
+        {"work": name, "peer": peer, "rows": rows, **race(timed(call, 3)[0], theirs)}
+        for name, call, peer, theirs in races
     ]
 
 
@@ -114,7 +118,7 @@ def main() -> None:
         "Balancing 20 features with 10% bad, against imbalanced-learn",
         [balancing(method, rows) for rows in sizes for method in METHODS],
     )
-    print_table("Splitting, against SuperModelingFactory", [*splits(sizes[0]), *splits(huge)])
+    print_table("Splitting", [*splits(sizes[0]), *splits(huge)])
 
 
 if __name__ == "__main__":

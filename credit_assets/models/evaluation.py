@@ -187,9 +187,11 @@ def _outcomes(applications: pd.DataFrame, training_set: pd.DataFrame) -> _Outcom
     """Observed loans at their sampling weights, whatever weights training gave them."""
     bad = as_floats(applications[c.BAD], c.BAD)
     loans = np.flatnonzero(~np.isnan(bad))
-    rejects = training_set[training_set[c.INFERRED]]
+    rejects = training_set.loc[training_set[c.INFERRED], [c.ID, c.BAD, c.WEIGHT]]
+    among = np.flatnonzero(np.isnan(bad) & applications[c.SAMPLE].isin(SAMPLES))
+    found = positions(rejects[c.ID], applications[c.ID].take(among), "sample_assignment")
     outcomes = _Outcomes(
-        np.append(loans, positions(rejects[c.ID], applications[c.ID], "sample_assignment")),
+        np.append(loans, among[found]),
         np.append(bad[loans], rejects[c.BAD]),
         np.append(applications[c.SAMPLING_WEIGHT].to_numpy(float)[loans], rejects[c.WEIGHT]),
         np.arange(len(loans) + len(rejects)) >= len(loans),

@@ -22,7 +22,8 @@ _LOW_EFFECTIVE_SHARE = 0.5
 def adaptation_weights(ins: pd.DataFrame, applications: pd.DataFrame, settings: Settings) -> Staged:
     """A factor for each application in `ins`, in the order of the applications frame."""
     in_ins = np.zeros(len(applications), dtype=bool)
-    in_ins[positions(ins[c.ID], applications[c.ID], "sample_assignment")] = True
+    drawn = np.flatnonzero(applications[c.SAMPLE] == "ins")
+    in_ins[drawn[positions(ins[c.ID], applications[c.ID].take(drawn), "sample_assignment")]] = True
     rows = np.flatnonzero(in_ins)
     factors = np.ones(len(applications))
     notes = _adapt(factors, in_ins, applications, settings)
