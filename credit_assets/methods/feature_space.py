@@ -40,9 +40,9 @@ def typed_features(*frames: pd.DataFrame) -> list[Features]:
 
     The first frame with any value in a column says which it is. Infinity counts as missing.
     """
-    typed = {}
-    for name in frames[0]:
-        columns = [frame[name] for frame in frames]
+    typed, by_name = {}, [dict(frame.items()) for frame in frames]
+    for name in by_name[0]:
+        columns = [frame[name] for frame in by_name]
         telling = next((column for column in columns[:-1] if column.count()), columns[-1])
         typed[name] = [*map(_numbers, columns)] if _is_measured(telling) else _categories(columns)
     return [{name: sides[at] for name, sides in typed.items()} for at in range(len(frames))]

@@ -39,7 +39,9 @@ def nearest(points: Floats, queries: Floats, k: int) -> Found:
         return KDTree(points).query(queries, range(1, k + 1), workers=_cores())
     parts = np.array_split(queries, min(_cores(), math.ceil(len(queries) / _QUERIES_A_THREAD)))
     with one_thread(), ThreadPoolExecutor(len(parts)) as pool:
-        found = pool.map(partial(_search, points, _tiles(points), k), parts)
+        found = (pool.map if len(parts) > 1 else map)(
+            partial(_search, points, _tiles(points), k), parts
+        )
         distances, positions = map(np.concatenate, zip(*chain(*found), strict=True))
     return distances, positions
 

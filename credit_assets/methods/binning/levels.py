@@ -16,7 +16,7 @@ def holds_numbers(column: pd.Series) -> bool:
     """Whether a column is cut into intervals. Text, booleans and categoricals are grouped."""
     if column.dtype == object:
         return pd.api.types.infer_dtype(column, skipna=True) in _NUMBERS
-    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+    return pd.api.types.is_numeric_dtype(column.dtype) and column.dtype.kind != "b"
 
 
 def level_text(level: object) -> str:

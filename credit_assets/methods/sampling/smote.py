@@ -41,7 +41,7 @@ class Blends:
         Categories, flags, dates, and numbers missing or special at either end stay as they are.
         """
         blended, rows = {}, np.append(np.arange(len(table)), self.sources)
-        index, added = pd.RangeIndex(len(rows)), np.arange(len(table), len(rows))
+        added = np.arange(len(table), len(rows))
         for name, column in table.items():
             is_numpy = isinstance(column.dtype, np.dtype)
             cells = (column.to_numpy() if is_numpy else column.array).take(rows)
@@ -53,5 +53,6 @@ class Blends:
                 if not ((values != values.round()) & plain).any():
                     moved = moved.round()
                 cells[added[both]] = moved if is_numpy else pd.array(moved, dtype=column.dtype)
-            blended[name] = pd.Series(cells, index, column.dtype, copy=False)
-        return pd.DataFrame(blended, index, copy=False).set_axis(table.columns, axis=1)
+            # A frame would take bare objects for text or dates.
+            blended[name] = pd.Series(cells, dtype=object) if cells.dtype == object else cells
+        return pd.DataFrame(blended, copy=False).set_axis(table.columns, axis=1)
