@@ -76,7 +76,11 @@ def png(drawing: Drawing, width: int) -> bytes:
     picture = io.BytesIO()
     with _drawn(drawing, width, installed_fonts()) as figure, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(picture, format="png", dpi=180, facecolor="white", bbox_inches="tight")
+        # The same as bbox_inches="tight", which would draw the chart twice.
+        frame, quickly = figure.get_tightbbox().padded(0.1), {"compress_level": 3}
+        figure.savefig(
+            picture, format="png", dpi=180, facecolor="white", bbox_inches=frame, pil_kwargs=quickly
+        )
     return picture.getvalue()
 
 

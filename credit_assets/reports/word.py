@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import docx
 from docx.enum.style import WD_STYLE_TYPE
-from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX, WD_TAB_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Cm, Pt, RGBColor
@@ -107,17 +107,14 @@ def _blank(report: Report, dated: datetime) -> Any:
 
 
 def _contents(document: Any, titles: list[str]) -> None:
-    """A real table of contents. The page numbers are fields, which the reader's program fills."""
-    tabs = document.styles["toc 1"].paragraph_format.tab_stops
-    tabs.add_tab_stop(Cm(_TEXT_CM), WD_TAB_ALIGNMENT.RIGHT)
+    """A real table of contents. Word adds the page numbers when it is told to update it."""
     for number, title in enumerate(titles):
         line = _paragraph(document, "toc 1")
         if number == 0:
             _child(line.add_run()._r, "fldChar", fldCharType="begin")
             _child(line.add_run()._r, "instrText").text = r'TOC \o "1-1" \h'
             _child(line.add_run()._r, "fldChar", fldCharType="separate")
-        _child(line._p, "hyperlink", anchor=f"_Toc{number}").append(line.add_run(f"{title}\t")._r)
-        _child(line._p, "fldSimple", instr=f"PAGEREF _Toc{number}").append(line.add_run(" ")._r)
+        _child(line._p, "hyperlink", anchor=f"_Toc{number}").append(line.add_run(title)._r)
     _child(line.add_run()._r, "fldChar", fldCharType="end")
 
 

@@ -37,6 +37,12 @@ def purpose(facts: Facts) -> Blocks:
         f"The model is a points scorecard on {counted(len(model.scorecard.features_), 'feature')}, "
         f"which ranks applicants by the chance of a bad loan. {_bad(facts)}"
     )
+    if moved := facts.provenance.get("recalibration"):
+        yield (
+            f"It is model {moved['of']} with every score moved by {moved['points']:+} points, to "
+            f"fit the outcomes of {_months(moved['vintages'])}. The evidence here is that model's, "
+            "and the new level has not been tested on later loans."
+        )
     measured = alerts.observed_metrics(facts.evaluation.metrics).loc[judged].dropna(subset="auc")
     results = [
         f"{SAMPLE_NAMES[str(row.Index)]}: an AUC of {row.auc:.3f} ({row.auc_lower:.3f} to "
@@ -48,12 +54,6 @@ def purpose(facts: Facts) -> Blocks:
         yield Notice("How well it ranks", results)
     if predictions := validation.calibration_findings(facts.evaluation):
         yield Notice("How well it predicts", predictions)
-    if moved := facts.provenance.get("recalibration"):
-        yield (
-            f"It is model {moved['of']} with every score moved by {moved['points']:+} points, to "
-            f"fit the outcomes of {_months(moved['vintages'])}. The evidence here is that model's, "
-            "and the new level has not been tested on later loans."
-        )
     if warnings := _warnings(facts):
         yield Notice("Found at training", warnings, "warning")
 
@@ -141,7 +141,7 @@ def fairness(facts: Facts) -> Blocks:
     if "fairness" in facts.tables:
         if moved := facts.provenance.get("recalibration"):
             yield (
-                f"These figures are from before the recalibration. They hold for this model at a "
+                f"These figures are from before the recalibration. The approvals hold at a "
                 f"cut-off of {facts.notes('fairness')['cutoff'] + moved['points']:g} points."
             )
         yield from groups.fairness(facts)
