@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.util import hash_array
@@ -44,6 +45,34 @@ def hash_columns(columns: Iterable[np.ndarray], start: np.ndarray) -> np.ndarray
             part ^= cells.astype(np.uint64, copy=False)
             part[:] = hash_array(part)
     return hashes
+
+
+class HashIndex:
+    """Finds hashes among distinct ones. NO_KEY may stand anywhere, and is never found.
+
+    A hash's first bits are its place in a table, which is several times as quick as an index of
+    pandas. That takes only the few whose place is taken.
+    """
+
+    def __init__(self, hashes: np.ndarray) -> None:
+        self._hashes = np.append(hashes, np.uint64(NO_KEY))  # which is what -1 points to
+        rows = np.flatnonzero(hashes != NO_KEY).astype(np.int32)
+        self._bits = (2 * len(rows) + 1).bit_length()
+        places, self._table = self._places(hashes.take(rows)), np.full(2**self._bits, -1, np.int32)
+        self._table[places] = rows
+        displaced = rows[self._table.take(places) != rows]
+        self._displaced, self._index = np.append(displaced, -1), pd.Index(hashes.take(displaced))
+        self._index.get_indexer(self._hashes[-1:])  # builds it, which threads must not do at once
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Each one's row, or -1."""
+        rows = self._table.take(self._places(hashes))
+        missed = np.flatnonzero(self._hashes.take(rows) != hashes)
+        rows[missed] = self._displaced.take(self._index.get_indexer(hashes.take(missed)))
+        return rows
+
+    def _places(self, hashes: np.ndarray) -> np.ndarray:
+        return (hashes >> np.uint64(64 - self._bits)).view(np.int64)
 
 
 def is_shared(keys: np.ndarray) -> np.ndarray:

@@ -1,10 +1,8 @@
 """The approved applications, as the loans that performance rows belong to."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,14 +10,12 @@ from credit_assets.errors import setting_error
 from credit_assets.intake.application_file import APPROVED, LOAN_KEY, START
 from credit_assets.intake.applications import Applications
 from credit_assets.intake.cache import Cache
-from credit_assets.intake.hashes import NO_KEY, is_shared
+from credit_assets.intake.hashes import NO_KEY, HashIndex, is_shared
 from credit_assets.intake.parsed import KEY, Parsed
 from credit_assets.intake.threads import in_threads
 from credit_assets.intake.values.text import id_shape
 from credit_assets.intake.vintages import Vintages
 from credit_assets.project import columns as c
-
-Finder = Callable[[np.ndarray], np.ndarray]
 
 
 class Loans:
@@ -47,16 +43,14 @@ class Loans:
             ]
 
     @cached_property
-    def numbers(self) -> Finder:
-        """Gives each key's loan, or -1."""
-        keys = np.concatenate([vintage[KEY] for vintage in self.vintages])
-        return _finder(keys, keys != NO_KEY)
+    def numbers(self) -> HashIndex:
+        return HashIndex(np.concatenate([vintage[KEY] for vintage in self.vintages]))
 
     @cached_property
-    def other_applications(self) -> Finder:
-        """Gives each key's row among the applications that are no loan in scope, or -1."""
+    def other_applications(self) -> HashIndex:
+        """The rows of the applications that are no loan in scope."""
         is_loan = (self.applications.decision == APPROVED) & (self.applications.vintage >= 0)
-        return _finder(self._keys, self._has_key & ~is_loan)
+        return HashIndex(self._keys * (self._has_key & ~is_loan))
 
     def ids_at(self, rows: np.ndarray) -> pa.Array:
         """What performance files call these rows of the applications."""
@@ -85,11 +79,3 @@ class Loans:
                 f"{len(shared):,} applications share their loan number, such as {first} and "
                 f"{second}. Keep it only on the application that was booked.",
             )
-
-
-def _finder(keys: np.ndarray, among: np.ndarray) -> Finder:
-    index, places = pd.Index(keys[among]), np.append(np.flatnonzero(among), -1).astype(np.int32)
-    index.get_indexer(~keys[:1])  # builds the table, which threads must not do at once
-    if among.all():
-        return lambda sought: index.get_indexer(sought).astype(np.int32)
-    return lambda sought: places.take(index.get_indexer(sought))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from credit_assets.errors import InputError, listed
 from credit_assets.intake.columns import Column, ColumnReader, Field
 from credit_assets.intake.formats.grid import Block, Grid
+from credit_assets.intake.hashes import HashIndex
 from credit_assets.intake.join_file import DAY, unreadable
 from credit_assets.intake.ledger import Account
 from credit_assets.intake.parsed import KEY, LINE, Parsed
@@ -30,6 +30,7 @@ class Lookup:
         self._bounds = np.cumsum([0, *map(len, files)])
         # A slot orders the rows by key, and then by day.
         self._keys, ranks = np.unique(self._rows[KEY].to_numpy(), return_inverse=True)
+        self._index = HashIndex(self._keys)
         slots = _slots(ranks, self._rows[DAY].to_numpy())
         self._order = np.argsort(slots, kind="stable")
         self._slots = slots[self._order]
@@ -39,7 +40,7 @@ class Lookup:
         """Each key's latest row up to its day, or -1. Without `dated`, give days of 0."""
         if not len(self._keys):
             return np.full(len(keys), -1)
-        ranks = pd.Index(self._keys).get_indexer(keys)
+        ranks = self._index.find(keys)
         places = np.searchsorted(self._slots, _slots(ranks, days), side="right") - 1
         is_own = (places >= 0) & (self._slots[places] >> _DAY_BITS == ranks)
         return np.where(is_own, self._order[places], -1)

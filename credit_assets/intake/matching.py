@@ -72,14 +72,14 @@ class Matcher:
             if not set(matches.notes["reports_on"]) <= set(self._groups):
                 return False
             strays = Matched(file, account, matches).strays[KEY]
-            return not len(strays) or bool((self._loans.numbers(strays) < 0).all())
+            return not len(strays) or bool((self._loans.numbers.find(strays) < 0).all())
 
         matches = self._cache.rows(["matches", file.digest], lambda: self._sort(file), still_holds)
         return Matched(file, account, matches)
 
     def place(self, keys: np.ndarray, period: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each row's vintage, its loan in that, and its MOB. A stray's vintage is past the last."""
-        number = self._loans.numbers(keys)
+        number = self._loans.numbers.find(keys)
         vintage = self._vintage_of.take(number)
         loan = number - self._loans.bounds.astype(np.int32).take(vintage)
         return vintage, loan, period if self._columns.mob else period - self._start.take(number)
@@ -146,7 +146,7 @@ class Matcher:
             account.set_aside(quarantine.entries(early[LINE], columns.snapshot, months, "snapshot"))
         if not len(strays.rows):
             return 0
-        rows = self._loans.other_applications(strays[KEY])
+        rows = self._loans.other_applications.find(strays[KEY])
         refused = (rows >= 0) & (self._loans.applications.vintage[rows] >= 0)
         ids = self._loans.ids_at(rows[refused])
         account.set_aside(
