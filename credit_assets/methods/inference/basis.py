@@ -17,7 +17,7 @@ from credit_assets.methods.inference.applicants import (
 )
 from credit_assets.methods.inputs import Floats
 
-_HINGE_SHARES = np.array([0.1, 0.35])  # from each end
+HINGE_SHARES = np.array([0.1, 0.35])  # from each end
 _STEP_SHARES = (0.1, 0.22, 0.35, 0.5, 0.65, 0.78, 0.9, 0.97)
 _RANK_SHARES = (0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.975, 0.99)
 _MAX_DEVIATIONS = 10
@@ -145,8 +145,8 @@ class Basis:
             rows = slice(first, first + _BLOCK_ROWS)
             yield rows, self.design({name: v[rows] for name, v in features.items()}, terms)
 
-    def per_term(self, by_kind: Mapping[str, float]) -> Floats:
-        return np.array([by_kind[kind] for kind in self.kinds], dtype=np.float64)
+    def per_term(self, by_kind: Mapping[str, float], terms: int | None = None) -> Floats:
+        return np.array([by_kind[kind] for kind in self.kinds[:terms]], dtype=np.float64)
 
 
 def _category(levels: NDArray[np.uint64], weights: Floats) -> _Category:
@@ -181,7 +181,7 @@ def _number(
 
     lower, upper = (
         at[(at > linear[0]) & (at < linear[-1])]
-        for at in (knots(_HINGE_SHARES), knots(1 - _HINGE_SHARES))
+        for at in (knots(HINGE_SHARES), knots(1 - HINGE_SHARES))
     )
     steps = knots([] if ranked else _STEP_SHARES)
     rank_values = np.unique(weighted_quantiles(distinct, share, _RANK_SHARES if ranked else []))

@@ -91,5 +91,11 @@ def riskiest_are_bad(method: RejectInferrer, rejected: Applicants, risk: Floats)
     if not rejected.weight.any():
         return np.zeros(len(rejected))
     share = method.bad_rate_factor * np.average(rejected.p_bad, weights=rejected.weight)
-    order = np.lexsort([draws(rejected, method), -risk])
+    order = np.argsort(-risk)
+    # Only those who tie with the last bad, or with the first good, need a draw.
+    bads = int(first_are_bad(order, rejected.weight, share).sum())
+    ranked = risk[order]
+    near = np.isin(ranked, ranked[max(bads - 1, 0) : bads + 1])
+    tied = order[near]
+    order[near] = tied[np.lexsort([draws(rejected.take(tied), method), -risk[tied]])]
     return first_are_bad(order, rejected.weight, share)

@@ -1,9 +1,12 @@
 """The methods that model who was approved: reweighting, and Heckman's selection model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from numpy.typing import NDArray
+from scipy.special import ndtr, ndtri
 
 from credit_assets.methods.inference.additive import PENALTY, fit_approval, fit_policy
 from credit_assets.methods.inference.applicants import Applicants, pool
@@ -11,14 +14,13 @@ from credit_assets.methods.inference.base import RejectInferrer
 from credit_assets.methods.inference.basis import Basis
 from credit_assets.methods.inference.shortlist import shortlisted
 from credit_assets.methods.inputs import Floats, in_range
-from credit_assets.methods.ridge import (
-    Link,
-    fit_ridge,
-)
+from credit_assets.methods.ridge import gram, inverse_mills, maximise
 
 _HECKMAN_ROWS = 60_000
 _MAX_RHO = 0.9
-_RHO_PENALTY = 4  # a prior standard deviation of 0.5, for data that can't identify ρ
+_RHO_PENALTY = 4  # a prior standard deviation of about 0.45, for data that can't identify ρ
+_LOWEST_MARGIN = -4  # further out, the ratio of two tiny numbers would lose its digits
+_QUADRATURE = np.polynomial.legendre.leggauss(8)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,65 +63,64 @@ class HeckmanInferrer(RejectInferrer):
     uses_features = True
 
     def learn(self, approved: Applicants, rejected: Applicants, unlabelled: Applicants) -> None:
-        from scipy.optimize import minimize_scalar
-
         sample = shortlisted(pool([approved, rejected, unlabelled], _HECKMAN_ROWS))
         self.basis_ = Basis(
             sample.with_old_score, sample.weight, sample.labelled, self.reader_.special_values
         )
         design, penalty = self.basis_.design(sample.with_old_score), self.basis_.per_term(PENALTY)
         gamma = fit_policy(design, sample, penalty)
-
-        loans, design = sample.take(sample.labelled), design[:, sample.labelled]
-        side = np.where(loans.random_approval, -1.0, 1.0) * ~loans.knock_out
-        margin, beta = side * (gamma @ design), None
-
-        def cost(rho: float) -> float:
-            nonlocal beta
-            link = _selected_probit(margin, -side * rho)
-            beta = fit_ridge(design, loans.bad, loans.weight, penalty, link, beta).coefficients
-            likelihood = loans.weight @ link(beta @ design, loans.bad)[0]
-            return float((penalty @ beta**2 + _RHO_PENALTY * rho**2) / 2 - likelihood)
-
-        search = minimize_scalar(cost, bounds=(-_MAX_RHO, _MAX_RHO), options={"xatol": 0.02})
-        self.rho_ = round(float(search.x), 2)
-        cost(self.rho_)
+        loans, design = sample.take(sample.labelled), design.compress(sample.labelled, axis=1)
+        beta, self.rho_ = _fit_selected_probit(design, loans, gamma @ design, penalty)
         self.coefficients_ = np.array([beta, gamma])
 
     def bad_share(self, rejected: Applicants) -> Floats:
         shares = np.empty(len(rejected))
         for rows, design in self.basis_.blocks(rejected.with_old_score):
             risk, approval = self.coefficients_ @ design
-            shares[rows] = conditional_normal(
-                risk, -approval, np.where(rejected.knock_out[rows], 0, self.rho_)
-            )
+            shares[rows] = conditional_normal(risk, -approval, self.rho_, ~rejected.knock_out[rows])
         return shares
 
 
-def conditional_normal(h: Floats, k: Floats, rho: Floats | float) -> Floats:
-    """P(V < h | U < k) for standard normals with correlation ρ.
+def conditional_normal(h: Floats, k: Floats, rho: float, sign: NDArray[Any] | int = 1) -> Floats:
+    """P(V < h | U < k) for standard normals with correlation `sign`·ρ, where `sign` is ±1 or 0.
 
     The joint distribution function is Φ(h)·Φ(k) plus its density integrated over the correlation,
     from 0 to ρ (Plackett's identity).
     """
-    k = k.clip(-4)  # further out, the ratio of two tiny numbers would lose its digits
-    squares, product = (h * h + k * k) / 2, h * k
+    k, angle = k.clip(_LOWEST_MARGIN), np.arcsin(rho)
+    squares, product = (h * h + k * k) / 2, sign * h * k
     gain = np.zeros(len(h))
-    for node, weight in zip(*np.polynomial.legendre.leggauss(8), strict=True):
-        r = np.sin(np.arcsin(rho) * (node + 1) / 2)
+    for node, weight in zip(*_QUADRATURE, strict=True):
+        r = np.sin(angle * (node + 1) / 2)
         gain += weight * np.exp((r * product - squares) / (1 - r * r))
-    return (ndtr(h) + gain * np.arcsin(rho) / (4 * np.pi) / ndtr(k)).clip(1e-9, 1 - 1e-9)
+    return (ndtr(h) + sign * gain * (angle / (4 * np.pi)) / ndtr(k)).clip(1e-9, 1 - 1e-9)
 
 
-def _selected_probit(margin: Floats, rho: Floats) -> Link:
-    """The link P(bad) = P(V < index | U < margin), with the expected curvature."""
-    margin = margin.clip(-4)
+def _fit_selected_probit(
+    design: Floats, loans: Applicants, approval: Floats, penalty: Floats
+) -> tuple[Floats, float]:
+    """β and ρ together, by Fisher scoring. The last coefficient is θ, with ρ = 0.9·tanh θ."""
+    sign = np.where(loans.random_approval, 1.0, -1.0) * ~loans.knock_out
+    margin = (-sign * approval).clip(_LOWEST_MARGIN)
+    chance = ndtr(margin)
+    design = np.vstack([design, np.empty(len(loans))])
 
-    def link(index: Floats, bad: Floats) -> tuple[Floats, Floats, Floats]:
-        p = conditional_normal(index, margin, rho)
-        selected = ndtr((margin - rho * index) / np.sqrt(1 - rho**2)) / ndtr(margin)
-        rise = np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi) * selected
-        ratio = rise / (p * (1 - p))
-        return np.log(np.where(bad == 1, p, 1 - p)), (bad - p) * ratio, rise * ratio
+    def assess(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
+        index, rho = at[:-1] @ design[:-1], _MAX_RHO * np.tanh(at[-1])
+        p = conditional_normal(index, margin, rho, sign)
 
-    return link
+        def derivatives() -> tuple[Floats, Floats]:
+            room = np.sqrt(1 - (sign * rho) ** 2)
+            beyond = (margin - sign * rho * index) / room
+            rise = np.exp(-(index**2) / 2) / np.sqrt(2 * np.pi) * ndtr(beyond) / chance
+            # θ's row of the design is p's slope in θ over its slope in the index.
+            design[-1] = sign * inverse_mills(beyond) / room * (_MAX_RHO - rho**2 / _MAX_RHO)
+            scaled = loans.weight * rise / (p * (1 - p))
+            return design @ (scaled * (loans.bad - p)), gram(design, scaled * rise)
+
+        return float(loans.weight @ np.log(np.where(loans.bad == 1, p, 1 - p))), derivatives
+
+    start = np.zeros(len(design))
+    start[0] = ndtri(np.average(loans.bad, weights=loans.weight))
+    fitted = maximise(assess, np.append(penalty, _RHO_PENALTY), start, near=0.1).coefficients
+    return fitted[:-1], float(_MAX_RHO * np.tanh(fitted[-1]))

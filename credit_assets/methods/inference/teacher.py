@@ -12,13 +12,13 @@ from credit_assets.methods.inference.applicants import (
     OLD_SCORE,
     Applicants,
     Features,
-    Flags,
     weighted_quantiles,
 )
 from credit_assets.methods.inference.basis import Basis
+from credit_assets.methods.inference.jumps import Residuals, find_jumps
 from credit_assets.methods.inference.prescore import is_probability, to_log_odds
 from credit_assets.methods.inference.reading import is_for_approved_only
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Flags, Floats
 from credit_assets.methods.ridge import (
     Fit,
     fit_ridge,
@@ -29,11 +29,12 @@ from credit_assets.methods.ridge import (
 
 # A penalty is one over the prior variance of a coefficient, in log-odds.
 _FEATURE_PENALTY = {**PENALTY, "linear": 50, "level": 25, "code": 1, "hinge": 200, "step": 100}
+_JUMP_PENALTY = 10
 _OLD_SCORE_PENALTY = {"linear": 1, "rank": 10, "hinge": 100, "mass": 50, "code": 1}
 # The terms that the past decisions add. They are the design's last rows, in this order.
 _DECISION_PENALTY = {
-    "policy index": 3,
-    "explained old score": 3,
+    "policy index": 2,
+    "explained old score": 2,
     "refused": 30,
     "knocked out": 5,
     "refused × risk": 50,
@@ -54,6 +55,7 @@ class Teacher:
        logit as z, as the old score, and as the part of the old score that the features explain.
     2. Each feature enters through the terms of a `Basis`. Their penalties are re-estimated by kind
        and then by feature, so the data decide between straight, bent and stepped risk.
+       Where risk clearly jumps, a step is put at that very place.
     3. What the verdict knew beyond z enters as its expected residual, the inverse Mills ratio. Its
        coefficient is the posterior mean under a prior with most of its mass at zero.
     4. Random approvals add a shift for the refused, one for knock-outs, and a change of slope.
@@ -69,14 +71,18 @@ class Teacher:
         self._random_approvals = int(sample.random_approval.sum())
         features = self._features(sample)
         self._basis = Basis(features, sample.weight, sample.labelled, special_values, bends=True)
-        self._terms = len(self._basis.kinds) + len(_DECISION_PENALTY)
-        self._learn_decisions(sample, self._basis.design(features, self._basis.straight))
-        self._learn_outcomes(sample.take(sample.labelled))
+        straight = self._basis.design(features, self._basis.straight)
+        self._straight_penalty = self._basis.per_term(PENALTY, len(straight))
+        self._learn_decisions(sample, straight)
+        loans = sample.take(sample.labelled)
+        start = self._learn_jumps(loans, straight.compress(sample.labelled, axis=1))
+        self._terms = len(self._basis.kinds) + len(self._jumps) + len(_DECISION_PENALTY)
+        self._learn_outcomes(loans, np.pad(start, (0, self._terms - len(start))))
 
     def p_bad(self, rejected: Applicants) -> Floats:
         p_bad = np.empty(len(rejected))
         for rows, design in self._basis.blocks(self._features(rejected), self._terms):
-            self._add_decisions(design, np.ones(design.shape[1], bool), rejected.knock_out[rows])
+            self._complete(design, np.ones(design.shape[1], bool), rejected.knock_out[rows])
             design[_SLOPE] = design[_REFUSED] * (self._first_fit @ design - self._refused_risk)
             log_odds = self._coefficients @ design
             log_odds -= self._damping * (log_odds - self._riskiest_approved).clip(0)
@@ -93,7 +99,6 @@ class Teacher:
 
     def _learn_decisions(self, sample: Applicants, straight: Floats) -> None:
         kinds, old = self._basis.kinds, self._basis.owners == OLD_SCORE
-        penalty = np.array([PENALTY[kind] for kind in kinds[: len(straight)]], dtype=np.float64)
         self._old_levels = np.flatnonzero(old & np.isin(kinds, ["linear", "rank"]))
         self._old_codes = np.flatnonzero(old & (kinds == "code"))
         # A score that only rejects lack is a gap in the records, and says nothing about their risk.
@@ -108,7 +113,7 @@ class Teacher:
             )
             self._fill_old_score(straight)
 
-        self._policy = fit_policy(straight, sample, penalty)
+        self._policy = fit_policy(straight, sample, self._straight_penalty)
         index = self._policy @ straight
         self._index_mean = np.average(index, weights=sample.weight)
         self._index_variance = np.average((index - self._index_mean) ** 2, weights=sample.weight)
@@ -122,7 +127,27 @@ class Teacher:
         design[self._gaps] = 0
         return explained
 
-    def _add_decisions(self, design: Floats, refused: Flags, knock_out: Flags) -> None:
+    def _learn_jumps(self, loans: Applicants, straight: Floats) -> Floats:
+        """Returns the coefficients of the straight logit whose residuals show the jumps."""
+        kinds, owners = self._basis.kinds[: len(straight)], self._basis.owners[: len(straight)]
+        # The old score stays out: it may hold the same jumps, and would hide them.
+        straight[owners == OLD_SCORE] = 0
+        start = np.zeros(len(straight))
+        start[0] = logit(np.average(loans.bad, weights=loans.weight))
+        fit = fit_ridge(straight, loans.bad, loans.weight, self._straight_penalty, start=start)
+        risk = expit(fit.coefficients @ straight)
+        self._jumps: list[tuple[int, float]] = []
+        for term in np.flatnonzero((kinds == "linear") & (owners != OLD_SCORE)):
+            coded = straight[(owners == owners[term]) & (kinds == "code")].any(axis=0)
+            weight = loans.weight * ~coded
+            residuals = Residuals(weight, weight * (loans.bad - risk), weight * risk * (1 - risk))
+            self._jumps += [(term, cut) for cut in find_jumps(straight[term], residuals)]
+        return fit.coefficients
+
+    def _complete(self, design: Floats, refused: Flags, knock_out: Flags) -> None:
+        """Fill in the rows after the basis: the jumps, then the decisions."""
+        for row, (term, cut) in enumerate(self._jumps, start=len(self._basis.kinds)):
+            design[row] = design[term] > cut
         design[_EXPLAINED] = self._fill_old_score(design)
         index = self._policy @ design[: len(self._policy)]
         design[_INDEX] = (self._index_mean - index) / np.sqrt(max(self._index_variance, 0.25))
@@ -132,20 +157,18 @@ class Teacher:
         design[_KNOCKED_OUT] = knock_out & (self._random_approvals > 0)
         design[_SLOPE] = 0
 
-    def _learn_outcomes(self, loans: Applicants) -> None:
+    def _learn_outcomes(self, loans: Applicants, start: Floats) -> None:
         design = self._basis.design(self._features(loans), self._terms)
-        self._add_decisions(design, loans.random_approval, loans.knock_out)
-        kinds = np.append(self._basis.kinds, list(_DECISION_PENALTY))
-        owners = np.append(self._basis.owners, [None] * len(_DECISION_PENALTY))
+        self._complete(design, loans.random_approval, loans.knock_out)
+        kinds = np.array([*self._basis.kinds, *["jump"] * len(self._jumps), *_DECISION_PENALTY])
+        owners = np.append(self._basis.owners, [None] * (len(kinds) - len(self._basis.kinds)))
         old = owners == OLD_SCORE
         tables: dict[bool, Mapping[str, float]] = {
-            False: {**_FEATURE_PENALTY, **_DECISION_PENALTY},
+            False: {**_FEATURE_PENALTY, "jump": _JUMP_PENALTY, **_DECISION_PENALTY},
             True: _OLD_SCORE_PENALTY,
         }
         penalty = np.array([tables[o][k] for k, o in zip(kinds, old, strict=True)], np.float64)
 
-        start = np.zeros(len(design))
-        start[0] = logit(np.average(loans.bad, weights=loans.weight))
         fit = fit_ridge(design, loans.bad, loans.weight, penalty, start=start)
         self._first_fit, risk = fit.coefficients, fit.coefficients @ design
         refused_weight = loans.weight * loans.random_approval
@@ -153,11 +176,11 @@ class Teacher:
         design[_SLOPE] = design[_REFUSED] * (risk - self._refused_risk)
 
         adaptive = pd.notna(owners) & ~old & (kinds != "code")
-        fit = reestimate_penalties(fit, (pd.factorize(kinds)[0] + 1) * adaptive, trust=1)
+        fit = reestimate_penalties(fit, (pd.factorize(kinds)[0] + 1) * adaptive, trust=0.2)
         # How freely the data let the steps vary, where 1 is just as assumed.
         loosening = (penalty / fit.penalty)[kinds == "step"].max(initial=0)
         self._damping = self._choose_damping(loosening / (1 + loosening))
-        fit = reestimate_penalties(fit, (pd.factorize(owners)[0] + 1) * adaptive, trust=2)
+        fit = reestimate_penalties(fit, (pd.factorize(owners)[0] + 1) * adaptive, trust=4)
         fit = fit_ridge(design, loans.bad, loans.weight, fit.penalty, start=fit.coefficients)
 
         # Given the private coefficient, the others follow it along their covariance with it.
@@ -188,5 +211,5 @@ class Teacher:
     def _choose_damping(self, stepped: float) -> float:
         """Steps end somewhere, and old scores overstate their tails. Random approvals show both."""
         if self._random_approvals:
-            return 0.3 * stepped / (1 + self._random_approvals / 500)
-        return 0.3 * stepped + 0.1 * self._has_old_score
+            return 0.2 * stepped / (1 + self._random_approvals / 500)
+        return 0.2 * stepped + 0.06 * self._has_old_score

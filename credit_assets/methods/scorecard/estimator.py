@@ -61,6 +61,7 @@ class Scorecard(ClassifierMixin, BaseEstimator, Scorer):
 
     Examples
     --------
+    >>> import pandas as pd
     >>> X = pd.DataFrame({"age": [25] * 50 + [45] * 50})
     >>> y = [1] * 25 + [0] * 25 + [1] * 10 + [0] * 40
     >>> card = Scorecard(points=500, odds=1, pdo=20, fit="woe").fit(X, y)

@@ -20,6 +20,9 @@ from credit_assets.methods.scorecard.training import Training
 # In the classic fit, a missing or special bin's WoE counts in full from this many rows.
 _CREDIBLE_ROWS = 50
 _MOST_FREEDOM = 100
+# In the joint fit, a feature over this p-value must move the log-odds by this much to stay. That is
+# one point, where 20 double the odds.
+_DOUBTFUL, _LEAST_SPREAD = 0.1, 0.035
 
 
 class Binned(NamedTuple):
@@ -46,18 +49,18 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
         return bool(found)
 
     def insignificant(highest_p: float = 0) -> dict[str, str]:
-        real = selection.likely_real(np.array([curve.support for curve in curves]))
+        real = selection.likely_real(*np.array([(c.support, c.own.support) for c in curves]).T)
         return {
             curve.name: selection.adds_little(curve.p_value)
             for curve, is_real in zip(curves, real, strict=True)
             if curve.name not in reasons
             and curve.p_value > highest_p
-            and (not is_real or curve.p_value > limits.max_p_value)
+            and (not is_real or curve.p_value > limits.max_p_value or _is_negligible(curve))
         }
 
     fit.settle(2)
     # Many weak features crowd each other out, so this first cut is lenient.
-    drop(insignificant(highest_p=0.1))
+    drop(insignificant(highest_p=_DOUBTFUL))
     fit.settle()
     drop(insignificant())
     fit.merge()
@@ -155,6 +158,10 @@ def with_effects(feature: Characteristic, effects: Floats) -> Characteristic:
     """With these log-odds of good, and their slope on the WoE as its coefficient."""
     feature = replace(feature, effects=rounded(effects.round(7)))
     return replace(feature, coefficient=selection.slope_on_woe(feature))
+
+
+def _is_negligible(curve: Curve) -> bool:
+    return curve.p_value > _DOUBTFUL and curve.spread < _LEAST_SPREAD
 
 
 def _turned_within(features: Sequence[Characteristic]) -> set[str]:

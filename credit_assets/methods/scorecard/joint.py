@@ -24,6 +24,9 @@ _MOST_SWEEPS = 8
 _MOST_TRUST = 3
 # Sweeps end once one moves the fit by less than this χ², or this share of the information.
 _SETTLED, _SETTLED_SHARE = 1.0, 0.002
+# A small sample misjudges how features overlap, so each curve is drawn towards the one that it has
+# alone. The share is this much for each feature, over the information; both have their limits.
+_BLEND, _MOST_OVERLAPPING, _MOST_BLEND = 1.2, 20, 0.3
 
 
 class Curve:
@@ -37,7 +40,15 @@ class Curve:
         weight, bads, _ = data.outcomes.per_bin(cells.codes, size - 1)
         self.weight, self.bads = weight / data.unit, bads / data.unit
         self.terms = terms_of(self.weight[: self.main], cells.is_number)
-        self.effects, self.information = np.zeros(size), self.weight
+        rate = self.bads.sum() / self.weight.sum()
+        self.information, self.surplus = (
+            self.weight * rate * (1 - rate),
+            self.bads - self.weight * rate,
+        )
+        self.own = smooth(self.information, self.surplus, self.main, self.terms, 1, False)
+        self.effects, self.credit = np.zeros(size), data.credit
+        # Probabilities are smoothed already, and hold no noise that would need shrinking again.
+        self.trust = min(1 / data.credit, _MOST_TRUST) if data.has_soft_labels else 1
         self.evidence = self.support = 0.0
         self.owner: Edges | None = None  # each main cell's bin, once they are merged
         self.shape = Shape()
@@ -48,21 +59,21 @@ class Curve:
         """Of the likelihood ratio test that the curve's variance is zero."""
         return float(chdtrc(1, self.evidence) / 2)
 
-    def aim(self, information: Floats, pull: Floats, credit: float) -> Floats:
+    @property
+    def spread(self) -> float:
+        """The standard deviation of its log-odds."""
+        return float(np.sqrt(np.cov(self.effects, aweights=self.weight, ddof=0)))
+
+    def aim(self, information: Floats, pull: Floats, blend: float) -> Floats:
         """The best effects under this quadratic approximation of the log-likelihood."""
-        self.information, main = information, slice(self.main)
-        # Inferred labels are smoothed already, and hold no noise that would need shrinking again.
-        trust = min(1 / credit, _MOST_TRUST)
+        self.information, credit, trust = information, self.credit, self.trust
         effects, self.evidence, self.support = smooth(
             information * trust, pull * trust, self.main, self.terms, credit / trust, self.is_flat
         )
-        if self.owner is not None:
-            effects[main] = self._binned(effects[main])
-        elif self.cells.is_number:
-            curve = effects[main], information[main]
-            self.shape = best_shape(self.rules.monotonic, *curve, pull[main], credit)
-            effects[main] = self.shape.hold(*curve)
-        return effects
+        if not self.is_flat:
+            apart = self.own.effects - effects
+            effects += blend * (apart - information @ apart / information.sum())
+        return self._shaped(effects, pull, credit)
 
     def merge(self) -> Floats:
         """Settle the bins, and return the effects averaged over each."""
@@ -97,7 +108,8 @@ class Curve:
         """Merged by its own bad rates, whatever the other features say."""
         rate = self.bads.sum() / self.weight.sum()
         self.owner, self.is_flat = None, False
-        self.effects = self.aim(self.weight * rate * (1 - rate), self.bads - self.weight * rate, 1)
+        self.information = self.weight * rate * (1 - rate)
+        self.effects = self._shaped(self.own.effects.copy(), self.surplus, 1)
         self.merge()
         return self
 
@@ -110,6 +122,16 @@ class Curve:
         effects = np.zeros(len(bins) + 1)
         effects[code] = np.average(self.effects, weights=self.weight) - self.effects
         return bins, code.take(self.slots), effects
+
+    def _shaped(self, effects: Floats, pull: Floats, credit: float) -> Floats:
+        main = slice(self.main)
+        if self.owner is not None:
+            effects[main] = self._binned(effects[main])
+        elif self.cells.is_number:
+            curve = effects[main], self.information[main]
+            self.shape = best_shape(self.rules.monotonic, *curve, pull[main], credit)
+            effects[main] = self.shape.hold(*curve)
+        return effects
 
     def _means(self, values: Floats) -> tuple[Floats, Floats]:
         assert self.owner is not None
@@ -193,7 +215,8 @@ class Backfit:
             expected += np.bincount(slots, bads, size)
             information += np.bincount(slots, bads * good, size)
         pull = curve.bads - expected + information * curve.effects
-        step = curve.aim(information, pull, self.data.credit) - curve.effects
+        blend = _BLEND * min(len(self.curves), _MOST_OVERLAPPING) / information.sum()
+        step = curve.aim(information, pull, min(blend, _MOST_BLEND)) - curve.effects
         step /= max(1, np.abs(step).max() / _LONGEST_STEP)
         self._move(curve, step)
         return float(information @ step**2)
@@ -207,12 +230,5 @@ class Backfit:
 
 
 def strongest_first(curves: Sequence[Curve]) -> list[Curve]:
-    """By the χ² of their own bad rates, so that the order of the columns changes nothing."""
-
-    def strength(curve: Curve) -> tuple[float, str]:
-        rate = curve.bads.sum() / curve.weight.sum()
-        spread = curve.weight * rate * (1 - rate)
-        squares = ratio((curve.bads - curve.weight * rate) ** 2, spread, empty=0)
-        return -round(float(squares.sum()) - np.count_nonzero(spread), 4), curve.name
-
-    return sorted(curves, key=strength)
+    """By what each says alone, so that the order of the columns changes nothing."""
+    return sorted(curves, key=lambda curve: (-round(curve.own.support, 4), curve.name))

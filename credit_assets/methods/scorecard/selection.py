@@ -75,20 +75,21 @@ def screen(features: Sequence[Characteristic], design: WoeDesign, limits: Limits
     return dropped
 
 
-def likely_real(support: Floats) -> NDArray[np.bool_]:
+def likely_real(support: Floats, alone: Floats) -> NDArray[np.bool_]:
     """Which features may well add something, from twice their log Bayes factors.
 
     The share of real features is estimated from them all, so the more were tried in vain, the
-    higher the bar.
+    higher the bar. What each says `alone` counts towards that share too, as features that overlap
+    would otherwise all pass for noise together.
 
-    >>> [bool(likely_real(np.array([1, *others]))[0]) for others in ([50] * 3, [-4] * 30)]
-    [True, False]
+    >>> real, noise = np.array([1, *[50] * 30]), np.array([1, *[-4] * 30])
+    >>> [bool(likely_real(*pair)[0]) for pair in ((real, real), (noise, noise), (noise, real))]
+    [True, False, True]
     """
-    share = 0.5
+    share, best = 0.5, np.maximum(support, alone)
     for _ in range(20):
-        belief = expit(support / 2 + logit(share))
-        share = (belief.sum() + 1) / (len(belief) + 2)
-    return belief > _LEAST_BELIEF
+        share = (expit(best / 2 + logit(share)).sum() + 1) / (len(best) + 2)
+    return expit(support / 2 + logit(share)) > _LEAST_BELIEF
 
 
 def slope_on_woe(feature: Characteristic, bins: slice = slice(None)) -> float:

@@ -22,7 +22,7 @@ _VARIANCES = np.geomspace(1e-2, 4, 16)[:, None]
 _DRIFT = 0.5
 _MOST_EXACT_LEVELS = 64
 # A peak or valley must beat the best trend by this χ², and by this share of what it explains.
-_TURN_EVIDENCE, _TURN_SHARE = 10, 0.005
+_TURN_EVIDENCE, _TURN_SHARE = 6, 0.005
 # A bin must earn this χ², and this share of what the curve explains.
 _BIN_PRICE, _BIN_SHARE = 0.02, 0.0002
 # Even a flat curve leaves room for what the missing and special values say.
@@ -90,7 +90,7 @@ def smooth(
     pull = pull - information * mean
     held = np.append(information[:main].sum(), information[main:-1]) + _TINY
     pulled = np.append(pull[:main].sum(), pull[main:-1])
-    variance = np.minimum(0.1 + held / 10, 4)
+    variance = np.minimum(0.1 + held / 4, 4)
     parts = variance * pulled / (1 + variance * held)
     seen = credit * variance * held
     evidence = credit * pulled**2 / held * seen / (1 + seen) - np.log1p(seen)

@@ -18,6 +18,8 @@ from credit_assets.methods.evidence import counting_unit, design_unit
 from credit_assets.methods.inputs import Floats, as_bad_flags, as_floats, as_weights
 from credit_assets.methods.scorecard.card import Characteristic, rounded
 
+_UNPAIRED = 0.02  # a probability of 0 or 1 may have one row only
+
 
 @dataclass(frozen=True)
 class Training:
@@ -74,6 +76,12 @@ class Training:
         """The share of the information on risk that was observed. Inferred labels add none."""
         spread = self.weight * (self.bad - np.average(self.bad, weights=self.weight)) ** 2
         return 1 if isinstance(self.observed, slice) else spread[self.observed].sum() / spread.sum()
+
+    @cached_property
+    def has_soft_labels(self) -> bool:
+        """Whether the inferred rows are pairs, a bad and a good, that stand for a probability."""
+        goods, bads = (np.count_nonzero(self.kind == kind) for kind in (2, 3))
+        return abs(goods - bads) <= _UNPAIRED * (goods + bads)
 
     @cached_property
     def applications(self) -> Floats:

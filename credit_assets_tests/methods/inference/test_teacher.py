@@ -113,3 +113,12 @@ def test_neighbours_that_tie_count_alike():
     assert p_bad(approved, rejected, "extrapolation", features=["band"]) == pytest.approx(
         [0.1, 0.5]
     )
+
+
+def test_a_jump_in_risk_is_put_where_it_is_and_is_not_taken_for_a_trend():
+    rng = np.random.default_rng(4)
+    x = rng.random(20_000)
+    approved = pd.DataFrame({"x": x, "bad": rng.random(20_000) < 0.05 + 0.2 * (x > 0.84)})
+    rejected = pd.DataFrame({"x": [0.5, 0.82, 0.86, 1.3, *rng.random(5000)]})
+    inferred = p_bad(approved, rejected, features=["x"])[:4]
+    assert inferred == pytest.approx([0.05, 0.05, 0.25, 0.25], abs=0.025)

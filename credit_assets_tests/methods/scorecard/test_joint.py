@@ -168,3 +168,20 @@ def test_fit_is_both_a_parameter_and_a_method(loans):
     assert card.fit(*loans).table_.query("rows > 0").groupby("feature").size().max() <= 6
     with pytest.raises(InputError, match="Allowed: joint, woe"):
         Scorecard(fit="boosted").fit(*loans)
+
+
+def test_features_that_overlap_in_a_small_sample_do_not_all_pass_for_noise():
+    z = normal(600, ["common", *"abcdefghijklmnop"], seed=3)
+    X = z.drop(columns="common").add(0.8 * z["common"], axis=0)
+    truth = 0.7 * z["common"] - 1
+    card = Scorecard().fit(X, drawn(truth))
+    # The best single feature correlates at 0.62 with the truth, and the mean of all at 0.95.
+    assert np.corrcoef(card.points(X), truth)[0, 1] < -0.85
+
+
+def test_labels_drawn_at_random_are_shrunk_like_any_others():
+    X = normal(3000, "abc")
+    y = drawn(0.5 * X.sum(axis=1) - 1.5)
+    plain = Scorecard().fit(X, y)
+    inferred = Scorecard().fit(X, y, observed=X.index % 3 == 0)
+    assert np.abs(inferred.predict_proba(X) - plain.predict_proba(X)).max() < 0.01
