@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from credit_assets.models.protected import protected_features
 from credit_assets.models.registry import Registry
-from credit_assets.pipeline import fairness
+from credit_assets.pipeline import fairness, scored_book
 from credit_assets.pipeline.scored_book import ScoredBook
 from credit_assets.project.folder import Project
 from credit_assets.project.formula import Formula, Input
@@ -177,7 +177,7 @@ def test_a_recalibration_agrees_with_the_table_and_outlives_its_origin(project, 
 
 
 def test_a_large_lenders_fairness_is_of_its_latest_vintages(project, scored, monkeypatch):
-    monkeypatch.setattr(fairness, "ENOUGH_APPLICATIONS", 1000)
+    monkeypatch.setattr(scored_book, "ENOUGH_APPLICATIONS", 1000)
     warehouse = Warehouse(loaded := Project.load(project))
     names = ("approved_applications", "rejected_applications", "loan_outcomes")
     context = (Registry(loaded).in_force(), Registry(loaded), loaded.settings, date(2024, 12, 1))

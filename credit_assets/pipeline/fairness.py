@@ -13,7 +13,6 @@ from credit_assets.pipeline.choosing import records
 from credit_assets.pipeline.scored_book import ScoredBook, span
 from credit_assets.warehouse.table import Staged
 
-ENOUGH_APPLICATIONS = 100_000  # older ones would add little, and hide a disparity that is new
 _KEPT_WITHOUT_REJECTS = 0.8
 
 
@@ -21,15 +20,14 @@ def measure_fairness(book: ScoredBook) -> Staged:
     """Approvals are those of the latest applications, and outcomes those of held-out loans."""
     model, columns = book.model, book.settings.group_columns
     notes: dict[str, Any] = {"model_id": model.id, "alerts": protected_features(model, columns)}
-    months = book.latest(book.vintages, applications=ENOUGH_APPLICATIONS) if columns else []
+    months = book.enough_of(book.vintages) if columns else []
     if not months:
         empty = fairness_table(["nobody"], [0], 0, [np.nan], [0]).iloc[:0]
         return Staged(_named(empty, ""), notes)
 
     book, groups = replace(book, feature_points=True), {name: f"{name} group" for name in columns}
     applicants = book.applicants(months, groups)
-    matured = book.latest(book.mature, applications=ENOUGH_APPLICATIONS)
-    loans = book.loans(book.booked(matured, groups)).query("held_out")
+    loans = book.loans(book.booked(book.enough_of(book.mature), groups)).query("held_out")
     rows = pd.concat([applicants, loans], ignore_index=True)
     rows["loan_weight"], rows["weight"] = rows["weight"], rows["weight"] * rows["bad"].isna()
     cutoff, basis = _cutoff(applicants, book.settings.strategy.cutoff)

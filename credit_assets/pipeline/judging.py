@@ -82,13 +82,14 @@ def compare_models(
     if len(whole) > 1 or measure_one:
         model = registry.load(in_force)
         book = ScoredBook(approved, rejected, loan_outcomes, None, model, registry, settings, as_of)
-        loans = book.loans(book.booked(book.mature))
+        months = book.enough_of(book.mature)
+        loans = book.loans(book.booked(months))
         loans = loans[_held_out_by(whole, loans, registry, settings)]
         if loans.empty:
             messages.append("The models can't be measured: no mature loan was held out by all.")
         else:
             for each in whole:
-                records[each] |= _measured(registry.load(each), book, loans)
+                records[each] |= _measured(registry.load(each), book, months, loans)
     types = dict.fromkeys(("model_id", "name", "status", "data_as_of", "differs"), "str")
     types |= dict.fromkeys(_COUNTS, "Int64") | dict.fromkeys((*_RANKING, *_CALIBRATION), "float64")
     rows = pd.DataFrame(records.values(), columns=list(types)).astype(types)
@@ -174,16 +175,18 @@ def _described(model_id: str, in_force: str, registry: Registry) -> dict[str, An
     }
 
 
-def _measured(model: Model, book: ScoredBook, loans: pd.DataFrame) -> dict[str, Any]:
-    """`loans` have the scores of the book's model, which is the one in force."""
+def _measured(
+    model: Model, book: ScoredBook, months: list[str], loans: pd.DataFrame
+) -> dict[str, Any]:
+    """`loans` are of `months`, with the scores of the book's model, which is the one in force."""
     scored = loans
     if model is not book.model:
-        scored = scored_by(model, [book.of(book.approved, book.mature)], loans.index.to_numpy())
+        scored = scored_by(model, [book.of(book.approved, months)], loans.index.to_numpy())
     bad, weight, in_force = (loans[name].to_numpy(float) for name in ("bad", "weight", "points"))
     figures = compared(bad, weight, scored["points"].to_numpy(float), in_force)
     # A recalibration speaks for later vintages only, and would pass any test on its own.
-    if months := book.registry.recalibrated_vintages(model.id):
-        weight = weight * (loans[c.VINTAGE] > pd.Timestamp(months[-1])).to_numpy()
+    if moved_on := book.registry.recalibrated_vintages(model.id):
+        weight = weight * (loans[c.VINTAGE] > pd.Timestamp(moved_on[-1])).to_numpy()
     if weight.any() and model.target == book.target:
         rates = scored["pd"], model.overdue.rates(scored["binned"], book.target), bad
         means = (float(np.average(each, weights=weight)) for each in rates)

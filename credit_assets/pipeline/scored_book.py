@@ -22,6 +22,7 @@ from credit_assets.warehouse.keys import positions, same_ids
 from credit_assets.warehouse.table import Table
 
 RECENT_VINTAGES = 6
+ENOUGH_APPLICATIONS = 100_000
 _LIBRARY_NAMES = {
     c.SAMPLING_WEIGHT: "weight",
     c.RANDOM_APPROVAL: "random_approval",
@@ -85,6 +86,10 @@ class ScoredBook:
             if count := sum(int(_counts(each).sum()) for each in rows):
                 found[month] = count
         return sorted(found)
+
+    def enough_of(self, months: Sequence[str]) -> list[str]:
+        """Older vintages would add little to a measurement, and hide what has changed."""
+        return self.latest(months, applications=ENOUGH_APPLICATIONS)
 
     def applicants(self, months: Sequence[str], columns: Mapping[str, str] = {}) -> pd.DataFrame:
         """The approved and the rejected, who weigh what any `reject_rate` says."""
