@@ -48,6 +48,7 @@ def test_the_clones_definitions_load():
     assert all(spec.description and spec.code_version for spec in specs.values())
     assert {name for name, spec in specs.items() if spec.partitions_def} == {
         *("raw_applications", "approved_applications", "rejected_applications"),
+        "raw_performance",
         *("scores", "score_history", "overdue_predictions", "seed_scan"),
     }
     assert dg.AssetKey("raw_performance") in {dep.asset_key for dep in specs["loan_outcomes"].deps}
