@@ -131,8 +131,9 @@ class FeatureSpace:
             axis /= deviation
             axis[np.flatnonzero(~is_plain(features[name], self.special[name]))] = 0
         for name, codes in self.flags.items():
+            values = features[name]
             for code in codes:
-                next(axes)[:] = _equals(getattr(features[name], "codes", features[name]), code)
+                next(axes)[:] = _equals(values.codes if hasattr(values, "codes") else values, code)
         return points.T
 
 

@@ -58,7 +58,7 @@ def seeded_uniform(hashes: NDArray[np.uint64], seed: int) -> NDArray[np.float64]
     salt = _scramble(np.array([int(seed) % 2**64], dtype=np.uint64))
     bits = _scramble(hashes ^ salt)
     bits >>= 11
-    return bits.view(np.int64) * 2.0**-53
+    return np.multiply(bits.view(np.int64), 2.0**-53, dtype=np.float64)
 
 
 def _scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -94,15 +94,10 @@ def _add_sheets(book: Any, sheets: Iterable[Sheet]) -> None:
 
 def _write_cells(page: Any, top: int, place: int, cells: list[Any], style: Any) -> None:
     """xlsxwriter's own `write` would turn text into formulas and links."""
+    writers = {float: page.write_number, bool: page.write_boolean, datetime: page.write_datetime}
     for row, cell in enumerate(cells, top):
-        if isinstance(cell, float):
-            page.write_number(row, place, cell, style)
-        elif isinstance(cell, bool):
-            page.write_boolean(row, place, cell, style)
-        elif isinstance(cell, date):
-            page.write_datetime(row, place, cell, style)
-        elif cell is not None:
-            page.write_string(row, place, cell, style)
+        if cell is not None:
+            writers.get(type(cell), page.write_string)(row, place, cell, style)
 
 
 def _as_cell(value: Any) -> float | bool | date | str | None:

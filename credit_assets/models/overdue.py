@@ -18,12 +18,7 @@ from credit_assets.methods.binning.sums import Outcomes
 from credit_assets.methods.inputs import Floats, Positions, as_floats, one_of
 from credit_assets.methods.overdue.coefficients import check_coefficients
 from credit_assets.methods.overdue.rates import BinRates
-from credit_assets.methods.overdue.rejects import assumed_rates, odds_ratios
-from credit_assets.methods.overdue.table import (
-    METRICS,
-    RateTable,
-    to_json_numbers,
-)
+from credit_assets.methods.overdue.table import METRICS, RateTable, to_json_numbers
 from credit_assets.methods.scorecard.candidates import without_none
 from credit_assets.models.groups import as_spelled_in
 from credit_assets.project.columns import stand_in
@@ -82,7 +77,7 @@ class OverdueTable:
             as_floats(reject_bad, "bad"),
             as_floats(reject_weight, "weight"),
         )
-        fitted = cls(feature, table, odds_ratios(table.rates["count"][target], rejects))
+        fitted = cls(feature, table, _odds_ratios(table.rates["count"][target], rejects))
         # Predict with the rounded numbers that are saved.
         return cls.from_dict(fitted.to_dict())
 
@@ -155,8 +150,34 @@ class OverdueTable:
         return tuple(map(np.array, zip(*by_label, strict=True)))
 
     def _assumed(self, label: str) -> Floats:
-        base = assumed_rates(self.by_bin.rates["count"][label], self.odds_ratios)
-        return self.by_bin.predicted(label, base=base)
+        """By code, a reject's rate: the one whose odds are the bin's times its ratio."""
+        rates = self.by_bin.rates["count"][label]
+        if (self.odds_ratios == 1).all() or rates.rate[-1] in (0, 1):
+            return self.by_bin.predicted(label)
+        odds = _finite_odds(rates) * self.odds_ratios
+        return self.by_bin.predicted(label, base=odds / (1 + odds))
+
+
+def _odds_ratios(observed: BinRates, inferred: BinRates) -> Floats:
+    """By code: the odds of bad among inferred rows over those among observed loans.
+
+    A bin without inferred rows takes the mean log ratio of the others, by their inferred weight.
+    With no inferred rows at all, every ratio is 1.
+    """
+    ratios = _finite_odds(inferred) / _finite_odds(observed)
+    own = ~inferred.uncovered & ~np.isnan(ratios)
+    if not own.any():
+        return np.ones(len(ratios))
+    pooled = np.exp(np.average(np.log(ratios[own]), weights=inferred.weight[own]))
+    return np.where(own, ratios, pooled)
+
+
+def _finite_odds(rates: BinRates) -> Floats:
+    """A bin of one class counts half a loan of the other, since no ratio moves odds of 0."""
+    rate = rates.base_rate
+    half_a_loan = 0.5 / (rates.or_overall(rates.rows) + 1)
+    rate = np.select([rate == 0, rate == 1], [half_a_loan, 1 - half_a_loan], rate)
+    return rate / (1 - rate)
 
 
 def check_settings(settings: Settings) -> None:

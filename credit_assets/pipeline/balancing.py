@@ -22,10 +22,6 @@ class Balanced(NamedTuple):
     messages: list[str]
 
 
-def check_settings(settings: Settings) -> None:
-    _configured(settings)
-
-
 def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     """Resample the observed loans, so that the bads hold `target_rate` of all the adapted weight.
 
@@ -33,7 +29,7 @@ def balance(ins: pd.DataFrame, factors: Floats, settings: Settings) -> Balanced:
     other's nearest neighbour, and dropping one would turn a probability into a certainty. Both
     stay, and the one in the resized class has its weight multiplied by that class's factor.
     """
-    balancer = _configured(settings)
+    balancer = check_settings(settings)
     if balancer is None:
         return Balanced(ins, factors, [])
     inferred = ins[c.INFERRED].to_numpy(bool)
@@ -78,7 +74,8 @@ def _bad_rate(totals: Floats) -> float:
     return float(totals[1] / totals.sum())
 
 
-def _configured(settings: Settings) -> balancing.SampleBalancer | None:
+def check_settings(settings: Settings) -> balancing.SampleBalancer | None:
+    """Gives the balancer that they describe, if any."""
     section = settings.balance
     section.refuse_other_parameters("balance", _KEYS)
     with in_setting("balance"):

@@ -10,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from credit_assets.errors import InputError
 from credit_assets.methods.adaptation.sides import Populations
-from credit_assets.methods.inputs import Floats, Positions
+from credit_assets.methods.inputs import Flags, Floats, Positions
 from credit_assets.methods.metrics import auc
 from credit_assets.methods.ridge import fit_ridge
 
@@ -28,13 +28,13 @@ class DomainClassifier:
     def __init__(self, populations: Populations, estimator: Any = None) -> None:
         self.populations = populations
         fold = populations.draws % FOLDS
-        folds = [np.flatnonzero(fold == number) for number in np.unique(fold)]
+        folds = [fold == number for number in np.unique(fold)]
         if estimator is None:
             held_out, self._unsampled = _logistic(populations, folds)
         else:
             held_out, self._unsampled = _other_estimator(populations, folds, estimator)
         self.held_out = np.empty(len(fold))
-        self.held_out[np.concatenate(folds)] = np.concatenate(held_out)
+        self.held_out[np.argsort(fold, kind="stable")] = np.concatenate(held_out)
         # Rounding keeps tied rows tied, whatever the arithmetic's last bits.
         self.auc = auc(populations.is_target, self.held_out.round(9), populations.weights)
 
@@ -47,18 +47,12 @@ class DomainClassifier:
         return train.alike_for_equal_rows(ratios)
 
 
-def _without(weights: Floats, fold: Positions) -> Floats:
-    kept = weights.copy()
-    kept[fold] = 0
-    return kept
-
-
 def _log_size_ratio(populations: Populations, weights: Floats) -> float:
     train, target = np.bincount(populations.is_target, weights)
     return np.log(target / train)
 
 
-def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Floats], LogOdds]:
+def _logistic(populations: Populations, folds: list[Flags]) -> tuple[list[Floats], LogOdds]:
     squared = _axes_whose_spread_differs(populations)
     points, outcome = populations.points, populations.is_target.astype(float)
     design = np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2])
@@ -66,7 +60,7 @@ def _logistic(populations: Populations, folds: list[Positions]) -> tuple[list[Fl
     overall = fit_ridge(design, outcome, populations.weights, penalty).coefficients
     held_out = []
     for fold in folds:
-        weights = _without(populations.weights, fold)
+        weights = populations.weights * ~fold
         coefficients = fit_ridge(design, outcome, weights, penalty, start=overall).coefficients
         held_out.append((coefficients @ design)[fold] - _log_size_ratio(populations, weights))
     level = overall[0] - _log_size_ratio(populations, populations.weights)
@@ -88,7 +82,7 @@ def _axes_whose_spread_differs(populations: Populations) -> Positions:
 
 
 def _other_estimator(
-    populations: Populations, folds: list[Positions], estimator: Any
+    populations: Populations, folds: list[Flags], estimator: Any
 ) -> tuple[list[Floats], LogOdds]:
     weighted = np.ptp(populations.weights) > 1e-9
     if weighted and not has_fit_parameter(estimator, "sample_weight"):
@@ -102,6 +96,6 @@ def _other_estimator(
         offset = _log_size_ratio(populations, weights)
         return lambda x: logit(model.predict_proba(x)[:, 1].clip(_SUREST, 1 - _SUREST)) - offset
 
-    models = [fit(_without(populations.weights, fold)) for fold in folds]
+    models = [fit(populations.weights * ~fold) for fold in folds]
     held_out = [model(populations.points[fold]) for model, fold in zip(models, folds, strict=True)]
     return held_out, lambda points: np.mean([model(points) for model in models], axis=0)

@@ -4,12 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 
-from credit_assets.methods.adaptation.sides import (
-    POINT_MASS_COPIES,
-    Keys,
-    Populations,
-    evenly,
-)
+from credit_assets.methods.adaptation.sides import POINT_MASS_COPIES, Keys, Populations, evenly
 from credit_assets.methods.inputs import Floats, Positions
 
 _DENSITY_CENTRES = 1_500

@@ -8,9 +8,9 @@ import pandas as pd
 
 from credit_assets.methods import charts
 from credit_assets.methods.adaptation.sides import Populations
+from credit_assets.methods.binning.bins import NumberBins
 from credit_assets.methods.inputs import Floats, Positions, is_plain
 from credit_assets.methods.metrics.stability import psi_of_bins
-from credit_assets.methods.metrics.tally import interval_codes
 
 _BINS = 10
 _LEVELS = 15
@@ -80,10 +80,7 @@ def _number_bins(values: Floats, special: Floats) -> tuple[Positions, list[str]]
         # A point mass at the bottom, such as zero, gets a bin that ends at the next value.
         above_least = ordered[min(ordered.searchsorted(ordered[0], "right"), len(ordered) - 1)]
         cuts = np.unique(np.maximum(deciles, above_least))
-    positions = interval_codes(values, cuts).astype(np.intp)
-    for number, code in enumerate(special, start=len(cuts) + 1):
-        positions[values == code] = number
-    positions[np.isnan(values)] = len(cuts) + len(special) + 1
+    positions = NumberBins(tuple(cuts), tuple(special)).codes(values).astype(np.intp)
     lowest = f"< {cuts[0]:,.6g}" if cuts.size else "Any"
     intervals = [lowest, *(f"≥ {cut:,.6g}" for cut in cuts)]
     return positions, [*intervals, *(f"= {code:g}" for code in special), "Missing"]

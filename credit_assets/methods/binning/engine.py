@@ -28,13 +28,7 @@ from credit_assets.methods.binning.levels import (
 from credit_assets.methods.binning.optimal import optimal_edges
 from credit_assets.methods.binning.rules import Rules
 from credit_assets.methods.binning.sorting import sums_by_value
-from credit_assets.methods.binning.sums import (
-    TOLERANCE,
-    Edges,
-    Outcomes,
-    RunningSums,
-    sum_by,
-)
+from credit_assets.methods.binning.sums import TOLERANCE, Edges, Outcomes, RunningSums, sum_by
 from credit_assets.methods.division import ratio
 from credit_assets.methods.hashing import hash_rows
 from credit_assets.methods.inputs import Floats, as_floats
@@ -88,9 +82,8 @@ def fit_bins(
         manual = 0 if groups is None else len(as_list(groups))
         rules = replace(rules, monotonic=False, max_bins=max(1, rules.max_bins - manual))
         if applications is not None:
-            codes = np.where(
-                np.append(stored_levels(codes, levels, applications), 0)[codes], codes, -1
-            )
+            stored = np.append(stored_levels(codes, levels, applications), False)
+            codes = np.where(stored[codes], codes, -1)
         return _fit_groups(codes, levels, given, outcomes, rules, table)
 
     special = NumberBins.of((), special_values, name).special_values

@@ -176,12 +176,10 @@ class AutoGrouper(BinTransformer):
     def _named(self, groups: list[Levels], pooled: Levels) -> CategoryBins:
         """A level on its own keeps its name. One named like `other_label` joins the pool."""
         taken = {MISSING, self.other_label, *(group[0] for group in groups if len(group) == 1)}
-        named = {
-            group[0]
-            if len(group) == 1 and group[0] != MISSING
-            else group_label(group, taken): group
-            for group in groups
-        }
+        named = {}
+        for group in groups:
+            alone = len(group) == 1 and group[0] != MISSING
+            named[group[0] if alone else group_label(group, taken)] = group
         if pooled:
             named[self.other_label] = named.pop(self.other_label, ()) + pooled
         return CategoryBins(tuple(named.values()), tuple(named))

@@ -3,6 +3,7 @@
 Throughout, `y` is 1 for bad, `risk` is any score that is high for bad, and `points` are high for
 good. A measure that the data can't give, such as the AUC of one class, is NaN.
 """
+# ruff: noqa: F401
 
 from credit_assets.methods.metrics.calibration import brier, calibration_table
 from credit_assets.methods.metrics.cutoffs import SwapSet, cutoff_table, swap_set
@@ -16,21 +17,3 @@ from credit_assets.methods.metrics.discrimination import (
     ks,
 )
 from credit_assets.methods.metrics.stability import csi, psi, stability_index
-
-__all__ = [
-    "SwapSet",
-    "auc",
-    "auc_difference",
-    "auc_interval",
-    "brier",
-    "calibration_table",
-    "csi",
-    "cutoff_table",
-    "gains_table",
-    "gini",
-    "gini_interval",
-    "ks",
-    "psi",
-    "stability_index",
-    "swap_set",
-]

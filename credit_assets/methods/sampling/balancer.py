@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
 from credit_assets.errors import InputError
+from credit_assets.methods.binning.columns import per_row
 from credit_assets.methods.feature_space import (
     Features,
     FeatureSpace,
@@ -115,18 +116,16 @@ class SampleBalancer(BaseEstimator):
             resized = rows.bad[sources] == changed
             weights[resized] *= rows.totals[changed] * factor / (weights[resized].sum() or 1)
         if blends:
-            features = _like(X, blends.added_to(rows.table, rows.typed, rows.special))
+            X = _like(X, blends.added_to(rows.table, rows.typed, rows.special))
         else:
-            features = _taken(rows.table.to_numpy() if isinstance(X, list) else X, sources)
+            X = _taken(rows.table.to_numpy() if isinstance(X, list) else X, sources)
 
         self.method_, self.warnings_ = method, messages
         self.sample_indices_ = sources
         self.sample_weight_ = weights
         self.synthetic_ = np.arange(len(sources)) >= (len(rows.bad) if blends else len(sources))
         self.n_features_in_ = rows.table.shape[1]
-        return features, _taken(
-            y if isinstance(y, pd.Series | pd.DataFrame) else np.ravel(y), sources
-        )
+        return X, _taken(y if isinstance(y, pd.Series | pd.DataFrame) else np.ravel(y), sources)
 
 
 def check_parameters(balancer: SampleBalancer) -> str:
@@ -158,9 +157,7 @@ class _Rows:
         self, table: pd.DataFrame, y: Any, weights: ArrayLike | None, special: SpecialValues
     ) -> None:
         self.table = table
-        self.bad = as_bad_flags(y if isinstance(y, pd.Series) else np.ravel(y)).astype(np.int8)
-        if len(self.bad) != len(table):
-            raise InputError(f"y must hold one value for each of the {len(table):,} rows.")
+        self.bad = as_bad_flags(per_row(y, table, "y")).astype(np.int8)
         self.weights = as_weights(weights, len(table))
         self.totals = class_totals(self.bad, self.weights)
         if not self.totals.all():

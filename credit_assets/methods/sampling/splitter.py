@@ -12,14 +12,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
 from credit_assets.methods.feature_space import as_table
 from credit_assets.methods.hashing import hash_keys, repeats_in, seeded_uniform
-from credit_assets.methods.inputs import (
-    Flags,
-    Floats,
-    Positions,
-    as_pandas,
-    in_range,
-    table_with,
-)
+from credit_assets.methods.inputs import Flags, Floats, Positions, as_pandas, in_range, table_with
 from credit_assets.methods.sampling.keys import Hashes, RandomState, as_seed, row_hashes, told_apart
 
 
@@ -70,11 +63,11 @@ class SampleSplitter(BaseEstimator):
         if self.stratify not in (True, False):
             raise InputError(f"stratify must be True or False, not {self.stratify!r}.")
         rows = len(hashes)
-        unit: slice | Positions
         classes = np.zeros(rows, np.intp) if y is None or not self.stratify else _classes(y)
         if y is not None and len(y) != rows:  # type: ignore[arg-type]
             raise InputError(f"y must hold one value for each of the {rows:,} rows.")
-        unit, sizes = slice(None), None
+        unit: slice | Positions = slice(None)
+        sizes = None
         if keyed and repeats_in(hashes).size:
             hashes, unit, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
             # A group counts as its worst row.
