@@ -18,6 +18,7 @@ from credit_assets.methods.loss.severity import UnknownSeverityError
 from credit_assets.methods.loss.tables import LossTables, forecast_losses
 from credit_assets.methods.loss.valuation import OUTLOOK
 from credit_assets.methods.months import month_number, month_numbers
+from credit_assets.models.monitoring.loans import segment_values
 from credit_assets.pipeline.applications import decided_rows, joined
 from credit_assets.pipeline.forecast import CONFIDENCE, panel_reports
 from credit_assets.pipeline.labels import labelled
@@ -73,11 +74,12 @@ def value_book(
     points = joined(loans, scores, ["points"], "approved")["points"]
     ids, vintage = pa.array(loans[c.ID][kept]), month_numbers(facts[c.VINTAGE])[kept]
     reports = panel_reports(performance, ids, vintage, balances=bool(settings.columns.balance))
+    values = {name: segment_values(loans[name])[kept] for name in settings.segment_columns}
     try:
         tables = _forecast(
             facts.assign(points=points, age=labelling.histories.age).loc[kept, _FACTS],
             None if settings.labels.from_closings else reports,
-            loans.loc[kept, settings.segment_columns],
+            pd.DataFrame(values),
             settings,
             month_number(as_of),
         )

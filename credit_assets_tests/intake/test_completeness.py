@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from credit_assets.intake.completeness import judge_months
+from credit_assets.methods.completeness import judge_months
 
 MOBS = np.arange(60)
 

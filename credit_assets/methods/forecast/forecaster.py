@@ -13,7 +13,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.forecast import frames
 from credit_assets.methods.forecast.loans import BookedLoans, Codes, rates_by_bin, sums
 from credit_assets.methods.forecast.portfolio import Portfolio
-from credit_assets.methods.inputs import Floats, as_weights, in_range, require_columns
+from credit_assets.methods.inputs import Floats, as_pandas, as_weights, in_range, require_columns
 from credit_assets.methods.labels import BadRule, LoanHistories, end_of_data
 
 _BINS = 5
@@ -81,10 +81,11 @@ class VintageForecaster(BaseEstimator):
     def fit(self, loans: pd.DataFrame, performance: pd.DataFrame, as_of: object = None) -> Self:
         """`loans` has a row per approved loan, and `performance` one per loan and MOB.
 
-        Rows after the month `as_of` (by default the latest reported on) and rows of other loans
-        are ignored. A loan that never reports, though its vintage does, was not booked. A MOB
-        beyond that at which the rows end for everyone has no forecast.
+        Rows after the month `as_of` (by default the latest reported in full) and rows of other
+        loans are ignored. A loan that never reports, though its vintage does, was not booked. A
+        MOB beyond that at which the rows end for everyone has no forecast.
         """
+        loans, performance = as_pandas(loans), as_pandas(performance)
         in_range(self.confidence, "confidence", 0, 1, brackets="()")
         mobs, dpds = _whole_numbers(self.mobs, "mobs"), _whole_numbers(self.dpds, "dpds")
         rules = {dpd: BadRule(dpd, self.operator, self.drop_grey) for dpd in dpds}

@@ -1,5 +1,6 @@
 """A user's frames of loans and of their performance, checked and turned into arrays."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.special import logit
 
 from credit_assets.errors import InputError
+from credit_assets.methods.completeness import by_month, judge_months
 from credit_assets.methods.forecast.book import Reports
 from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.inputs import Floats, as_floats, require_columns
@@ -41,7 +43,7 @@ class Performance:
         written_off_col: str | None,
         balance_col: str | None = None,
     ) -> Self:
-        """`ids` and `start` are the loans'. By default, `as_of` is the latest month reported."""
+        """`ids` and `start` are the loans'. `as_of` defaults to the latest month in full."""
         named = [id_col, mob_col, dpd_col, *filter(None, [written_off_col, balance_col])]
         require_columns(rows, named, "performance")
         codes, distinct = pd.factorize(rows[id_col])
@@ -63,10 +65,16 @@ class Performance:
             raise InputError(f"No row of performance gives the DPD of a loan's '{id_col}'.")
         _refuse_repeats(parts, ids)
 
-        if as_of is None:
-            last = max(int((start[part.loan] + part.mob).max(initial=0)) for part in parts)
-        else:
-            last = month(as_of)
+        latest, complete = _latest_months(parts, start)
+        last = complete if as_of is None else month(as_of)
+        if as_of is None and complete < latest:
+            warnings.warn(
+                f"Far fewer loans than usual report after {np.datetime64(complete, 'M')}, so the "
+                "later rows are left out. Add the rest of them, or give as_of to use them as they "
+                "are.",
+                stacklevel=3,
+            )
+        if last < latest:
             parts = [part.where(start[part.loan] + part.mob <= last) for part in parts]
         return cls(parts, last, _histories(parts, last - start))
 
@@ -129,6 +137,24 @@ def _refuse_repeats(parts: list[Reports], ids: pd.Index) -> None:
     if rows.max() > 1:
         mob, loan = divmod(rows.argmax(), len(ids))
         raise InputError(f"performance holds MOB {mob} of '{ids[loan]}' twice. Keep one row.")
+
+
+def _latest_months(parts: list[Reports], start: Codes) -> tuple[int, int]:
+    """The latest month reported on, and the latest that does not lack much of the book."""
+    first, cohort = int(start.min()), start - start.min()
+    shape = cohort.max() + 1, 1 + max(int(part.mob.max(initial=0)) for part in parts)
+    loans, ended = np.zeros((2, np.prod(shape)), dtype=np.int64)
+    for part in parts:
+        cell = cohort[part.loan] * shape[1] + part.mob
+        closes = (part.dpd == np.inf) | (part.balance is not None and part.balance <= 0)
+        loans += np.bincount(cell, minlength=loans.size)
+        ended += np.bincount(cell[closes], minlength=loans.size)
+    loans, ended = loans.reshape(shape), ended.reshape(shape)
+    complete = latest = int(np.flatnonzero(by_month(loans))[-1])
+    judged = judge_months(loans, latest + 1, ended)
+    if judged[latest].incomplete and judged[latest - 1].may_be_latest:
+        complete -= 1
+    return first + latest, first + complete
 
 
 def _histories(parts: list[Reports], age: Codes) -> LoanHistories:

@@ -43,7 +43,8 @@ class Portfolio:
         if reports is not None:
             followed = histories.is_whole if histories else np.ones(len(age), dtype=bool)
             if stand_ins:
-                followed = followed * np.where(stand_ins[name].void, 0, factor)
+                last = stand_ins[self.outcomes[-1].name]
+                followed = followed * np.where(last.void, 0, last.factor)
             self.book = Book(loans, reports, followed, self.outcomes, columns=histories is None)
 
     def forecast(self, confidence: float) -> pd.DataFrame:

@@ -10,7 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError, suggestion
 from credit_assets.methods.forecast import frames
-from credit_assets.methods.inputs import Floats, as_floats, as_weights, in_range, require_columns
+from credit_assets.methods.inputs import (
+    Floats,
+    as_floats,
+    as_pandas,
+    as_weights,
+    in_range,
+    require_columns,
+)
 from credit_assets.methods.loss.contracts import contracts_of, ever_on_the_book
 from credit_assets.methods.loss.run_off import Scenario
 from credit_assets.methods.loss.tables import forecast_losses
@@ -88,8 +95,9 @@ class LossForecaster(BaseEstimator):
     ) -> Self:
         """`loans` has a row per approved loan, and `performance` one per loan and MOB.
 
-        Nothing after the month `as_of` is used. By default it is the latest that the data names.
+        Nothing after the month `as_of` is used. By default it is the latest reported in full.
         """
+        loans, performance = as_pandas(loans), as_pandas(performance)
         in_range(self.confidence, "confidence", 0, 1, brackets="()")
         if self.lgd is not None:
             in_range(self.lgd, "lgd", 0, 1, brackets="(]")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inputs import require_columns
+from credit_assets.methods.inputs import as_pandas, require_columns
 
 MOVEMENTS = ("opening", "new_lending", "run_off", "changed_expectations", "closing")
 _FIGURES = ["lent", "lost_so_far", "forecast"]
@@ -24,6 +24,7 @@ def loss_change(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     >>> change.iloc[0].tolist()[1:] == [50, 30, -4, 6, 82]
     True
     """
+    before, after = as_pandas(before), as_pandas(after)
     for name, table in ("before", before), ("after", after):
         require_columns(table, ["vintage", "scenario", *_FIGURES], name)
     keys = [key for key in ("segment", "value", "scenario") if key in after]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from credit_assets import InputError
+from credit_assets import InputError, VintageForecaster
 from credit_assets.methods.months import month_numbers
 from credit_assets.project.simulation import simulate_lender
 from credit_assets_tests.methods.loss.test_forecaster import fit
@@ -31,13 +31,21 @@ def whole(lender, rows):
 
 def test_loans_that_the_latest_file_lacks_stay_open(lender, rows, whole):
     lacking = rows.eval("ago == 0 and mob > 1 and status == 'open'") & (rows.index % 2 == 0)
-    losses = fit(lender, rows[~lacking])
+    losses = fit(lender, rows[~lacking], AS_OF)
     book = losses.book_loss_.iloc[0]
     assert book["lost_so_far"] == whole["lost_so_far"]
     assert book[["balance", "forecast"]].tolist() == pytest.approx(
         whole[["balance", "forecast"]].tolist(), rel=0.05
     )
     assert f"lack {lacking.sum():,} loans" in " ".join(losses.assumptions_)
+
+
+def test_a_half_delivered_month_is_left_out_by_default(lender, rows):
+    forecaster = VintageForecaster(6, 30, vintage_col="application_date")
+    loans, half = lender.applications, rows[(rows["ago"] > 0) | (rows.index % 2 == 0)]
+    with pytest.warns(match="report after 2024-08"):
+        forecast = forecaster.fit(loans, half).predict()
+    assert forecast.equals(forecaster.fit(loans, rows, "2024-08").predict())
 
 
 def test_quarterly_files(lender, rows, whole):
