@@ -73,33 +73,41 @@ def write_for_peers(lender: Lender, path: Path) -> str:
     return str(path)
 
 
-def measure(seeds: int, folder: Path) -> pd.DataFrame:
-    """A row per lender and method, with the gap and the part of it that the method gained."""
+def peers_answers(seeds: int, folder: Path) -> list[dict[str, tuple]]:
     paths = [
         write_for_peers(run[-1], folder / f"{n}.parquet") for n, run in enumerate(lenders(seeds))
     ]
-    answers = _in_peers(paths=paths, methods=list(PEERS.values()))
+    return _in_peers(paths=paths, methods=list(PEERS.values()))
+
+
+def measure(seeds: int, answers: list[dict[str, tuple]] | None) -> pd.DataFrame:
+    """A row per lender and method, with the gap and the part of it that the method gained.
+
+    Without the peers' `answers`, the only method is `auto`.
+    """
     results = []
-    for (group, kind, policy, lender), answer in zip(lenders(seeds), answers, strict=True):
+    for number, (group, kind, policy, lender) in enumerate(lenders(seeds)):
         approved, rejected = lender.tables()
         start = brier(lender, approved)
         run = {"group": group, "kind": kind, "policy": policy}
         run["gap"] = start - brier(lender, lender.applicants)
         truth = lender.applicants["bad"][~lender.applicants["approved"]].mean()
-        for method in OURS:
+        for method in OURS if answers else OURS[:1]:
             inferrer = reject_inferrer(method, **lender.roles)
             gain = start - brier(lender, inferrer.infer(approved, rejected))
             lower, upper, _ = inferrer.bad_rate_interval_
             results.append(
                 {**run, "method": method, "gain": gain, "covered": lower <= truth <= upper}
             )
+        if not answers:
+            continue
         blind = reject_inferrer(**lender.roles | {"old_score_col": None}).infer(approved, rejected)
         results.append(
             {**run, "method": "auto, no old score", "gain": start - brier(lender, blind)}
         )
         for name, method in PEERS.items():
             parts = [approved.assign(weight=1.0, inferred=False)]
-            for bad, weight in zip((1, 0), answer[method], strict=False):
+            for bad, weight in zip((1, 0), answers[number][method], strict=False):
                 parts.append(rejected.assign(bad=bad, weight=weight, inferred=True)[weight > 0])
             results.append({**run, "method": name, "gain": start - brier(lender, pd.concat(parts))})
     return pd.DataFrame(results)
@@ -125,7 +133,8 @@ def print_accuracy(results: pd.DataFrame) -> None:
     )
     table = []
     for group, rows in by(results, "group"):
-        best = rows[rows["method"].isin(PEERS)].groupby("method")["gain"].sum().idxmax()
+        peers = rows[rows["method"].isin(PEERS)].groupby("method")["gain"].sum()
+        best = peers.idxmax() if len(peers) else None
         parts = [("all", rows), *by(rows, "kind"), *by(rows, "policy")]
         for name, runs in parts[: 1 if group == "demo lender" else None]:
             auto = runs[runs["method"] == "auto"]
@@ -134,7 +143,7 @@ def print_accuracy(results: pd.DataFrame) -> None:
                     "lenders": f"{group}: {name}",
                     "runs": len(auto),
                     "auto": recovered(auto),
-                    "best peer": recovered(runs[runs["method"] == best]),
+                    "best peer": recovered(runs[runs["method"] == best]) if best else "",
                     "auto worse than approved-only": f"{(auto['gain'] < 0).mean():.0%}",
                     "interval covers": f"{auto['covered'].mean():.0%}",
                 }
@@ -205,17 +214,20 @@ def print_growth(rows: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--only", choices=["accuracy", "speed"])
+    parser.add_argument("--only", choices=["accuracy", "auto", "speed"])
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--classic", action="store_true", help="use the classic scorecard")
     options = parser.parse_args()
     if options.classic:
         _CARD.update(fit="woe", max_p_value=1)
     with tempfile.TemporaryDirectory() as folder:
         if options.only != "speed":
-            print_accuracy(measure(1 if options.quick else 10, Path(folder)))
+            seeds = 1 if options.quick else options.seeds
+            answers = None if options.only == "auto" else peers_answers(seeds, Path(folder))
+            print_accuracy(measure(seeds, answers))
             if REAL_DATA.is_dir():
                 print_lendingclub()
-        if options.only != "accuracy":
+        if options.only in (None, "speed"):
             for rows in (5_000,) if options.quick else (5_000, 100_000):
                 print_speed(rows, Path(folder))
             print_growth(30_000 if options.quick else 1_000_000)
