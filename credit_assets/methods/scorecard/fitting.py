@@ -39,12 +39,13 @@ class Fitted(NamedTuple):
 def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
     curves = strongest_first([Curve(c.name, cells_of(c, data), c.rules, data) for c in candidates])
     fit, reasons = Backfit(curves, data), dict[str, str]()
+    turned_back: set[str] = set()
 
     def drop(found: dict[str, str]) -> bool:
         found = {name: why for name, why in found.items() if name not in limits.keep}
         if len(found) == len(fit.curves):
             del found[fit.curves[0].name]
-        reasons.update(found)
+        reasons.update(found | dict.fromkeys(turned_back & found.keys(), selection.WRONG_SIGN))
         fit.drop(set(found))
         return bool(found)
 
@@ -57,6 +58,14 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
             and curve.p_value > highest_p
             and (not is_real or curve.p_value > limits.max_p_value or _is_negligible(curve))
         }
+
+    def mend_signs(turned: dict[str, str]) -> bool:
+        """A number keeps the part of its curve that follows its own trend, if that is enough."""
+        if again := fit.turn_back(turned):
+            turned_back.update(again)
+            return True
+        spent = (c.name for c in fit.curves if c.name in turned_back and c.spread < _LEAST_SPREAD)
+        return drop(turned or dict.fromkeys(spent, selection.WRONG_SIGN))
 
     fit.settle(2)
     # Many weak features crowd each other out, so this first cut is lenient.
@@ -71,7 +80,7 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
         if not (
             drop(selection.screen(features, woe_design(kept, data), limits))
             or drop(dict.fromkeys(fit.contradicted(), selection.ONLY_INFERRED))
-            or drop(selection.turned_round(features, limits.keep))
+            or mend_signs(selection.turned_round(features, limits.keep))
             or fit.flatten(_turned_within(features) - set(limits.keep))
             or drop(insignificant())
         ):

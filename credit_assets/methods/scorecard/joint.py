@@ -4,7 +4,8 @@ A sweep visits the features in turn and takes a Newton step for each, so its cos
 and in features.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -41,10 +42,8 @@ class Curve:
         self.weight, self.bads = weight / data.unit, bads / data.unit
         self.terms = terms_of(self.weight[: self.main], cells.is_number)
         rate = self.bads.sum() / self.weight.sum()
-        self.information, self.surplus = (
-            self.weight * rate * (1 - rate),
-            self.bads - self.weight * rate,
-        )
+        self.information = self.own_information = self.weight * rate * (1 - rate)
+        self.surplus = self.bads - self.weight * rate
         self.own = smooth(self.information, self.surplus, self.main, self.terms, 1, False)
         self.effects, self.credit = np.zeros(size), data.credit
         # Probabilities are smoothed already, and hold no noise that would need shrinking again.
@@ -104,11 +103,20 @@ class Curve:
         effects[main] = np.average(effects[main], weights=self.information[main] + 1e-9)
         return effects
 
+    def follow_own_trend(self) -> bool:
+        """Undo the merge of a number whose trend was free, and give it the one that it has alone."""
+        if not self.cells.is_number or self.rules.monotonic != "auto":
+            return False
+        main = slice(self.main)
+        alone = self.own.effects[main], self.own_information[main], self.surplus[main]
+        rises = best_shape("auto", *alone, credit=1e-9).direction > 0
+        self.rules = replace(self.rules, monotonic="increasing" if rises else "decreasing")
+        self.owner = None
+        return True
+
     def alone(self) -> "Curve":
         """Merged by its own bad rates, whatever the other features say."""
-        rate = self.bads.sum() / self.weight.sum()
-        self.owner, self.is_flat = None, False
-        self.information = self.weight * rate * (1 - rate)
+        self.owner, self.is_flat, self.information = None, False, self.own_information
         self.effects = self._shaped(self.own.effects.copy(), self.surplus, 1)
         self.merge()
         return self
@@ -161,6 +169,15 @@ class Backfit:
     def merge(self) -> None:
         for curve in self.curves:
             self._move(curve, curve.merge() - curve.effects)
+
+    def turn_back(self, names: Collection[str]) -> set[str]:
+        """Fit these curves again, held to their own trends. Returns those that had a free one."""
+        curves = [c for c in self.curves if c.name in names and c.follow_own_trend()]
+        for curve in curves:
+            self._update(curve)
+            self._update(curve)
+            self._move(curve, curve.merge() - curve.effects)
+        return {curve.name for curve in curves}
 
     def flatten(self, names: set[str]) -> bool:
         """Whether any of these curves was not flat yet."""

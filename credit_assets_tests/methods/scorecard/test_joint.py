@@ -185,3 +185,11 @@ def test_labels_drawn_at_random_are_shrunk_like_any_others():
     plain = Scorecard().fit(X, y)
     inferred = Scorecard().fit(X, y, observed=X.index % 3 == 0)
     assert np.abs(inferred.predict_proba(X) - plain.predict_proba(X)).max() < 0.01
+
+
+def test_a_number_that_would_turn_round_keeps_the_part_that_follows_its_own_trend():
+    X = normal(20_000, ["limit", "bill"])
+    X["bill"] += X["limit"]
+    y = drawn(-1.5 * X["limit"] + 0.6 * X["bill"].clip(lower=0) + (X["bill"] < -2) - 1.5)
+    points = points_of(Scorecard().fit(X, y), "bill")[:-1]
+    assert points.is_monotonic_increasing and points.iloc[-1] > points.iloc[0] + 15
