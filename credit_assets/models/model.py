@@ -52,11 +52,10 @@ class Model:
     def trained(cls, settings: Settings, scorecard: Scorer, overdue: OverdueTable) -> Self:
         """With all that credit.yaml says about scoring, so that the model needs no project."""
         declared, scorecard = settings.features, copy(scorecard)
-        features = [
-            replace(each, minimum=given.min, maximum=given.max, reason=given.reason)
-            for each in scorecard.card_.features
-            for given in [declared[each.name]]
-        ]
+        features = []
+        for each in scorecard.card_.features:
+            given = declared[each.name]
+            features += [replace(each, minimum=given.min, maximum=given.max, reason=given.reason)]
         scorecard.card_ = replace(scorecard.card_, features=tuple(features))
         used = [*scorecard.features_, *overdue.features]
         formulas = {name: each for name, each in settings.formulas.items() if name in used}

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from credit_assets.errors import InputError, in_setting, setting_error, suggestion
 from credit_assets.methods.inference import (
@@ -18,17 +17,13 @@ from credit_assets.methods.inference.applicants import Applicants, concatenate
 from credit_assets.methods.inference.base import TrainingRows
 from credit_assets.methods.inference.catalogue import method_name, parameter_names
 from credit_assets.methods.inference.certainty import MIN_RANDOM_APPROVALS
-from credit_assets.methods.inference.reading import (
-    refuse_features_of_approved_only,
-)
-from credit_assets.methods.inputs import Floats
-from credit_assets.pipeline.scorecard import configured_scorecard, without_objections
+from credit_assets.methods.inference.reading import refuse_features_of_approved_only
+from credit_assets.methods.inputs import Floats, Positions
+from credit_assets.pipeline.scorecard import configured_scorecard
 from credit_assets.pipeline.yardstick import measure_yardstick, yardstick_sentence
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Staged
-
-Positions = NDArray[np.intp]
 
 _SAMPLES = ("ins", "oos", "oot")
 _SECTION = "reject_inference"
@@ -81,8 +76,7 @@ def infer_training_set(applications: pd.DataFrame, settings: Settings) -> Staged
     for sample, *positions in zip(_SAMPLES, loans, rejects, strict=True):
         tables = [inputs.take(rows) for rows in positions]
         if sample == "ins":
-            with without_objections():
-                read = inferrer.fit_tables(tables[0], tables[1], inputs.take(unlabelled))
+            read = inferrer.fit_tables(tables[0], tables[1], inputs.take(unlabelled))
         else:
             reader = inferrer.reader_
             read = reader.read(tables[0], "approved"), reader.read(tables[1], "rejected")
@@ -119,18 +113,17 @@ def compare_methods(
         else reject_inferrer(name, **_roles(settings), features=list(settings.features))
         for name in METHODS
     }
-    with without_objections():
-        table = compare_inferrers(
-            rows,
-            features=list(settings.features),
-            methods={n: _with_scorecard(m, applications, settings) for n, m in inferrers.items()},
-            hidden_share=_HIDDEN_SHARE,
-            random_approvals=min(at_random / max(refused, 1), 0.5),
-            repeats=_REPEATS,
-            random_state=settings.split.seed,
-            progress=progress,
-            **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
-        )
+    table = compare_inferrers(
+        rows,
+        features=list(settings.features),
+        methods={n: _with_scorecard(m, applications, settings) for n, m in inferrers.items()},
+        hidden_share=_HIDDEN_SHARE,
+        random_approvals=min(at_random / max(refused, 1), 0.5),
+        repeats=_REPEATS,
+        random_state=settings.split.seed,
+        progress=progress,
+        **_roles(settings) | {"scorecard": configured_scorecard(settings, applications)},
+    )
     yardstick = measure_yardstick(rows[: len(loans[0])], rows[len(loans[0]) :], settings)
     messages = [
         f"Each of {_REPEATS} trials hid the outcomes of the riskiest {_HIDDEN_SHARE:.0%} of the "
@@ -140,7 +133,7 @@ def compare_methods(
     warnings = []
     if table["gap_recovered"].isna().all():
         warnings.append(
-            "Hiding those outcomes did the scorecard no harm: there is no gap to recover."
+            "Hiding those outcomes did the scorecard no clear harm: there is no gap to recover."
         )
     notes: dict[str, Any] = {
         "configured": configured,

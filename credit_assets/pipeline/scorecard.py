@@ -1,6 +1,5 @@
 """Fits the scorecard to the `ins` sample, as credit.yaml says."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,17 @@ from credit_assets.methods.binning.engine import FEWEST_APPLICATIONS
 from credit_assets.methods.binning.levels import level_text
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.scorecard import Scorecard
-from credit_assets.methods.scorecard.review import ScorecardWarning
 from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.models.groups import as_spelled_in
 from credit_assets.pipeline.balancing import balance
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Feature, Settings
+
+
+class _ProjectScorecard(Scorecard):
+    """The report and the summary show the trained scorecard's `warnings_`, once."""
+
+    warns = False
 
 
 def train_scorecard(
@@ -38,8 +42,7 @@ def train_scorecard(
         return rows[list(settings.features)], rows[c.BAD], weight, ~rows[c.INFERRED].to_numpy(bool)
 
     scorecard = configured_scorecard(settings, ins, bins_from)
-    with without_objections():
-        scorecard.fit(*arguments(ins, 1.0), application_id=ins[c.ID])
+    scorecard.fit(*arguments(ins, 1.0), application_id=ins[c.ID])
     factors = np.ones(len(ins)) if factors is None else factors
     balanced = balance(ins, factors, settings)
     if balanced.rows is not ins:
@@ -48,11 +51,6 @@ def train_scorecard(
     elif (factors != 1).any():
         scorecard.refit_coefficients(*arguments(ins, factors))
     return scorecard, balanced.messages
-
-
-def without_objections() -> warnings.catch_warnings:
-    """The report and the summary show the trained scorecard's `warnings_`, once."""
-    return warnings.catch_warnings(action="ignore", category=ScorecardWarning)
 
 
 def configured_scorecard(
@@ -79,7 +77,7 @@ def configured_scorecard(
                 f"'{name}' was not a {feature.type} in that "
                 "model. Give the feature `cuts` or `groups` of its own, or remove `bins_from`.",
             )
-    return Scorecard(
+    return _ProjectScorecard(
         **options.model_dump(exclude={"bins_from", "monotonic"}, exclude_none=True),
         monotonic={
             name: options.monotonic

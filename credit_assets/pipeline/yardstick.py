@@ -6,7 +6,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from credit_assets.methods.hashing import hash_keys
 from credit_assets.methods.metrics import auc
-from credit_assets.pipeline.scorecard import configured_scorecard, without_objections
+from credit_assets.pipeline.scorecard import configured_scorecard
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 
@@ -23,8 +23,7 @@ def measure_yardstick(
         return None
     features = list(settings.features)
     training = ins[c.BAD].astype(int), ins[c.SAMPLING_WEIGHT] / ins[c.SAMPLING_WEIGHT].mean()
-    with without_objections():
-        card = configured_scorecard(settings, ins).fit(ins[features], *training)
+    card = configured_scorecard(settings, ins).fit(ins[features], *training)
 
     def for_trees(rows: pd.DataFrame) -> pd.DataFrame:
         columns = {name: rows[name].astype(float) for name in settings.features_of("number")}
@@ -54,9 +53,9 @@ def yardstick_sentence(figures: dict[str, float] | None) -> str:
     if figures is None:
         return "Gradient boosting was not tried as a yardstick: `oos` needs good and bad loans."
     gap = round(figures["auc_left_behind"], 3)
+    verdict = f"a table of points gives up {gap:.3f}" if gap > 0 else "boosting ranks no better"
     return (
         f"As a yardstick, gradient boosting reaches an AUC of {figures['boosted_auc']:.3f} on the "
-        f"`oos` loans, and a scorecard of the same `ins` loans {figures['scorecard_auc']:.3f}: the "
-        f"table leaves {f'{gap:.3f}' if gap > 0 else 'nothing'} behind. The boosted model is "
-        "never deployed."
+        f"`oos` loans, and a scorecard of the same `ins` loans {figures['scorecard_auc']:.3f}: "
+        f"{verdict}. The boosted model is never deployed."
     )

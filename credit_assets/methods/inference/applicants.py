@@ -11,9 +11,8 @@ from scipy.special import expit
 
 from credit_assets.methods.evidence import unit_weight
 from credit_assets.methods.hashing import hash_rows
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Flags, Floats, Positions
 
-Flags = NDArray[np.bool_]
 # A number feature is float64. A category is uint64: each level's hash, and 0 where it is missing.
 Features = dict[str, NDArray[Any]]
 
@@ -104,7 +103,7 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: Any) -> Floats:
     return (below + above) / 2
 
 
-def _order(hashes: NDArray[np.uint64], weights: Floats) -> NDArray[np.intp]:
+def _order(hashes: NDArray[np.uint64], weights: Floats) -> Positions:
     return np.argsort(hashes) if np.ptp(weights) == 0 else np.lexsort((weights, hashes))
 
 

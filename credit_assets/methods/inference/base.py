@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inference.applicants import Applicants, Flags, no_one
+from credit_assets.methods.inference.applicants import Applicants, no_one
 from credit_assets.methods.inference.certainty import (
     MIN_RANDOM_APPROVALS,
     Interval,
@@ -21,7 +21,7 @@ from credit_assets.methods.inference.certainty import (
 from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import to_log_odds
 from credit_assets.methods.inference.reading import Reader
-from credit_assets.methods.inputs import Floats, as_pandas
+from credit_assets.methods.inputs import Flags, Floats, as_pandas
 from credit_assets.methods.ridge import one_thread
 
 

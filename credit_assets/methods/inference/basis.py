@@ -11,11 +11,10 @@ from scipy.special import ndtri
 from credit_assets.methods.inference.applicants import (
     OLD_SCORE,
     Features,
-    Flags,
     is_category,
     weighted_quantiles,
 )
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Flags, Floats
 
 HINGE_SHARES = np.array([0.1, 0.35])  # from each end
 _STEP_SHARES = (0.1, 0.22, 0.35, 0.5, 0.65, 0.78, 0.9, 0.97)
@@ -189,7 +188,14 @@ def _number(
     heavy = np.flatnonzero(share.round(12) > _MIN_MASS_SHARE)
     heavy = heavy[np.argsort(-share[heavy].round(12), kind="stable")[:_MAX_MASSES]]
     return _Number(
-        *(codes, low, high, mean, spread, distinct[heavy], lower, upper),
+        codes=codes,
+        low=low,
+        high=high,
+        mean=mean,
+        spread=spread,
+        masses=distinct[heavy],
+        lower_hinges=lower,
+        upper_hinges=upper,
         steps=steps[steps < linear[-1]],
         rank_values=(rank_values - mean) / spread,
         rank_scores=ndtri(ranks),

@@ -1,5 +1,6 @@
 """The methods by name."""
 
+from functools import cache
 from inspect import signature
 from typing import Any
 
@@ -45,8 +46,9 @@ def method_name(method: object) -> str:
     return one_of(method, METHODS, "method", _ALIASES)
 
 
-def parameter_names(method: str) -> list[str]:
-    return list(signature(METHODS[method_name(method)]).parameters)
+@cache
+def parameter_names(method: str) -> tuple[str, ...]:
+    return tuple(signature(METHODS[method_name(method)]).parameters)
 
 
 def reject_inferrer(method: str = "auto", **parameters: Any) -> RejectInferrer:

@@ -58,7 +58,8 @@ def compare_inferrers(
     for all of them, such as `weight_col`. The columns, each with a standard error in `_se`:
 
     - `gap_recovered`: (B₀ − B) / (B₀ − B₁), with B the Brier score on the test, B₀ that of the
-      visible loans alone and B₁ that of all true outcomes. It is NaN where B₁ is no better than B₀.
+      visible loans alone and B₁ that of all true outcomes. It is NaN unless B₁ is better than B₀
+      by a standard error.
     - `auc`: on the test.
     - `bad_rate_error`: the scorecard's mean probability for the hidden loans, less their bad rate.
 
@@ -202,11 +203,12 @@ def _table(names: list[str], trials: Floats) -> pd.DataFrame:
     """`trials` is repeats × (the truth, the visible alone, each method) × (Brier, AUC, error)."""
     briers, aucs, errors = trials[:, 2:].transpose(2, 0, 1)
     gap, gains = trials[:, 1, :1] - trials[:, 0, :1], trials[:, 1, :1] - briers
-    mean_gap = gap.mean() if gap.mean() > 0 else np.nan
+    inflation = np.sqrt(1 / len(trials) + _TEST_SHARE / (1 - _TEST_SHARE))
+    # A share of a gap that may well be none would be noise, of any size and sign.
+    mean_gap = gap.mean() if gap.mean() > gap.std(ddof=1) * inflation else np.nan
     recovered = gains.mean(axis=0) / mean_gap
     # The ratio's first-order expansion has its mean, and gives its standard error.
     shares = recovered + (gains - recovered * gap) / mean_gap
-    inflation = np.sqrt(1 / len(trials) + _TEST_SHARE / (1 - _TEST_SHARE))
     table = pd.DataFrame({"method": names})
     for name, values in {"gap_recovered": shares, "auc": aucs, "bad_rate_error": errors}.items():
         table[name], table[f"{name}_se"] = (

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 
 from credit_assets.errors import InputError
-from credit_assets.methods.inference.prescore import DIRECTIONS, Scaling
+from credit_assets.methods.inference.prescore import DIRECTIONS
 from credit_assets.methods.inputs import in_range, one_of
+from credit_assets.methods.scorecard.card import Scale
 
 WEIGHT, INFERRED = "weight", "inferred"
 
@@ -60,7 +61,7 @@ class Options(BaseEstimator):
             return None
         return one_of(self.score_direction, DIRECTIONS, "score_direction")
 
-    def declared_scaling(self) -> Scaling | None:
+    def declared_scaling(self) -> Scale | None:
         if self.points is None and self.odds is None and self.pdo is None:
             return None
         if self.points is None or self.odds is None or self.pdo is None:
@@ -68,7 +69,7 @@ class Options(BaseEstimator):
         in_range(self.points, "points")
         in_range(self.odds, "odds", 0, brackets="()")
         in_range(self.pdo, "pdo", 0, brackets="()")
-        return Scaling(self.points, self.odds, self.pdo)
+        return Scale(self.points, self.odds, self.pdo)
 
     def missing_policy(self) -> str | float:
         if isinstance(self.missing_score, str):

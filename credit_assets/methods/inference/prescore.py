@@ -1,7 +1,6 @@
 """Reads a score, whatever its units and direction, as log-odds of bad."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -10,17 +9,12 @@ from credit_assets.errors import InputError
 from credit_assets.methods.evidence import unit_weight
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.ridge import fit_ridge
+from credit_assets.methods.scorecard.card import Scale
 
 DIRECTIONS = ("high_good", "high_bad")
 _CLEAR_T = 3
 _DECISIVE_LOG_LIKELIHOOD = 5
 _LEAST_PROBABILITY = 1e-12
-
-
-class Scaling(NamedTuple):
-    points: float
-    odds: float
-    pdo: float
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ def read_score(
     bad: Floats,
     weights: Floats,
     direction: str | None = None,
-    scaling: Scaling | None = None,
+    scaling: Scale | None = None,
 ) -> ScoreReading:
     """Learn what `scores` mean from the rows whose `bad` is known."""
     probability = scaling is None and is_probability(scores)

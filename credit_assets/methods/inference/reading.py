@@ -11,10 +11,11 @@ from sklearn.base import clone
 from credit_assets.errors import InputError
 from credit_assets.methods.feature_space import special_codes
 from credit_assets.methods.hashing import hash_levels
-from credit_assets.methods.inference.applicants import Applicants, Flags
+from credit_assets.methods.inference.applicants import Applicants
 from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import ScoreReading, read_score, to_log_odds
 from credit_assets.methods.inputs import (
+    Flags,
     Floats,
     as_bad_flags,
     as_floats,

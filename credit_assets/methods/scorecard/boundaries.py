@@ -37,6 +37,13 @@ def boundary_rows(card: Card) -> tuple[list[str], pd.DataFrame]:
     return [description for description, _ in cases], rows
 
 
+def with_results(descriptions: list[str], rows: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """`case`, the inputs, and the results. One named like an input gets the prefix `expected_`."""
+    results = pd.concat([pd.Series(descriptions, name="case"), scores], axis=1)
+    results.columns = [f"expected_{name}" if name in rows else name for name in results]
+    return pd.concat([results.iloc[:, :1], rows, results.iloc[:, 1:]], axis=1)
+
+
 def _trials(feature: Characteristic) -> Iterator[tuple[str, object]]:
     bins = feature.bins
     if isinstance(bins, CategoryBins):

@@ -155,10 +155,6 @@ class Card:
             priced[index] = replace(feature, points=options[best].astype(int).tolist())
         return cls(scale, intercept, tuple(priced))
 
-    @property
-    def coefficients(self) -> Floats:
-        return np.array([self.intercept, *(feature.coefficient for feature in self.features)])
-
     @cached_property
     def score_range(self) -> tuple[int, int]:
         """The lowest and highest totals that differ in pd."""

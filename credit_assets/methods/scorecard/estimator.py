@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
@@ -19,7 +19,7 @@ from credit_assets.methods.scorecard.candidates import Candidate, without_none
 from credit_assets.methods.scorecard.card import Card, Scale
 from credit_assets.methods.scorecard.review import ScorecardWarning, objections
 from credit_assets.methods.scorecard.scorer import Scorer
-from credit_assets.methods.scorecard.selection import Limits
+from credit_assets.methods.scorecard.selection import Criteria
 from credit_assets.methods.scorecard.training import Training
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -70,6 +70,8 @@ class Scorecard(ClassifierMixin, BaseEstimator, Scorer):
     0     500  0.5      age
     1     540  0.2      NaN
     """
+
+    warns: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -133,12 +135,12 @@ class Scorecard(ClassifierMixin, BaseEstimator, Scorer):
         keep = check_names(self.keep, data.features, "keep")
         columns, unusable = data.usable_columns(keep)
         candidates = self._candidates(data, columns, keep)
-        limits = Limits(
+        criteria = Criteria(
             set(map(str, keep)), options["min_iv"], self.max_correlation, options["max_p_value"]
         )
         with one_thread():
             fit = fitting.fit_joint if self._is_joint else fitting.fit_woe
-            fitted = fit(list(candidates.values()), data, limits)
+            fitted = fit(list(candidates.values()), data, criteria)
             card, shown = pricing.publish(scale, fitted, candidates, data)
         dropped = unusable | {binned.feature.name: why for binned, why in fitted.dropped}
         about = {
@@ -153,7 +155,7 @@ class Scorecard(ClassifierMixin, BaseEstimator, Scorer):
             ],
         }
         self._adopt(card, about)
-        for objection in self.warnings_:
+        for objection in self.warnings_ if self.warns else ():
             warnings.warn(objection, ScorecardWarning, stacklevel=2)
         return self
 

@@ -14,7 +14,7 @@ from credit_assets.methods.scorecard.candidates import Candidate
 from credit_assets.methods.scorecard.card import Characteristic, rounded
 from credit_assets.methods.scorecard.cells import Cells, cells_of
 from credit_assets.methods.scorecard.joint import Backfit, Curve, strongest_first
-from credit_assets.methods.scorecard.selection import Limits
+from credit_assets.methods.scorecard.selection import Criteria
 from credit_assets.methods.scorecard.training import Training
 
 # In the classic fit, a missing or special bin's WoE counts in full from this many rows.
@@ -36,13 +36,13 @@ class Fitted(NamedTuple):
     dropped: list[tuple[Binned, str]]
 
 
-def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
+def fit_joint(candidates: Sequence[Candidate], data: Training, criteria: Criteria) -> Fitted:
     curves = strongest_first([Curve(c.name, cells_of(c, data), c.rules, data) for c in candidates])
     fit, reasons = Backfit(curves, data), dict[str, str]()
     turned_back: set[str] = set()
 
     def drop(found: dict[str, str]) -> bool:
-        found = {name: why for name, why in found.items() if name not in limits.keep}
+        found = {name: why for name, why in found.items() if name not in criteria.keep}
         if len(found) == len(fit.curves):
             del found[fit.curves[0].name]
         reasons.update(found | dict.fromkeys(turned_back & found.keys(), selection.WRONG_SIGN))
@@ -56,7 +56,7 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
             for curve, is_real in zip(curves, real, strict=True)
             if curve.name not in reasons
             and curve.p_value > highest_p
-            and (not is_real or curve.p_value > limits.max_p_value or _is_negligible(curve))
+            and (not is_real or curve.p_value > criteria.max_p_value or _is_negligible(curve))
         }
 
     def mend_signs(turned: dict[str, str]) -> bool:
@@ -78,10 +78,10 @@ def fit_joint(candidates: Sequence[Candidate], data: Training, limits: Limits) -
         kept = [_binned(curve, data) for curve in fit.curves]
         features = [binned.feature for binned in kept]
         if not (
-            drop(selection.screen(features, woe_design(kept, data), limits))
+            drop(selection.screen(features, woe_design(kept, data), criteria))
             or drop(dict.fromkeys(fit.contradicted(), selection.ONLY_INFERRED))
-            or mend_signs(selection.turned_round(features, limits.keep))
-            or fit.flatten(_turned_within(features) - set(limits.keep))
+            or mend_signs(selection.turned_round(features, criteria.keep))
+            or fit.flatten(_turned_within(features) - set(criteria.keep))
             or drop(insignificant())
         ):
             break
@@ -117,7 +117,7 @@ def refit_joint(
         fit.settle()
 
 
-def fit_woe(candidates: Sequence[Candidate], data: Training, limits: Limits) -> Fitted:
+def fit_woe(candidates: Sequence[Candidate], data: Training, criteria: Criteria) -> Fitted:
     binned, freedom = [], []
     for candidate in candidates:
         bins = candidate.classic_bins(data)
@@ -126,11 +126,11 @@ def fit_woe(candidates: Sequence[Candidate], data: Training, limits: Limits) -> 
         freedom.append(_freedom(binned[-1].feature, candidate))
     features = [feature for feature, _ in binned]
     design = woe_design(binned, data, shrunk=True)
-    reasons = selection.screen(features, design, limits)
+    reasons = selection.screen(features, design, criteria)
     rest = [i for i, feature in enumerate(features) if feature.name not in reasons]
     evidence = data.credit * data.weight.sum() / data.unit
-    test = selection.WaldTest(evidence, np.array(freedom), limits.max_p_value)
-    free = [i for i in rest if features[i].name in limits.keep]
+    test = selection.WaldTest(evidence, np.array(freedom), criteria.max_p_value)
+    free = [i for i in rest if features[i].name in criteria.keep]
     fit = selection.eliminate(design, rest, free, test)
     reasons |= {features[i].name: why for i, why in fit.dropped.items()}
     kept = [

@@ -104,7 +104,7 @@ class Curve:
         return effects
 
     def follow_own_trend(self) -> bool:
-        """Undo the merge of a number whose trend was free, and give it the one that it has alone."""
+        """Undo the merge of a number whose trend was free, and give it the one it has alone."""
         if not self.cells.is_number or self.rules.monotonic != "auto":
             return False
         main = slice(self.main)

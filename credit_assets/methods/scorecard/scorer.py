@@ -12,7 +12,7 @@ from credit_assets.methods.binning.columns import as_frame
 from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.charts.bins import plot_bins
 from credit_assets.methods.inputs import Floats, require_columns
-from credit_assets.methods.scorecard.boundaries import boundary_rows
+from credit_assets.methods.scorecard.boundaries import boundary_rows, with_results
 from credit_assets.methods.scorecard.card import Card, Whole
 from credit_assets.methods.scorecard.sql import scoring_sql
 from credit_assets.methods.scorecard.storage import read_json, write_json
@@ -72,10 +72,7 @@ class Scorer:
         A result whose name a feature has too gets the prefix `expected_`.
         """
         descriptions, rows = boundary_rows(self._card)
-        scores = self.score_frame(rows, feature_points=True)
-        results = pd.concat([pd.Series(descriptions, name="case"), scores], axis=1)
-        results.columns = [f"expected_{name}" if name in rows else name for name in results]
-        return pd.concat([results.iloc[:, :1], rows, results.iloc[:, 1:]], axis=1)
+        return with_results(descriptions, rows, self.score_frame(rows, feature_points=True))
 
     def to_sql(self, table: str | Sequence[str] = "applications") -> str:
         """One SELECT that adds `score_frame`'s columns and each `<feature>_points` to a table.

@@ -19,7 +19,7 @@ ONLY_INFERRED = "only inferred: the observed loans don't show what the inferred 
 _LEAST_BELIEF = 0.3
 
 
-class Limits(NamedTuple):
+class Criteria(NamedTuple):
     keep: Collection[str]
     min_iv: float
     max_correlation: float
@@ -43,22 +43,24 @@ def adds_little(p_value: float) -> str:
     return f"adds too little: p = {p_value:.2g} beside the other features"
 
 
-def screen(features: Sequence[Characteristic], design: WoeDesign, limits: Limits) -> dict[str, str]:
+def screen(
+    features: Sequence[Characteristic], design: WoeDesign, criteria: Criteria
+) -> dict[str, str]:
     """The features under the IV floor or too like a stronger one. One always stays."""
     names, iv = [f.name for f in features], np.array([f.observed_iv for f in features])
     strongest_first = np.argsort(-iv.round(10), kind="stable").tolist()
     # A feature that varies among the rejects alone has no observed IV.
     varies = [np.count_nonzero(f.weight) > 1 for f in features]
-    protected = [i for i in strongest_first if names[i] in limits.keep]
+    protected = [i for i in strongest_first if names[i] in criteria.keep]
     strong = [
         i
         for i in strongest_first
-        if names[i] not in limits.keep and varies[i] and iv[i] >= limits.min_iv - 1e-10
+        if names[i] not in criteria.keep and varies[i] and iv[i] >= criteria.min_iv - 1e-10
     ]
     ranked = protected + strong or strongest_first[:1]
     dropped = {
-        names[i]: f"low IV: {iv[i]:.4f}, against a floor of {limits.min_iv:g}"
-        if iv[i] < limits.min_iv
+        names[i]: f"low IV: {iv[i]:.4f}, against a floor of {criteria.min_iv:g}"
+        if iv[i] < criteria.min_iv
         else "adds too little: it has one bin only"
         for i in sorted(set(strongest_first) - set(ranked))
     }
@@ -67,7 +69,7 @@ def screen(features: Sequence[Characteristic], design: WoeDesign, limits: Limits
     unlike: list[int] = []
     for place, i in enumerate(ranked):
         highest = correlation[place, unlike].max(initial=0)
-        if names[i] in limits.keep or highest <= limits.max_correlation:
+        if names[i] in criteria.keep or highest <= criteria.max_correlation:
             unlike.append(place)
         else:
             twin = names[ranked[unlike[first_best(correlation[place, unlike])]]]

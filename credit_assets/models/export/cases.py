@@ -12,7 +12,7 @@ from credit_assets.intake.derived import evaluate
 from credit_assets.intake.spelling import respell
 from credit_assets.intake.values.text import YES, as_text, level, level_key
 from credit_assets.methods.binning.bins import CategoryBins
-from credit_assets.methods.scorecard.boundaries import boundary_rows
+from credit_assets.methods.scorecard.boundaries import boundary_rows, with_results
 from credit_assets.methods.scorecard.card import Characteristic
 from credit_assets.models.model import Model
 from credit_assets.project.columns import KNOCK_OUT
@@ -23,15 +23,12 @@ Case = tuple[str, Mapping[str, Any]]
 
 
 def boundary_cases(model: Model) -> pd.DataFrame:
-    """`case`, the inputs, and the results. One named like an input gets the prefix `expected_`."""
     numbers = [c for each in model.formulas.values() for c, kind in each.inputs if kind == "number"]
     # A category that a formula reads as a number can't take a made-up level.
     cases = [case for case in _cases(model) if all(_is_number(case[1][c]) for c in numbers)]
     rows = pd.DataFrame([row for _, row in cases])
     scores = model.score_frame(_features(model, rows), feature_points=True)
-    results = pd.concat([pd.Series([name for name, _ in cases], name="case"), scores], axis=1)
-    results.columns = [f"expected_{name}" if name in rows else name for name in results]
-    return pd.concat([results.iloc[:, :1], rows, results.iloc[:, 1:]], axis=1)
+    return with_results([name for name, _ in cases], rows, scores)
 
 
 def _cases(model: Model) -> Iterator[Case]:
@@ -50,7 +47,7 @@ def _cases(model: Model) -> Iterator[Case]:
     typical = own[0]
 
     # A derived feature can't be set directly, so neither can the lowest and the highest score.
-    unreachable = (*(f"{name}: " for name in formulas), *["lowest ", "highest "] * bool(formulas))
+    unreachable = ("lowest ", "highest ", *(f"{name}: " for name in formulas)) if formulas else ()
     yield from (c for c in zip(descriptions, own, strict=True) if not c[0].startswith(unreachable))
     for feature in card.features:
         name = feature.name

@@ -66,8 +66,7 @@ def _changed(node: exp.Expr, dialect: Dialect) -> exp.Expr | None:
         case exp.Cast() if name == "oracle" and node.to.is_type("double"):
             return exp.Anonymous(this="TO_BINARY_DOUBLE", expressions=[node.this])
         case exp.DateDiff() if name == "oracle":
-            days = [exp.Anonymous(this="TRUNC", expressions=[each]) for each in _ends(node)]
-            return exp.Sub(this=days[0], expression=days[1])
+            return exp.Sub(this=_day(node.this), expression=_day(node.expression))
         case exp.Literal() if node.is_string and node.name in ("\t", "\n", "\r"):
             code = exp.Literal.number(ord(node.name))
             return node if name == "mysql" else exp.Chr(expressions=[code])
@@ -80,8 +79,8 @@ def _changed(node: exp.Expr, dialect: Dialect) -> exp.Expr | None:
     return node
 
 
-def _ends(difference: exp.DateDiff) -> tuple[exp.Expr, exp.Expr]:
-    return difference.this, difference.expression
+def _day(moment: exp.Expr) -> exp.Expr:
+    return exp.Anonymous(this="TRUNC", expressions=[moment])
 
 
 def _truth(holds: bool) -> exp.Expr:

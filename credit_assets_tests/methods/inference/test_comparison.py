@@ -3,6 +3,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from credit_assets import InputError, RejectInferrer, Scorecard, compare_inferrers
+from credit_assets.methods.inference.comparison import _table
 from credit_assets_tests.methods.inference.lenders import FEATURES, small_lender
 
 LOANS, _ = small_lender(9000, noise=30)
@@ -42,3 +43,10 @@ def test_row_order_changes_nothing():
 def test_too_few_bads_are_refused():
     with pytest.raises(InputError, match="too few good or bad loans"):
         compare_inferrers(LOANS[:300].assign(bad=np.arange(300) < 4), features=FEATURES)
+
+
+@pytest.mark.parametrize(("gaps", "share"), [([3, -2, 2], np.nan), ([3, 1, 2], 0.5)])
+def test_no_share_is_given_of_a_gap_within_its_standard_error(gaps, share):
+    briers = np.array([[10 - gap, 10, 9] for gap in gaps], float)
+    table = _table(["auto"], np.repeat(briers[..., None], 3, axis=2))
+    assert table["gap_recovered"][0] == pytest.approx(share, nan_ok=True)
