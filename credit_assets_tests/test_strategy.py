@@ -37,7 +37,7 @@ OPTIONS = {
     "vintages": {"first": "2024-01", "last": "2024-12"},
     "columns": SETTINGS["columns"] | {"random_approval": "at_random", "knock_out": "barred"},
     "features": {"bureau": "number", "district": "category", "age": "number"},
-    "strategy": {"cutoff": 540, "grades": {"A": 560, "B": 530}},
+    "strategy": {"cutoff": 539.5, "grades": {"A": 560, "B": 530}},
     "fairness": {"groups": ["sex"]},
 }
 
@@ -112,7 +112,7 @@ def test_the_range_holds_recent_applicants_true_rate(project, scored):
 
 def test_the_band_is_measured_in_the_report_and_in_the_evidence(project):
     page = (project / "reports" / "report.html").read_text(encoding="utf-8")
-    assert "The table uses that measurement" in page and "At 540 points, your cut-off" in page
+    assert "The table uses that measurement" in page and "At 539.5 points, your cut-off" in page
     stored = json.loads((project / "models" / model_id(project) / "evaluation.json").read_text())
     low, high = stored["notes"]["odds_band"]
     assert stored["notes"]["odds_band_basis"] == "random approvals" and high / low < 3 / 0.67
@@ -166,7 +166,7 @@ def test_a_recalibration_agrees_with_the_table_and_outlives_its_origin(project, 
     folder, origin = shutil.copytree(project, tmp_path / "moved"), model_id(project)
     (passing,) = table(folder, "cutoffs").query("cutoff == 540")["approval_rate"]
     assert cli("recalibrate", folder, "--name", "moved") == 0
-    assert f"540 passes {passing:.1%} of" in " ".join(capsys.readouterr().out.split())
+    assert f"539.5 passes {passing:.1%} of" in " ".join(capsys.readouterr().out.split())
     assert cli("promote", folder, "moved") == cli("document", folder) == 0
     first = document_path(folder).read_bytes()
     shutil.rmtree(folder / "models" / origin)

@@ -18,8 +18,9 @@ from credit_assets.methods.inputs import (
     table_with,
 )
 from credit_assets.methods.metrics.calibration import calibration_table, jeffreys_interval
+from credit_assets.methods.metrics.cutoffs import filling
 from credit_assets.methods.metrics.discrimination import auc_difference, auc_interval
-from credit_assets.methods.metrics.tally import as_flags, as_scores, distinct
+from credit_assets.methods.metrics.tally import Codes, as_flags, as_scores, distinct
 
 MIN_GROUP = 30
 POOLED, NOT_STATED = "Small groups, pooled", "Not stated"
@@ -31,8 +32,6 @@ _ON_LOANS = [
     *("loans", "predicted_rate", "observed_rate", "observed_rate_lower", "observed_rate_upper"),
     *("auc", "auc_lower", "auc_upper", "good_approval_rate", "bad_approval_rate"),
 ]
-
-Codes = NDArray[np.intp]
 
 
 def fairness_table(
@@ -137,7 +136,9 @@ def proxy_table(
         shared = covariance[np.ix_(others, others)]
         slopes[others] = 1 + np.linalg.pinv(shared) @ covariance[others, place]
         without = np.rint(slopes @ parts)
-        after = parity(_filling(without, weights * allowed, weights @ approved) * allowed)
+        _, ranks = distinct(without)
+        taken = filling(np.bincount(ranks, weights * allowed).astype(float), weights @ approved)
+        after = parity(taken[ranks] * allowed)
         told, strength, luck = _association(parts[place], codes, weights)
         cost = auc_difference(bad[loans], -score[loans], -without[loans], of_loans[loans])
         stands_in = bool(strength >= _STANDS_IN and luck < _LUCK)
@@ -148,9 +149,15 @@ def proxy_table(
     return table.sort_values("association", ascending=False, kind="stable", ignore_index=True)
 
 
-def _groups(group: ArrayLike, applied: NDArray[np.bool_], min_size: int) -> tuple[list[str], Codes]:
-    """The groups' names, and each row's place among them. Only those who `applied` count."""
+def _applicants(
+    group: ArrayLike, weight: ArrayLike | None, min_size: int
+) -> tuple[list[str], Codes, Floats]:
+    """The groups' names, each row's place among them, and its weight."""
     in_range(min_size, "min_size", 1, whole=True)
+    if np.ndim(group) != 1 or not np.size(group):
+        raise InputError("'group' must hold one value for each applicant.")
+    weights = as_weights(weight, np.size(group), "weight")
+    applied = weights > 0
     codes, values = pd.factorize(pd.Series(group), sort=True, use_na_sentinel=False)
     named = _names(pd.Series(values), np.bincount(codes, applied))
     codes, names = named.cat.codes.to_numpy(np.intp)[codes], list(named.cat.categories)
@@ -160,7 +167,8 @@ def _groups(group: ArrayLike, applied: NDArray[np.bool_], min_size: int) -> tupl
     kept = np.flatnonzero(present & ~pooled)
     renumbered = np.full(len(names), len(kept))
     renumbered[kept] = np.arange(len(kept))
-    return [*(names[code] for code in kept), *[POOLED] * bool(pooled.any())], renumbered[codes]
+    shown = [*(names[code] for code in kept), *[POOLED] * bool(pooled.any())]
+    return shown, renumbered[codes], weights
 
 
 def _names(values: pd.Series, counts: np.ndarray) -> pd.Series:
@@ -185,15 +193,6 @@ def _names(values: pd.Series, counts: np.ndarray) -> pd.Series:
     text = by_count.groupby(by_count.str.casefold()).transform("first").sort_index()
     order = list(dict.fromkeys([*order, *text.dropna(), NOT_STATED]))
     return text.fillna(NOT_STATED).astype(pd.CategoricalDtype(order))
-
-
-def _applicants(
-    group: ArrayLike, weight: ArrayLike | None, min_size: int
-) -> tuple[list[str], Codes, Floats]:
-    if np.ndim(group) != 1 or not np.size(group):
-        raise InputError("'group' must hold one value for each applicant.")
-    weights = as_weights(weight, np.size(group), "weight")
-    return *_groups(group, weights > 0, min_size), weights
 
 
 def _too_small(counts: np.ndarray, min_size: int) -> NDArray[np.bool_]:
@@ -241,14 +240,6 @@ def _ratios(rate: Floats, size: Floats) -> tuple[Floats, Floats, Floats]:
         share = rate / np.nanmax(rate)
     unknown = np.isnan(share)
     return share, np.where(unknown, np.nan, low), np.where(unknown, np.nan, high)
-
-
-def _filling(score: Floats, weights: Floats, room: float) -> Floats:
-    """Each row's chance of approval when the best fill `room`, and ties share what is left."""
-    _, codes = distinct(score)
-    applying = np.bincount(codes, weights)
-    left = room - (applying[::-1].cumsum()[::-1] - applying)
-    return np.nan_to_num(ratio(left, applying)).clip(0, 1)[codes]
 
 
 def _association(points: Floats, codes: Codes, weights: Floats) -> tuple[int, float, float]:

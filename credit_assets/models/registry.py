@@ -214,9 +214,13 @@ class Registry:
     def add_verdict(self, verdict: dict[str, Any]) -> None:
         self._append_log("verdicts", **verdict)
 
-    def promote(self, model_id: str, reason: str) -> None:
+    def check(self, model_id: str) -> None:
+        """Raises if any of its files is missing or damaged."""
         for read in (self.load, self.provenance, self.evaluation):
-            read(model_id)  # a damaged model is refused before it is in force
+            read(model_id)
+
+    def promote(self, model_id: str, reason: str) -> None:
+        self.check(model_id)
         if model_id != self.id_in_force():
             self._append_log("promotions", model_id=model_id, reason=reason)
 

@@ -1,6 +1,6 @@
 """The tables `cutoffs` and `grades`."""
 
-import json
+import math
 import zlib
 from typing import Any
 
@@ -20,7 +20,7 @@ from credit_assets.models.gate import in_vintages
 from credit_assets.pipeline.forecast import CONFIDENCE
 from credit_assets.pipeline.scored_book import ScoredBook, span
 from credit_assets.project import columns as c
-from credit_assets.warehouse.table import Staged, Table
+from credit_assets.warehouse.table import Staged, Table, records
 from credit_assets.warehouse.vintages import kept_sums
 
 GRADE_LUCK, GRADE_EXCESS = 0.01, 0.1
@@ -76,7 +76,7 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
             notes["profit"]["best_cutoff"] = marks["best low end"] = outlook.best_cutoff(profits)
 
     has_rejects, cutoff = bool(recent["rejected"].any()), settings.strategy.cutoff
-    marks["yours"] = cutoff
+    marks["yours"] = cutoff and math.ceil(cutoff)  # points are whole
     if has_rejects:
         marks["today's approval rate"] = outlook.matching_cutoff
     if has_rejects or cutoff is not None:
@@ -194,8 +194,3 @@ def _described(
         first_vintage=pd.Series(first, table.index, "M8[s]"),
         model_id=pd.Series(book.model.id, table.index, "str"),
     )
-
-
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """For a stage's notes, which are JSON."""
-    return json.loads(table.to_json(orient="records"))

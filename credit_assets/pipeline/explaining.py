@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from credit_assets.errors import InputError
 from credit_assets.intake.spelling import respell
 from credit_assets.methods.formats import one_line
+from credit_assets.methods.scorecard.card import REASONS
 from credit_assets.models.model import Model
 from credit_assets.models.registry import Registry
 from credit_assets.pipeline.history import input_columns
@@ -15,8 +16,6 @@ from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.warehouse.store import Warehouse
 from credit_assets.warehouse.table import Table, to_frame
-
-_REASONS = ("reason_1", "reason_2", "reason_3", "reason_4")
 
 
 def explanation(warehouse: Warehouse, application_id: str) -> str:
@@ -60,7 +59,7 @@ def _score(when: str, row: pd.Series, inputs: pd.DataFrame, registry: Registry) 
     """The score and the reasons are as stored. Only each feature's points are worked out again."""
     yield f"{when}, by model {registry.title(row['model_id'])}"
     yield f"  {row['points']} points, pd {row['pd']:.2%}"
-    reasons = ", ".join(one_line(row[name]) for name in _REASONS if pd.notna(row[name]))
+    reasons = ", ".join(one_line(row[name]) for name in REASONS if pd.notna(row[name]))
     yield f"  Reasons: {reasons or 'none, as no feature is below its mean points'}"
     if inputs.empty or not registry.folder(row["model_id"]).is_dir():
         yield "  Its inputs or its model are gone, so the points can't be broken down."

@@ -9,9 +9,8 @@ import pandas as pd
 from credit_assets.methods.fairness import fairness_table, proxy_table
 from credit_assets.methods.strategy.outlook import cutoff_for
 from credit_assets.models.protected import protected_features
-from credit_assets.pipeline.choosing import records
 from credit_assets.pipeline.scored_book import ScoredBook, span
-from credit_assets.warehouse.table import Staged
+from credit_assets.warehouse.table import Staged, records
 
 _KEPT_WITHOUT_REJECTS = 0.8
 

@@ -28,7 +28,7 @@ from credit_assets.pipeline.scoring import rows_for
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.store import Warehouse
-from credit_assets.warehouse.table import Staged, Table
+from credit_assets.warehouse.table import Staged, Table, records
 
 CONFIDENCE = 0.9
 # The replays that every refresh pays for, and those of a backtest that is asked for.
@@ -129,7 +129,7 @@ def _backtest(portfolio: Portfolio, replays: Replays, count: int, every: int) ->
     if rows.empty:
         return Staged(rows)
     dates = rows["as_of"].drop_duplicates().dt.strftime("%Y-%m-%d").tolist()
-    labels = json.loads(backtest_summary(rows).to_json(orient="records"))
+    labels = records(backtest_summary(rows))
     return Staged(rows, {"as_of_dates": dates, "labels": labels})
 
 

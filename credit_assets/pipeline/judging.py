@@ -1,6 +1,5 @@
 """Sets saved models beside the one in force, on the same held-out loans of today's tables."""
 
-import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
@@ -22,7 +21,7 @@ from credit_assets.pipeline.scored_book import ScoredBook, scored_by
 from credit_assets.project import columns as c
 from credit_assets.project.settings import Method, Settings
 from credit_assets.warehouse.keys import positions
-from credit_assets.warehouse.table import Staged, Table, to_frame
+from credit_assets.warehouse.table import Staged, Table, records, to_frame
 
 _COUNTS = ("loans", "bads")
 _RANKING = ("auc", "auc_in_force", "gain", "gain_lower", "gain_upper")
@@ -77,7 +76,7 @@ def compare_models(
 ) -> Staged:
     """The table `model_comparison`. A lone model is measured only if asked, as that takes time."""
     whole = [each for each in registry.ids() if _is_whole(each, registry)]
-    records = {each: _described(each, in_force, registry) for each in whole}
+    described = {each: _described(each, in_force, registry) for each in whole}
     messages = [f"Model {each} is damaged." for each in registry.ids() if each not in whole]
     if len(whole) > 1 or measure_one:
         model = registry.load(in_force)
@@ -89,17 +88,16 @@ def compare_models(
             messages.append("The models can't be measured: no mature loan was held out by all.")
         else:
             for each in whole:
-                records[each] |= _measured(registry.load(each), book, months, loans)
+                described[each] |= _measured(registry.load(each), book, months, loans)
     types = dict.fromkeys(("model_id", "name", "status", "data_as_of", "differs"), "str")
     types |= dict.fromkeys(_COUNTS, "Int64") | dict.fromkeys((*_RANKING, *_CALIBRATION), "float64")
-    rows = pd.DataFrame(records.values(), columns=list(types)).astype(types)
+    rows = pd.DataFrame(described.values(), columns=list(types)).astype(types)
     return Staged(rows, {"order": whole, "messages": messages})
 
 
 def _is_whole(model_id: str, registry: Registry) -> bool:
     with suppress(InputError):
-        for read in (registry.load, registry.provenance, registry.evaluation):
-            read(model_id)
+        registry.check(model_id)
         return True
     return False
 
@@ -144,7 +142,7 @@ def _gate_rows(
     if len(rejects):
         counts = {"loans": len(np.unique(chosen)), "bads": None}
         rows.append({"population": WITH_INFERRED, **compared(*columns), **counts})
-    return json.loads(pd.DataFrame(rows).to_json(orient="records"))
+    return records(pd.DataFrame(rows))
 
 
 def _inferred_by_default(

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from credit_assets.methods.hashing import hash_keys, seeded_uniform
 from credit_assets.methods.inputs import Floats, as_floats
 from credit_assets.methods.labels import mature_months
 from credit_assets.methods.months import month_number, month_numbers
+from credit_assets.models.gate import held_out
 from credit_assets.models.model import Model
 from credit_assets.models.monitoring import features
 from credit_assets.models.monitoring.loans import SO_FAR, Signal, WatchedLoans, segment_values
@@ -162,13 +162,8 @@ def load_watch(
     if segments := [name for name in settings.segment_columns if name not in rows]:
         rows[segments] = decided_rows([approved], segments)[segments]
     rows[["points", "pd"]] = joined(rows, scores, ["points", "pd"], "approved")[["points", "pd"]]
-    # Drawn again as at this model's training, since `sample_assignment` may be a challenger's.
-    split = registry.provenance(model.id)["settings"]["split"]
+    rows["held_out"] = held_out(rows, model.id, registry, settings)
     fitted = registry.fitted_vintages(model.id)
-    trained = rows[c.VINTAGE].isin(pd.to_datetime(fitted)).to_numpy()
-    draws = np.zeros(len(rows))
-    draws[trained] = seeded_uniform(hash_keys(rows[c.SPLIT_KEY][trained]), split["seed"])
-    rows["held_out"] = draws >= split["ins_share"]
     labelling = labelled(loan_outcomes, settings, as_of, rows[c.ID])
     return Watch(rows, labelling, model, fitted, registry.recalibrated_vintages(model.id))
 

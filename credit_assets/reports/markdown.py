@@ -23,11 +23,10 @@ def markdown_text(text: object) -> str:
     return re.sub(r"(?i):(?=//)|(?<=www)(?=\.)|@", "\\g<0>\u2060", escaped)
 
 
-def markdown_table(frame: pd.DataFrame | ReportTable) -> str:
+def markdown_table(table: pd.DataFrame | ReportTable) -> str:
     """The first rows. A plain frame keeps its column names."""
-    if isinstance(frame, pd.DataFrame):
-        frame = ReportTable("", frame, headings={name: str(name) for name in frame})
-    table = frame
+    if isinstance(table, pd.DataFrame):
+        table = ReportTable("", table, headings={name: str(name) for name in table})
     if table.rows.empty:
         return "No rows."
     columns = [

@@ -206,6 +206,11 @@ def checksum(path: Path) -> str:
     return f"{total:08x}"
 
 
+def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """As JSON values, for a stage's notes."""
+    return json.loads(rows.to_json(orient="records"))
+
+
 def to_frame(rows: pa.Table) -> pd.DataFrame:
     return rows.to_pandas(date_as_object=False, ignore_metadata=True, split_blocks=True)
 

@@ -15,6 +15,7 @@ from credit_assets.methods.metrics.tally import Tally, as_flags, band_starts
 
 # How far the rejects' true odds of bad are assumed to lie from the inferred odds, at most.
 ODDS_BAND = (0.67, 3.0)
+MIN_RANDOM_APPROVALS = 10  # from so many, the band is measured instead
 
 
 def cutoff_table(
@@ -115,9 +116,7 @@ def swap_set(
         raise InputError("A swap set needs approved rows, and rejected ones marked in 'inferred'.")
     allowed = ~(rejected & as_flags(knock_out, len(tally.bad), "knock_out"))
 
-    applying = tally.total(tally.weight * allowed)
-    room = seen.sum() - (np.cumsum(applying[::-1])[::-1] - applying)
-    share_taken = np.nan_to_num(ratio(room, applying)).clip(0, 1).round(12)
+    share_taken = filling(tally.total(tally.weight * allowed), seen.sum())
     if cutoff is not None:
         in_range(cutoff, "cutoff")
         share_taken = (tally.values >= cutoff).astype(float)
@@ -152,6 +151,16 @@ def swap_set(
         bad_rate_after_high=float(after["bad_rate_high"]),
         break_even_factor=float(break_even),
     )
+
+
+def filling(applying: Floats, room: float) -> Floats:
+    """Of the weight at each rising score, the share approved when the best fill `room`.
+
+    >>> filling(np.array([5.0, 4, 2]), 3).tolist()
+    [0.0, 0.25, 1.0]
+    """
+    left = room - (np.cumsum(applying[::-1])[::-1] - applying)
+    return np.nan_to_num(ratio(left, applying)).clip(0, 1).round(12)
 
 
 def odds_factors(rate: float, lower: float, upper: float) -> tuple[float, float]:

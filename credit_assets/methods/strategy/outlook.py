@@ -10,7 +10,6 @@ from scipy.special import expit, logit, ndtri
 
 from credit_assets.errors import InputError
 from credit_assets.methods.division import ratio
-from credit_assets.methods.inference.certainty import MIN_RANDOM_APPROVALS
 from credit_assets.methods.inputs import (
     Floats,
     as_bad_flags,
@@ -21,7 +20,7 @@ from credit_assets.methods.inputs import (
     table_with,
 )
 from credit_assets.methods.metrics.calibration import jeffreys_interval
-from credit_assets.methods.metrics.cutoffs import ODDS_BAND
+from credit_assets.methods.metrics.cutoffs import MIN_RANDOM_APPROVALS, ODDS_BAND
 from credit_assets.methods.metrics.tally import as_flags, as_scores, band_starts, distinct
 from credit_assets.methods.strategy.curve import (
     Z_95,

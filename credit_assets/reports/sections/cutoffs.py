@@ -142,6 +142,9 @@ def _swap_set(swap: dict[str, Any]) -> Blocks:
     which = "your cut-off" if swap["own"] else "the cut-off that approves about as many"
     rate = PERCENT.text
     yield Heading("Who would be swapped")
+    if not after["weight"]:
+        yield f"At {swap['cutoff']:g} points, {which}, nobody would be approved."
+        return
     yield (
         f"At {swap['cutoff']:g} points, {which}, approvals would go from {rate(before['share'])} "
         f"to {rate(after['share'])} of the applications, and the book's bad rate from "

@@ -62,8 +62,10 @@ def fairness(facts: Facts) -> Blocks:
 
 
 def _findings(column: str, groups: pd.DataFrame, proxies: pd.DataFrame) -> list[str]:
-    if len(groups) < 2 or groups["approval_ratio"].isna().all():
-        return [f"By `{column}`, there are no two groups to compare, or nobody is approved."]
+    if len(groups) < 2:
+        return [f"By `{column}`, there are no two groups that are large enough to compare."]
+    if groups["approval_ratio"].isna().all():
+        return [f"By `{column}` there is nothing to compare, as nobody would be approved."]
     low = groups.loc[groups["approval_ratio"].idxmin()]
     high = groups.loc[groups["approval_ratio"].idxmax()]
     by_chance = " Chance alone could give that." * bool(low["approval_ratio_upper"] >= 1)
