@@ -15,7 +15,7 @@ def month_numbers(dates: ArrayLike) -> NDArray[np.int64]:
     """Of dates, or of ISO text. No date gives 0."""
     # Converting a date is slow, so each distinct one is converted once.
     codes, distinct = pd.factorize(pd.Series(dates))
-    if distinct.dtype.kind != "M" or distinct.tz:
+    if not isinstance(distinct, pd.DatetimeIndex) or distinct.tz:
         distinct = pd.to_datetime(distinct.astype(str).str[:10], format="ISO8601")
     return np.append(distinct.to_numpy().astype("datetime64[M]").astype(np.int64), 0)[codes]
 

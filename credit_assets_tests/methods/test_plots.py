@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
-from credit_assets import DistributionAdaptation, InputError, bin_table
+from credit_assets import DistributionAdaptation, InputError, Scorecard, bin_table
 
 LOANS = pd.DataFrame(
     {
@@ -60,6 +60,14 @@ def test_pandas_own_plots_still_work_and_a_wrong_name_is_refused():
     assert len(table.plot.bar(x="bin", y="woe").patches) == len(table)
     with pytest.raises(InputError, match="Did you mean 'flat'"):
         table.plot("flt")
+
+
+def test_a_scorecard_shows_each_bins_points():
+    X, y = pd.DataFrame({"age": [25] * 50 + [45] * 50}), [1] * 25 + [0] * 25 + [1] * 10 + [0] * 40
+    (axes,) = Scorecard(points=500, odds=1, fit="woe").fit(X, y).plot("age").axes
+    # Odds of 4 are two doublings above odds of 1.
+    captions = [text.get_text() for text in axes.texts[1::2]]
+    assert captions == ["50.0% bad · 500 pts", "20.0% bad · 540 pts"]
 
 
 def test_an_adaptation_shows_its_most_shifted_features():

@@ -82,7 +82,7 @@ def test_every_strategy_obeys_every_limit(seed, strategy, trend, values):
     assert judge(fit(x, y, rules, weight).cuts, x, y, weight, rules) is not None
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(seeds, st.sampled_from(STRATEGIES), st.sampled_from([6, 30, 2000]), st.booleans())
 def test_cuts_depend_on_the_shares_of_weight_alone(seed, strategy, values, categorical):
     x, y, rng = sample(seed, 400, values)

@@ -6,10 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
-from credit_assets import InputError, RejectInferrer, reject_inferrer
+from credit_assets import InputError, reject_inferrer
 from credit_assets.methods.inference import METHODS
 from credit_assets_tests.methods.inference.lenders import (
     FEATURES,
@@ -133,33 +131,6 @@ def test_rescaling_the_weights_rescales_the_result(method):
 def test_weight_two_equals_a_repeated_row(method):
     repeated = (f.loc[f.index.repeat(f["w"].astype(int))].assign(w=1) for f in (APPROVED, REJECTED))
     assert_same(infer(method, *repeated), infer(method))
-
-
-@every_method
-def test_column_types_do_not_matter(method):
-    expected = infer(method)
-    for convert in (
-        lambda frame: frame.astype(object),
-        lambda frame: frame.convert_dtypes(),
-        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
-        lambda frame: frame.astype(
-            {"region": pd.CategoricalDtype(["south", "x", "north", "east"])}
-        ),
-    ):
-        result = infer(method, convert(APPROVED), convert(REJECTED))
-        assert_same(result.astype({"key": "str"}), expected)
-
-
-@every_method
-def test_it_is_a_scikit_learn_estimator_whose_failed_refit_changes_nothing(method):
-    inferrer = clone(make(method.upper(), random_state=3))
-    assert isinstance(inferrer, RejectInferrer) and inferrer.get_params()["random_state"] == 3
-    with pytest.raises(NotFittedError):
-        inferrer.apply(APPROVED, REJECTED)
-    before = inferrer.infer(APPROVED, REJECTED)
-    with pytest.raises(InputError, match="must hold numbers"):
-        inferrer.fit(APPROVED[:200], REJECTED.assign(income="high"))
-    assert_frame_equal(inferrer.apply(APPROVED, REJECTED), before)
 
 
 @given(

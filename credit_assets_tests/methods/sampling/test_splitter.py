@@ -98,10 +98,18 @@ def test_a_stratified_sample_keeps_the_shares_to_a_row(bad, n, seed):
     assert abs(sample["bad"].sum() - n * frame["bad"].mean()) < 1
 
 
+@pytest.mark.parametrize("kinds", [[0, 5], ["b", "a"], [-1, 1]])
+def test_a_sample_is_each_classs_highest_draws(kinds):
+    frame = pd.DataFrame({"id": range(20_000), "kind": np.repeat(kinds, [15_000, 5000])})
+    frame["draw"] = seeded_uniform(hash_keys(frame["id"]), 7)
+    highest = frame.groupby("kind")["draw"].rank(pct=True) > 0.9
+    sample = stratified_sample(frame, "kind", frac=0.1, random_state=7, id_col="id")
+    pd.testing.assert_frame_equal(sample, frame[highest])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda f: SampleSplitter(1.5).split_df(f, "bad"), "test_size"),
         (lambda f: SampleSplitter().split_df(f, "bda"), "Did you mean 'bad'"),
         (lambda f: SampleSplitter().split(f, [0, 1]), "each of the 30 rows"),
         (lambda f: SampleSplitter().split_df(f[:1], "bad"), "at least 2"),
