@@ -90,7 +90,7 @@ class Applications:
         cuts = np.searchsorted(rows, self.bounds)
         return [
             (self.files[place], rows[cuts[place] : cuts[place + 1]] - self.bounds[place])
-            for place in np.flatnonzero(np.diff(cuts))
+            for place in np.flatnonzero(np.diff(cuts)).tolist()
         ]
 
     def take(self, rows: np.ndarray, names: list[str]) -> pa.RecordBatch:

@@ -44,8 +44,9 @@ class Losses(NamedTuple):
     hidden_loans: int  # that have a telling row, and are not bad without it
 
 
-def losses_in(slots: "Slots", loan: np.ndarray, mob: np.ndarray, threshold: int) -> Losses:
-    """`loan` and `mob` are those of the rows in the quarantine."""
+def losses_in(slots: "Slots", unread: list[list[int]], threshold: int) -> Losses:
+    """`unread` holds the loans, and then the MOBs, of the rows in the quarantine."""
+    loan, mob = np.array(unread, dtype=np.intp)
     bad = np.zeros(len(slots.last), dtype=bool)
     bad[slots.loan[(slots.dpd > threshold) | (slots.status == WRITTEN_OFF)]] = True
     first, last, slot = slots.first[loan], slots.last[loan], slots.slot_of_mob0[loan] + mob
@@ -56,9 +57,8 @@ def losses_in(slots: "Slots", loan: np.ndarray, mob: np.ndarray, threshold: int)
     follows = inside & missing
     telling[follows] = slots.dpd[slot[follows] - 1] != 0
     hidden = np.unique(loan[telling & ~bad[loan]])
-    return Losses(
-        *(int(each.sum()) for each in (slots.last >= 0, bad, missing, telling)), len(hidden)
-    )
+    reporting, bads = int((slots.last >= 0).sum()), int(bad.sum())
+    return Losses(reporting, bads, int(missing.sum()), int(telling.sum()), len(hidden))
 
 
 def check_panel(

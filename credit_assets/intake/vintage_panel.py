@@ -105,7 +105,7 @@ class VintagePanel:
             int(np.count_nonzero(slots.status == WRITTEN_OFF)),
             _count_cells(slots),
             int(slots.month.max(initial=0)),
-            losses_in(slots, *np.array(self._unread, dtype=np.intp), threshold),
+            losses_in(slots, self._unread, threshold),
         )
 
     def write(self, habits: Habits, latest: int, covered: Coverage | None) -> tuple[str, list[int]]:

@@ -64,7 +64,7 @@ class DelimitedGrid(WrittenGrid):
             ) from None
         self._part_line, self._at_end = b"", False
         start = self._read().removeprefix(codecs.BOM_UTF8)
-        top = b"\n".join(start.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
+        top = start[: _end_of_lines(start, SAMPLE_ROWS)]
         self._check(top, 1)
         if b"\0" in top.partition(b"\n")[0]:
             self._refuse_encoding(1)
@@ -74,7 +74,7 @@ class DelimitedGrid(WrittenGrid):
         super().__init__(name, records, wanted, source.header)
         breaks = "".join(records[self.skipped - 1].cells).count("\n") if self.skipped else 0
         self._line = self.header_line + breaks + 1
-        self._start = b"".join(start.split(b"\n", self._line - 1)[self._line - 1 :])
+        self._start = start[_end_of_lines(start, self._line - 1) + 1 :]
 
     def blocks(self, columns: Sequence[int], keys: Sequence[int] = ()) -> Iterator[Block]:
         unfinished = ""
@@ -125,13 +125,11 @@ class DelimitedGrid(WrittenGrid):
                 f"{self.name} unpacks to over {limits.MAX_PACKING_RATIO} times its size, which is "
                 "the limit. If it really is your data, unpack it first."
             )
-        # A \r at the very end may be half of a \r\n.
-        cut = (
-            len(new)
-            if self._at_end
-            else max(new.rfind(b"\n"), new.rfind(b"\r", 0, -1)) + 1 or len(new)
-        )
-        data, self._part_line = self._part_line + memoryview(new)[:cut], new[cut:]
+        cut = len(new)
+        if not self._at_end:  # a \r at the very end may be half of a \r\n
+            cut = max(new.rfind(b"\n"), new.rfind(b"\r", 0, -1)) + 1 or cut
+        data = self._part_line + (new if self._at_end else memoryview(new)[:cut])
+        self._part_line = new[cut:]
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
     def _stretches(self) -> Iterator[tuple[bytes, bool]]:
@@ -144,7 +142,10 @@ class DelimitedGrid(WrittenGrid):
             else:
                 yield data, False
                 data = following
-        cut = len(data.rstrip(f'{self.delimiter} "\n'.encode()))
+        cut, blank = len(data), f'{self.delimiter} "\n'.encode()
+        while cut and data[cut - 1] in blank:  # a piece at a time, since stripping copies
+            start = max(cut - _SAMPLE_BYTES, 0)
+            cut = start + len(data[start:cut].rstrip(blank))
         for _ in range(limits.MAX_FOOTER_LINES):
             cut = max(data.rfind(b"\n", 0, cut), 0)
         if cut:
@@ -287,6 +288,15 @@ class DelimitedGrid(WrittenGrid):
             f'{self.name}, line {line}: a quote (") opens here and is not closed, so the rows '
             "below would be read as one value. Close it or remove it."
         )
+
+
+def _end_of_lines(data: bytes, count: int) -> int:
+    """Where the last of the first `count` lines ends; -1 for none."""
+    end = -1
+    for _ in range(count):
+        if (end := data.find(b"\n", end + 1)) < 0:
+            return len(data)
+    return end
 
 
 def _is_binary(start: bytes) -> bool:
