@@ -19,7 +19,6 @@ from credit_assets.intake.threads import ahead
 from credit_assets.project.folder import replacing
 
 LINE, KEY = "_intake_line", "_intake_key"
-_RULE_OF_KIND = {"count": "number", "term": "number", "link": "key"}
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class Sieve:
             self.refuse(
                 broken & among,
                 name,
-                _RULE_OF_KIND.get(kind, kind),
+                quarantine.rule_of(kind),
                 lambda rows: column.unreadable_cells.take(np.searchsorted(column.unreadable, rows)),
             )
 

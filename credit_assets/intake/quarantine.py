@@ -61,6 +61,11 @@ RULES = {
 }
 
 
+def rule_of(kind: str) -> str:
+    """The rule that an unreadable cell of this kind of field breaks."""
+    return {"count": "number", "term": "number", "link": "key"}.get(kind, kind)
+
+
 def entries(lines: np.ndarray, column: str | None, values: pa.Array, rule: str) -> pa.Table:
     shown = pc.utf8_slice_codeunits(values.cast(pa.string()).fill_null(""), 0, _SHOWN_CHARACTERS)
     # Reasons reach messages and logs, so only `value` holds anything of the applicant's.

@@ -13,10 +13,11 @@ from credit_assets.intake import join_file
 from credit_assets.intake.columns import Column, ColumnReader, Field, header_names, place_of
 from credit_assets.intake.derived import derived_column, input_fields
 from credit_assets.intake.formats import open_grid
+from credit_assets.intake.formats.grid import Block
 from credit_assets.intake.joins import NOT_FOUND, Joins, all_key_fields
 from credit_assets.intake.ledger import Account
 from credit_assets.intake.listing import JOINS, matched_files
-from credit_assets.intake.quarantine import RULES
+from credit_assets.intake.quarantine import RULES, rule_of
 from credit_assets.intake.spelling import respell
 from credit_assets.intake.values.text import MISSING_MARKS, NO, YES, as_text
 from credit_assets.project.columns import DATE, KNOCK_OUT
@@ -79,8 +80,7 @@ def read_for_scoring(
     if matches := joins.fill(read, fields, absent, lambda f: reader.missing(f, "a join needs")):
         typed[UNMATCHED] = np.any([match == NOT_FOUND for match in matches.values()], axis=0)
     for key, column in read.items():
-        rule = fields[key].kind.replace("link", "key")
-        refuse(column, column.unreadable, rule)
+        refuse(column, column.unreadable, rule_of(fields[key].kind))
     for feature, kind in features.items():
         formula = formulas.get(feature)
         column = derived_column(feature, kind, formula, read) if formula else read[feature]
@@ -92,15 +92,18 @@ def read_for_scoring(
         typed[KNOCK_OUT] = flags.is_one_of(YES)
     if against:
         typed[AGAINST] = read[AGAINST].values
-    own = {
-        place: pa.chunked_array(
-            [as_text(block.cells[place]) for block in blocks], pa.string()
-        ).to_pandas()
-        for place, title in enumerate(grid.header)
-        if title or any(block.cells[place].null_count < len(block.lines) for block in blocks)
-    }
-    text = pd.DataFrame(own, copy=False).set_axis([grid.header[place] for place in own], axis=1)
+    text = _as_written(grid.header, blocks)
     return text, pd.DataFrame(typed, index=text.index, copy=False)
+
+
+def _as_written(header: list[str], blocks: list[Block]) -> pd.DataFrame:
+    """Every column that has a name or a value, as text."""
+    own = {}
+    for place, title in enumerate(header):
+        cells = pa.chunked_array([as_text(block.cells[place]) for block in blocks], pa.string())
+        if title or cells.null_count < len(cells):
+            own[place] = cells.to_pandas()
+    return pd.DataFrame(own, copy=False).set_axis([header[place] for place in own], axis=1)
 
 
 def _joins(project: Project, wanted: Mapping[str, Field]) -> Joins:
