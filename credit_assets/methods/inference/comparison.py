@@ -59,7 +59,7 @@ def compare_inferrers(
 
     - `gap_recovered`: (B₀ − B) / (B₀ − B₁), with B the Brier score on the test, B₀ that of the
       visible loans alone and B₁ that of all true outcomes. It is NaN unless B₁ is better than B₀
-      by a standard error.
+      by the standard error of the repeats' mean.
     - `auc`: on the test.
     - `bad_rate_error`: the scorecard's mean probability for the hidden loans, less their bad rate.
 
@@ -205,7 +205,7 @@ def _table(names: list[str], trials: Floats) -> pd.DataFrame:
     gap, gains = trials[:, 1, :1] - trials[:, 0, :1], trials[:, 1, :1] - briers
     inflation = np.sqrt(1 / len(trials) + _TEST_SHARE / (1 - _TEST_SHARE))
     # A share of a gap that may well be none would be noise, of any size and sign.
-    mean_gap = gap.mean() if gap.mean() > gap.std(ddof=1) * inflation else np.nan
+    mean_gap = gap.mean() if gap.mean() > gap.std(ddof=1) / np.sqrt(len(gap)) else np.nan
     recovered = gains.mean(axis=0) / mean_gap
     # The ratio's first-order expansion has its mean, and gives its standard error.
     shares = recovered + (gains - recovered * gap) / mean_gap
