@@ -11,7 +11,7 @@ from credit_assets.methods.forecast.actuarial import YARDSTICKS, actuarial_forec
 from credit_assets.methods.forecast.book import Book
 from credit_assets.methods.forecast.loans import Outcome, rates_by_bin
 from credit_assets.methods.forecast.projection import project
-from credit_assets.methods.inputs import Floats
+from credit_assets.methods.inputs import Floats, as_pandas
 from credit_assets.methods.months import first_days
 
 COLUMNS = (
@@ -121,6 +121,7 @@ def backtest_summary(rows: pd.DataFrame, confidence: float = 0.9) -> pd.DataFram
     Then the interval score (the width, plus 2 / (1 − `confidence`) times any miss; low is good),
     the actuarial methods' errors, and the ratio of the smaller of those to the forecasts'.
     """
+    rows = as_pandas(rows)
     actual, lower, upper = rows["actual"], rows["lower"], rows["upper"]
     miss = (lower - actual).clip(lower=0) + (actual - upper).clip(lower=0)
     rivals = {f"{name}_error": (rows.get(name, np.nan) - actual).abs() for name in YARDSTICKS}
