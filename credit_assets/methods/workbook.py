@@ -84,11 +84,14 @@ def _add_sheets(book: Any, sheets: Iterable[Sheet]) -> None:
             # An indent keeps text clear of the right-aligned numbers before it.
             alignment = {"align": "right"} if numeric else {"align": "left", "indent": 1}
             page.write_string(top, place, str(name), style(**alignment, **HEADER_STYLE))
-            page.set_column(place, place, _width(str(name), cells))
-            cell_style = style(num_format=number_format, **alignment)
+            page.set_column(place, place, width := _width(str(name), cells))
+            wrapped = {"text_wrap": width == MAX_WIDTH, "valign": "top"}
+            cell_style = style(num_format=number_format, **alignment, **wrapped)
             _write_cells(page, top + 1, place, cells, cell_style)
             if name in sheet.bars and cells:
                 bar = {"type": "data_bar", "bar_color": BAR_COLOUR, "bar_solid": True}
+                if all(cell >= 0 for cell in cells if isinstance(cell, float)):
+                    bar |= {"min_type": "num", "min_value": 0}  # or the smallest would have no bar
                 page.conditional_format(top + 1, place, bottom, place, bar)
 
 

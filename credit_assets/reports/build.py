@@ -103,13 +103,15 @@ def _tables(report: Report) -> list[ReportTable]:
     tables = [(section, block) for section, block in placed if isinstance(block, ReportTable)]
     contents = [(section, table.title) for section, table in tables]
     notices = [
-        (block.title, sentence)
+        (block.title, sentence.replace("`", ""))
         for _, block in placed
         if isinstance(block, Notice) and block is not _BROKEN
         for sentence in block.sentences
     ]
     # The sentences hold results too, such as the swap, the scale and what was assumed.
-    text = [(section, line) for section, block in placed for line in _sentences(block)]
+    text = [
+        (section, line.replace("`", "")) for section, block in placed for line in _sentences(block)
+    ]
     about = f"{report.title} · {report.subtitle}"
     return [
         ReportTable("Contents", pd.DataFrame(contents, columns=["section", "sheet"]), about),

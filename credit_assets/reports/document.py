@@ -34,6 +34,11 @@ class ReportTable:
     headings: Mapping[str, str] = field(default_factory=dict)
     marked: str | None = None
 
+    @property
+    def columns(self) -> list[str]:
+        """Those to show: a column of marks is left out when it has none."""
+        return [c for c in self.rows if c != self.marked or (self.rows[c] != "").any()]
+
     def heading(self, column: str) -> str:
         return self.headings.get(column) or heading_of(column)
 
@@ -50,7 +55,7 @@ class ReportTable:
         flags = {c: self.texts(c, len(self.rows)) for c in self.rows.select_dtypes(bool)}
         return Sheet(
             self.title,
-            self.rows.assign(**flags).rename(columns=self.heading),
+            self.rows.assign(**flags)[self.columns].rename(columns=self.heading),
             {self.heading(c): self.format(c).excel for c in self.rows if self.is_numeric(c)},
             [self.heading(column) for column in self.bars],
             self.note.replace("`", ""),

@@ -31,7 +31,7 @@ def render_page(report: Report, svg: Callable[..., str] = Chart.svg) -> str:
     templates.filters |= {
         "kind": lambda block: type(block).__name__,
         "prose": _prose,
-        "columns": lambda table: [_column(table, name) for name in table.rows],
+        "columns": lambda table: [_column(table, name) for name in table.columns],
     }
     page = templates.get_template("report.html.jinja")
     return page.render(report=report, svg=svg, most_rows=MOST_ROWS, zip=zip, counted=counted)
@@ -56,7 +56,7 @@ def _column(table: ReportTable, name: str) -> _Column:
         lengths = sizes / (sizes.max(initial=0) or 1)
         styles = [f' class="bar" style="--bar:{length:.0%}"' for length in lengths]
     elif name == table.marked:
-        styles = [' class="text hot"' if text else ' class="text"' for text in texts]
+        styles = [f' class="{kind}{" hot" if text else ""}"' for text in texts]
     cells = zip(styles, texts, strict=True)
     side = "" if table.is_numeric(name) else ' class="text"'
     return _Column(

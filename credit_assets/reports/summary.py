@@ -155,7 +155,7 @@ def _beside(heading: str, lines: Sequence[str]) -> list[str]:
 
 def aligned(table: ReportTable) -> list[str]:
     columns = []
-    for name in table.rows:
+    for name in table.columns:
         cells = [table.heading(name), *table.texts(name, len(table.rows))]
         width = max(map(text_width, cells))
         pad = str.rjust if table.is_numeric(name) else str.ljust

@@ -123,8 +123,11 @@ def _bars(axes: Axes, bars: Bars, width: int) -> tuple[float, float, float, floa
         _series(axes, one, rows + step * (place - (count - 1) / 2), step * 0.9, bars.origin, 7, -1)
     beside: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "ha": "right"}
     for row, name, caption in zip(rows, names, bars.captions, strict=True):
-        axes.text(-8 / (right - left), row, name, va="center", **beside)
-        axes.text((width - left - 1) / (right - left), row, caption, va="center", **beside)
+        for edge, text in (-8, name), (width - left - 1, caption):
+            # Line by line, since a browser can align only a single line in a font of its own.
+            for place, line in enumerate(lines := text.split("\n")):
+                level = row + step * (place - (len(lines) - 1) / 2)
+                axes.text(edge / (right - left), level, line, va="center", **beside)
     return left, right, 4, row_height * max(len(rows), 1)
 
 
@@ -195,7 +198,9 @@ def _ticks(parts: Sequence[Any], form: Format, count: int) -> tuple[Floats, list
 
 
 def pixels(text: str) -> float:
-    return max(map(text_width, text.split("\n"))) * _LETTER
+    """About how wide it is. A capital takes a third more than another letter."""
+    lines = text.split("\n")
+    return max(text_width(line) + sum(map(str.isupper, line)) / 3 for line in lines) * _LETTER
 
 
 def _shortened(name: str, letters: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from credit_assets.methods import charts
@@ -146,11 +147,18 @@ def marked_latest(facts: Facts) -> ReportTable:
     rows = forecasts_of(facts.forecast, facts.label)
     table = latest_table(rows)
     rows = rows.loc[table.rows.index]
-    notes = hot(rows, facts).map({True: "hot", False: ""})
-    notes[rows["vintage"].isin(_collapsed(facts))] = "may not be mature"
-    shown = table.rows.assign(note=notes) if notes.any() else table.rows
+    expected = rows["expected"]
+    luck = 2 * (expected * (1 - expected) / rows["loans"]) ** 0.5
+    marks = {
+        "may not be mature": rows["vintage"].isin(_collapsed(facts)),
+        "hot": hot(rows, facts),
+        "above expected": rows["lower"] > expected + luck,
+    }
+    notes = np.select(list(marks.values()), list(marks), "")
     note = table.note + (" The rates are weighted." if facts.settings.columns.weight else "")
-    return replace(table, rows=shown, note=note, marked="note")
+    if "above expected" in notes:
+        note += " One vintage above expected may be luck, so alerts judge several together."
+    return replace(table, rows=table.rows.assign(note=notes), note=note, marked="note")
 
 
 def _collapsed(facts: Facts) -> pd.DatetimeIndex:
@@ -182,6 +190,7 @@ def _figures(facts: Facts, rows: pd.DataFrame) -> Iterator[Figure]:
         detail = f"of {counted(loans, 'loan')}{weighted}; {rate(expected)} expected"
         yield Figure(name, rate(observed), detail)
     approvals = facts.frame("approval_rates")
+    approvals = approvals[~approvals["vintage"].isin(_collapsed(facts))]
     if approvals["rejected"].any():
         for latest in approvals.dropna(subset="approval_rate").tail(1).itertuples():
             detail = f"of {counted(latest.approved + latest.rejected, 'decision')}{weighted}"

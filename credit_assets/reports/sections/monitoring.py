@@ -124,7 +124,7 @@ def hot(forecasts: pd.DataFrame, facts: Facts) -> pd.Series:
 
 
 def _with_marks(rows: pd.DataFrame, marked: pd.Series, word: str) -> pd.DataFrame:
-    return rows.assign(note=marked.map({True: word, False: ""})) if marked.any() else rows
+    return rows.assign(note=marked.map({True: word, False: ""}))
 
 
 def features_now(facts: Facts) -> Blocks:

@@ -103,6 +103,8 @@ def approval_charts(approvals: pd.DataFrame) -> list[Chart]:
         Series("All applications", approvals["applications"], "bars", charts.PALE),
         Series("Approved", approvals["approved"], "bars"),
     ]
+    if approvals["applications"].equals(approvals["approved"]):
+        volume = volume[1:]
     drawn = [Chart("Applications by vintage", charts.plot(vintages, volume, COUNT))]
     if approvals["rejected"].any():
         rate = [Series("", approvals["approval_rate"])]

@@ -64,7 +64,7 @@ def metrics_table(metrics: pd.DataFrame) -> ReportTable:
     rows = without_plain_weights(metrics[["sample", "population", "rows", "weight", *columns]])
     note = "Judge the model by the observed loans."
     if rows["population"].nunique() > 1:
-        note += " Inferred outcomes come from a model too, so figures that include them flatter it."
+        note += " Inferred outcomes come from a model too, so figures with them can flatter it."
     return ReportTable(
         "Discrimination",
         rows.replace({"sample": SAMPLE_NAMES, "population": POPULATION_NAMES}),
