@@ -1,6 +1,7 @@
 """The commands, as whole processes, beside the script that they replace.
 
-`--quick` stops at 100,000 applications; `--huge` adds 10M, which needs 15 GB of disk.
+`--quick` stops at 100,000 applications; `--huge` adds 10M, which needs 15 GB of disk. The lender
+with losses has terms, rates and balances too, and reports each loan for life.
 """
 
 import json
@@ -39,17 +40,17 @@ def measure(*command: object, **variables: object) -> Cost:
     return Cost(seconds, usage.ru_maxrss * 1024 / 1e9)
 
 
-def simulate(folder: Path, rows: int) -> None:
+def simulate(folder: Path, rows: int, losses: bool) -> None:
     # In a process of its own, since a child's peak memory starts from its parent's.
     script = (
-        "import sys, pathlib; from credit_assets.project.simulation import write_project;"
-        f"write_project(pathlib.Path(sys.argv[1]), {rows}, seed=77, compress=False, lifetime=False)"
+        "import sys; from credit_assets.project.simulation import write_project;"
+        f"write_project(sys.argv[1], {rows}, seed=77, compress=False, lifetime={losses})"
     )
     measure(sys.executable, "-c", script, folder)
 
 
-def whole_chain(folder: Path, rows: int, with_script: bool) -> dict[str, object]:
-    simulate(folder, rows)
+def whole_chain(folder: Path, rows: int, losses: bool, with_script: bool) -> dict[str, object]:
+    simulate(folder, rows, losses)
     script = (
         measure(PEER_PYTHON, "-m", "benchmarks.peers.pipeline", folder) if with_script else None
     )
@@ -57,7 +58,7 @@ def whole_chain(folder: Path, rows: int, with_script: bool) -> dict[str, object]
     shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
     new_vintage = measure(COMMAND, "refresh", folder)
     return {
-        "applications": f"{rows:,}",
+        "applications": f"{rows:,}{', with losses' * losses}",
         "script, s": script.seconds if script else "",
         "run, s": run.seconds,
         "times as fast": script.seconds / run.seconds if script else "",
@@ -100,6 +101,12 @@ def other_commands(folder: Path, rows: int) -> dict[str, object]:
         "--help": ["--help"],
         "init": ["init", folder / "drafted", *files],
         "score": ["score", model, everyone, "-o", folder / "scored.csv"],
+        "export": ["export", model, "--to", "pmml", "-o", folder / "model.pmml"],
+        "document": ["document", folder],
+        "train": ["train", folder, "--name", "second"],
+        "models": ["models", folder],
+        "recalibrate": ["recalibrate", folder],
+        "promote": ["promote", folder, "second"],
         "compare": ["compare", folder],
         "scan": ["scan", folder],
     }
@@ -113,12 +120,13 @@ def other_commands(folder: Path, rows: int) -> dict[str, object]:
 
 def main() -> None:
     sizes = [30_000, 100_000 if "--quick" in sys.argv else 1_000_000]
+    lenders = [(rows, losses) for rows in sizes for losses in (False, True)]
     chains, others = [], []
-    for rows in sizes + [10_000_000] * ("--huge" in sys.argv):
+    for rows, losses in lenders + [(10_000_000, False)] * ("--huge" in sys.argv):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "lender"
-            chains.append(whole_chain(folder, rows, with_script=rows in sizes))
-            if rows in sizes:
+            chains.append(whole_chain(folder, rows, losses, with_script=rows in sizes))
+            if rows in sizes and not losses:
                 others.append(other_commands(folder, rows))
     print_table("From files to reports", chains)
     print_table("The other commands", others)

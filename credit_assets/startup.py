@@ -1,5 +1,6 @@
 """Keeps the command line's fixed costs down. Imports take about two seconds of every run."""
 
+import ctypes
 import gc
 import sys
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from importlib import import_module
 # Other people's modules only: two threads importing ours could meet in an import cycle.
 _SLOW_IMPORTS = ("dagster", "dagster._core.storage.sqlite_storage", "pandera.pandas")
 _FOR_TRAINING = ("sklearn.base", "matplotlib.figure")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_interpreter() -> None:
@@ -19,6 +21,10 @@ def tune_interpreter() -> None:
     gc.set_threshold(500_000, 10, 10)
     # A thread that comes back from Arrow or numpy would otherwise wait 5 ms for its turn.
     sys.setswitchinterval(0.0005)
+    # glibc gives each large array's pages back at once, and the next must fault them in again.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_TRIM_THRESHOLD, 200_000_000)
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
     # Where this test library is installed, pandera loads it, for nothing that we use.
     sys.modules.setdefault("hypothesis", None)  # type: ignore[arg-type]
 

@@ -35,10 +35,13 @@ def joined(
     decision: str | None = None,
 ) -> pd.DataFrame:
     """The row that `table` has for each of `rows`, among all or among those of one `decision`."""
-    names = columns and list(dict.fromkeys([c.ID, *columns, *[c.DECISION] * bool(decision)]))
+    decided = [c.DECISION] * (c.DECISION in table.schema().names)
+    names = columns and list(dict.fromkeys([c.ID, *columns, *decided]))
     other = table.arrow(names, [name for name in names or () if name in (c.DECISION, c.SAMPLE)])
-    if decision:
-        other = other.filter(pc.equal(other[c.DECISION], decision))
+    if decided:
+        # In the order of `decided_rows`, the ids mostly match as they stand, which saves a lookup.
+        wanted = [decision] if decision else ["approved", "rejected"]
+        other = pa.concat_tables(other.filter(pc.equal(other[c.DECISION], each)) for each in wanted)
     return to_frame(matched(other, rows[c.ID], table.name))
 
 

@@ -251,7 +251,8 @@ def promotion(gate: Table, registry: Registry, promote: bool) -> pd.DataFrame:
 
 
 def _one_sample(training_set: Table, sample: str, settings: Settings) -> pa.Table:
-    rows = training_set.arrow(categories=[c.SAMPLE, *settings.features_of("category")])
+    text = (c.SAMPLE, *settings.features_of("category"))
+    rows = training_set.once(text, lambda: training_set.arrow(categories=text))
     return rows.filter(pc.equal(rows[c.SAMPLE], sample))
 
 
