@@ -20,6 +20,7 @@ from credit_assets.methods.binning.woe import evidence
 from credit_assets.methods.metrics import auc
 
 PEER = "benchmarks.peers.scorecard"
+FITS = {"joint": {}, "woe": {"fit": "woe"}, "woe, no test": {"fit": "woe", "max_p_value": 1}}
 # How a normal draw is shown to the model, and how it acts on the risk.
 LOOKS = (
     lambda z: z,
@@ -131,8 +132,8 @@ def real(folder, quick):
         pairs = [[*stored(folder, i, *split).values()] for i, split in enumerate(splits)]
         bads = [test["bad"] for _, test in splits]
         risks = {
-            fit: [Scorecard(fit=fit).fit(a, "bad").predict_proba(b)[:, 1] for a, b in splits]
-            for fit in ("joint", "woe")
+            fit: [Scorecard(**given).fit(a, "bad").predict_proba(b)[:, 1] for a, b in splits]
+            for fit, given in FITS.items()
         }
         risks["optbinning"] = in_peers(f"{PEER}:scorecards", pairs=pairs)
         risks["boosting"] = [boosted_risk(*split) for split in splits]

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from credit_assets.methods.binning.bins import Bins, CategoryBins, Codes, NumberBins
 from credit_assets.methods.binning.engine import fixed_groups, shortest_cut, stored_levels
 from credit_assets.methods.binning.levels import sorted_levels, with_other_spellings
 from credit_assets.methods.binning.sorting import sums_by_value
-from credit_assets.methods.binning.sums import TOLERANCE, Edges, Outcomes
-from credit_assets.methods.inputs import as_floats
+from credit_assets.methods.binning.sums import TOLERANCE, Edges, Outcomes, sum_by
+from credit_assets.methods.inputs import Floats, Positions, as_floats
 from credit_assets.methods.scorecard.candidates import Candidate
 from credit_assets.methods.scorecard.training import Training
 
@@ -17,6 +18,7 @@ _PARTS = 28
 _TAILS = np.array([0.006, 0.012, 0.022])  # much of the risk lies there
 # A cut may move by this share of the smaller cell beside it, to a rounder number.
 _LEEWAY = 0.15
+_PROBED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,11 @@ def cells_of(candidate: Candidate, data: Training) -> Cells:
     if candidate.is_number:
         cuts = candidate.cuts
         bins = NumberBins.of(cuts, candidate.special_values, name)
-        if cuts is None:
-            bins = _fine_intervals(as_floats(column, name), bins.special_values, data.outcomes)
-        return Cells(bins, bins.codes(column, name), 0 if cuts is None else len(bins.cuts) + 1)
+        if cuts is not None:
+            return Cells(bins, bins.codes(column, name), len(bins.cuts) + 1)
+        numbers, weight, places = _condensed(as_floats(column, name), data)
+        bins = _fine_intervals(numbers, bins.special_values, Outcomes(weight))
+        return Cells(bins, bins.codes(numbers, name)[places])
     codes, levels = sorted_levels(column)
     stored = stored_levels(codes, levels, data.applications)
     given = fixed_groups(candidate.groups, candidate.special_values, levels, name)
@@ -66,9 +70,16 @@ def cells_of(candidate: Candidate, data: Training) -> Cells:
     return Cells(groups, groups.codes(column, name), len(given.groups))
 
 
-def _fine_intervals(
-    numbers: np.ndarray, special: tuple[float, ...], outcomes: Outcomes
-) -> NumberBins:
+def _condensed(numbers: Floats, data: Training) -> tuple[Floats, Floats, Positions | slice]:
+    """Values, their weights and each row's value. Where they repeat, hashing spares a slow sort."""
+    probe = numbers[:: len(numbers) // _PROBED_ROWS + 1]
+    if data.outcomes.bad_rows is not None or len(pd.unique(probe)) > 0.8 * len(probe):
+        return numbers, data.weight, slice(None)
+    places, distinct = pd.factorize(numbers, use_na_sentinel=False)
+    return distinct, sum_by(places, data.weight), places
+
+
+def _fine_intervals(numbers: Floats, special: tuple[float, ...], outcomes: Outcomes) -> NumberBins:
     values, sums = sums_by_value(numbers, special, outcomes)
     if sums.steps < 2:
         return NumberBins((), special)
