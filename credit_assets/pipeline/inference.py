@@ -16,9 +16,9 @@ from credit_assets.methods.inference import (
 from credit_assets.methods.inference.applicants import Applicants, concatenate
 from credit_assets.methods.inference.base import TrainingRows
 from credit_assets.methods.inference.catalogue import method_name, parameter_names
-from credit_assets.methods.inference.certainty import MIN_RANDOM_APPROVALS
 from credit_assets.methods.inference.reading import refuse_features_of_approved_only
 from credit_assets.methods.inputs import Floats, Positions
+from credit_assets.methods.metrics.cutoffs import MIN_RANDOM_APPROVALS
 from credit_assets.pipeline.scorecard import configured_scorecard
 from credit_assets.pipeline.yardstick import measure_yardstick, yardstick_sentence
 from credit_assets.project import columns as c

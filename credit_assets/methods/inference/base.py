@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from credit_assets.errors import InputError
 from credit_assets.methods.inference.applicants import Applicants, no_one
 from credit_assets.methods.inference.certainty import (
-    MIN_RANDOM_APPROVALS,
     Interval,
     assumed_band,
     measured_interval,
@@ -22,6 +21,7 @@ from credit_assets.methods.inference.options import INFERRED, WEIGHT, Options
 from credit_assets.methods.inference.prescore import to_log_odds
 from credit_assets.methods.inference.reading import Reader
 from credit_assets.methods.inputs import Flags, Floats, as_pandas
+from credit_assets.methods.metrics.cutoffs import MIN_RANDOM_APPROVALS
 from credit_assets.methods.ridge import one_thread
 
 

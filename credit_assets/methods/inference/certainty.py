@@ -7,9 +7,7 @@ import numpy as np
 
 from credit_assets.methods.inference.applicants import Applicants, is_category
 from credit_assets.methods.inputs import Floats
-from credit_assets.methods.metrics.cutoffs import ODDS_BAND
-
-MIN_RANDOM_APPROVALS = 10
+from credit_assets.methods.metrics.cutoffs import MIN_RANDOM_APPROVALS, ODDS_BAND
 
 
 class Interval(NamedTuple):
