@@ -54,8 +54,8 @@ class Model:
         declared, scorecard = settings.features, copy(scorecard)
         features = []
         for each in scorecard.card_.features:
-            given = declared[each.name]
-            features += [replace(each, minimum=given.min, maximum=given.max, reason=given.reason)]
+            told = declared[each.name]
+            features.append(replace(each, minimum=told.min, maximum=told.max, reason=told.reason))
         scorecard.card_ = replace(scorecard.card_, features=tuple(features))
         used = [*scorecard.features_, *overdue.features]
         formulas = {name: each for name, each in settings.formulas.items() if name in used}

@@ -13,6 +13,7 @@ from credit_assets.methods.inference.basis import HINGE_SHARES
 from credit_assets.methods.inputs import Floats
 
 _CELLS = 128  # to a standard deviation at first, and then in all
+_REACH = 50  # standard deviations
 _MOST_JUMPS = 4
 _LEAST_EVIDENCE = 9  # a χ², beside a slope, its hinges and the jumps found so far
 _SLOPE_PENALTY, _HINGE_PENALTY, _JUMP_PENALTY, _FREE = 1, 30, 5, 1e-3
@@ -60,10 +61,10 @@ def find_jumps(standardised: Floats, residuals: Residuals) -> list[float]:
 
 def _cells(standardised: Floats, residuals: Residuals) -> tuple[Floats, Floats]:
     """The cuts between cells of about equal weight, and each one's sums. No row is sorted."""
-    slots = np.rint(standardised * _CELLS).astype(np.intp)
+    slots = np.rint(standardised.clip(-_REACH, _REACH) * _CELLS).astype(np.intp)
     lowest = slots.min()
     amounts = (*residuals, residuals.information * standardised)
-    sums = np.array([np.bincount(slots - lowest, amount) for amount in amounts])
+    sums = np.array([np.bincount(slots - lowest, amount) for amount in amounts], float)
     held = np.flatnonzero(sums[2] > 0)
     sums = sums[:, held]
     middles = (sums[0].cumsum() - sums[0] / 2) / sums[0].sum()

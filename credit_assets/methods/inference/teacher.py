@@ -141,7 +141,7 @@ class Teacher:
             coded = straight[(owners == owners[term]) & (kinds == "code")].any(axis=0)
             weight = loans.weight * ~coded
             residuals = Residuals(weight, weight * (loans.bad - risk), weight * risk * (1 - risk))
-            self._jumps += [(term, cut) for cut in find_jumps(straight[term], residuals)]
+            self._jumps += [(int(term), cut) for cut in find_jumps(straight[term], residuals)]
         return fit.coefficients
 
     def _complete(self, design: Floats, refused: Flags, knock_out: Flags) -> None:

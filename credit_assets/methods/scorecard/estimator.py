@@ -257,7 +257,7 @@ class Scorecard(ClassifierMixin, BaseEstimator, Scorer):
 
     @classmethod
     def _with_parameters(cls, parameters: dict[str, Any]) -> Self:
-        return cls(**{"fit": "woe"} | parameters)  # format 1 had no other fit
+        return cls(fit="woe").set_params(**parameters)  # format 1 had no other fit
 
     def _training(self, X: Any, y: Any, sample_weight: Any, observed: Any) -> Training:
         return Training.of(self._frame(X), y, sample_weight, observed)

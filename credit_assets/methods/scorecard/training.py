@@ -80,7 +80,7 @@ class Training:
     @cached_property
     def has_soft_labels(self) -> bool:
         """Whether the inferred rows are pairs, a bad and a good, that stand for a probability."""
-        goods, bads = (np.count_nonzero(self.kind == kind) for kind in (2, 3))
+        goods, bads = (int(np.count_nonzero(self.kind == kind)) for kind in (2, 3))
         return abs(goods - bads) <= _UNPAIRED * (goods + bads)
 
     @cached_property
