@@ -237,3 +237,9 @@ def test_a_new_spelling_joins_the_established_level(lender):
     assert "'own' as 'OWN'" in lender.inbox.messages[0]
     (lender.root / "inbox/a.csv").unlink()
     assert set(lender.column("home").values()) == {"own"}
+
+
+def test_a_missing_group_column_is_laid_at_its_own_key(lender):
+    lender.configure(fairness={"groups": ["sex"]}).put(csv(*sound_rows()))
+    with pytest.raises(InputError, match=r"fairness\.groups: there is no column 'sex'"):
+        lender.take()

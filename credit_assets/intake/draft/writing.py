@@ -85,9 +85,9 @@ def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str)
     left = [feature.name for feature in features if feature.left_out]
     lines = [
         f"Drafted {folder / SETTINGS_FILE} from {counted(files, 'file')}, now in its inbox/.",
-        *_wrapped(f"Columns: {', '.join(f'{k} = {name}' for k, name in _roles(draft).items())}."),
-        *_wrapped(f"Features: {', '.join(kept) or 'none'}."),
-        *_wrapped(f"Left out, each with its reason: {', '.join(left) or 'none'}."),
+        *_wrapped("Columns", [f"{role} = {name}" for role, name in _roles(draft).items()]),
+        *_wrapped("Features", kept),
+        *_wrapped("Left out, each with its reason", left),
         *(f"Check `{key}`: {note}." for key, note in draft.notes.items()),
     ]
     marked = [f"  line {n}: {x.strip()}" for n, x in enumerate(text.split("\n"), 1) if FILL_IN in x]
@@ -96,8 +96,11 @@ def report(folder: Path, draft: Draft, features: Sequence[Candidate], text: str)
     return "\n".join([*lines, f"Read the draft through, then: credit-assets run {folder}"])
 
 
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, 100, subsequent_indent="  ")
+def _wrapped(title: str, items: Sequence[str]) -> list[str]:
+    """Lines break between the items only."""
+    text = ", ".join(item.replace(" ", "\xa0") for item in items) or "none"
+    lines = textwrap.wrap(f"{title}: {text}.", 100, subsequent_indent="  ", break_on_hyphens=False)
+    return [line.replace("\xa0", " ") for line in lines]
 
 
 def _roles(draft: Draft) -> dict[str, str]:

@@ -207,3 +207,11 @@ def test_undated_dpd_columns_get_a_window_that_has_passed(draft):
     months = (pd.Period(month) for month in (settings["as_of"], settings["vintages"]["last"]))
     assert (next(months) - next(months)).n == 2
     assert settings["labels"]["target"] == "mob2_dpd30"
+
+
+def test_only_loans_with_an_application_count_as_bad(draft):
+    ids = pd.DataFrame({"app_id": [f"N{number}" for number in range(2 * ROWS)]})
+    panel = ids.assign(dpd=[45, 0, 0, 0, 0] * (2 * ROWS // 5))
+    panel = panel.merge(pd.Series(range(1, 4), name="mob"), how="cross")
+    draft(LOANS.drop(columns="bad"), servicing=panel)
+    assert f"about {ROWS // 5} loans are bad" in draft.said
