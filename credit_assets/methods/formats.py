@@ -50,24 +50,5 @@ def text_width(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (east_asian_width(c) in "WF") for c in text)
 
 
-def counted(number: float, noun: str) -> str:
-    """
-    >>> counted(1, "file"), counted(1200, "row")
-    ('1 file', '1,200 rows')
-    """
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: Iterable[object], most: int = 6) -> str:
-    """
-    >>> listed("abc"), listed("abcd", most=2)
-    ('a, b and c', 'a, b and 2 more')
-    """
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
 def months(vintages: Iterable[date]) -> list[str]:
     return [f"{vintage:%Y-%m}" for vintage in vintages]

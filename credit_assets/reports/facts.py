@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from credit_assets.methods.formats import listed
+from credit_assets.errors import listed
 from credit_assets.models.alerts import RULES, Alert
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.models.model import Model

@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 
-from credit_assets.methods.formats import counted
+from credit_assets.errors import counted
 from credit_assets.reports.document import Chart, Report, ReportTable
 
 MOST_ROWS = 300

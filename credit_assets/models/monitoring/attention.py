@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from credit_assets.methods.formats import listed
+from credit_assets.errors import listed
 from credit_assets.models.alerts import RULES, Alert, training_alerts
 from credit_assets.models.monitoring.arrears import arrears_broken
 from credit_assets.models.monitoring.drift import feature_alerts, latest_vintages, scores_shifted

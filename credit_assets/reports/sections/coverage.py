@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from credit_assets.methods.formats import COUNT, counted
+from credit_assets.errors import counted
+from credit_assets.methods.formats import COUNT
 from credit_assets.project.label_reasons import REASONS
 from credit_assets.reports.document import Blocks, ReportTable
 from credit_assets.reports.facts import Facts

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import COUNT, PERCENT, RATE, counted
+from credit_assets.methods.formats import COUNT, PERCENT, RATE
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.sections.sensitivity import held_out_tables

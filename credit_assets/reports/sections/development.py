@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from credit_assets.methods.formats import counted, listed
+from credit_assets.errors import counted, listed
 from credit_assets.models import alerts
 from credit_assets.models.protected import protected_features
 from credit_assets.project.folder import SETTINGS_FILE

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import DECIMAL, PERCENT, counted
+from credit_assets.methods.formats import DECIMAL, PERCENT
 from credit_assets.reports.document import Blocks, Chart, Charts, Notice, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.sections.validation import SAMPLE_COLOURS

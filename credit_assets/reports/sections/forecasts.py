@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import DECIMAL, PERCENT, counted, months
+from credit_assets.methods.formats import DECIMAL, PERCENT, months
 from credit_assets.models import alerts
 from credit_assets.models.monitoring.outcomes import FEWEST_BADS, span
 from credit_assets.reports.document import (

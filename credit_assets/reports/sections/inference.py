@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import PERCENT, counted
+from credit_assets.methods.formats import PERCENT
 from credit_assets.methods.metrics.cutoffs import ODDS_BAND
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts

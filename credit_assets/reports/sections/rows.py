@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.intake.ledger import FATES
 from credit_assets.intake.quarantine import RULES
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import COUNT, counted, months
+from credit_assets.methods.formats import COUNT, months
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts
 from credit_assets.reports.vocabulary import SAMPLE_NAMES, heading_of

@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods.charts.bins import rate_bars
-from credit_assets.methods.formats import RATE, counted
+from credit_assets.methods.formats import RATE
 from credit_assets.methods.scorecard.scorer import Scorer
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, Notice, ReportTable
 from credit_assets.reports.facts import Facts

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
+from credit_assets.errors import listed
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import PERCENT, listed
+from credit_assets.methods.formats import PERCENT
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.reports.document import Blocks, Chart, Charts, ReportTable
 from credit_assets.reports.facts import Facts

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from credit_assets.errors import counted
 from credit_assets.methods import charts
 from credit_assets.methods.charts import Series
-from credit_assets.methods.formats import DECIMAL, PERCENT, counted
+from credit_assets.methods.formats import DECIMAL, PERCENT
 from credit_assets.models.alerts import observed_metrics
 from credit_assets.models.evaluation import Evaluation
 from credit_assets.reports.document import Blocks, Chart, Charts, Heading, ReportTable
