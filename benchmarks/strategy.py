@@ -27,6 +27,7 @@ FEATURES = [
 ]
 SPECIAL = {"debt_to_income": [-1], "months_since_arrears": [999]}
 LAST_MATURE, SHIFT_FROM, RECENT_FROM = "2024-12", "2025-03", "2025-07"
+PROFIT_MONTHS = [f"{year}-{month}" for year in (2009, 2010, 2011) for month in ("06", "12")]
 STRICT_TO_LOOSE = {"strict": 0.15, "middle": 0.5, "loose": 0.75, "everyone": 1.0}
 
 
@@ -113,10 +114,16 @@ def cutoff_trials(arguments, outlook):
 
 
 def plan_trial(arguments, outlook, everyone_rejected, seed):
-    """Approve as the plan says, from the mature vintages' rejects, and measure the band again."""
+    """Approve as the plan says, from the mature vintages' rejects, and measure the band again.
+
+    The bads are those that the plan would bring among today's rejects, for whom it is made.
+    """
     plan, random = random_approval_plan(outlook), np.random.default_rng(seed)
     pool, chosen = everyone_rejected.query("knock_out == 0"), []
+    today, bads = arguments["applicants"].query("rejected and knock_out == 0"), 0
     for band in plan.table.itertuples():
+        in_band = today["points"].between(band.min_points, band.max_points)
+        bads += band.approve * today.loc[in_band, "bad"].mean()
         within = pool[pool["points"].between(band.min_points, band.max_points)]
         chosen.append(within.sample(min(band.approve, len(within)), random_state=random))
     tested = pd.concat(chosen).assign(random_approval=1)
@@ -124,7 +131,7 @@ def plan_trial(arguments, outlook, everyone_rejected, seed):
     return {
         "approvals": len(tested),
         "expected bads": plan.table["expected_bads"].sum(),
-        "bads": tested["bad"].sum(),
+        "bads": bads,
         "band left": np.log(band.high / band.low) / np.log(plan.width_now),
     }
 
@@ -164,7 +171,7 @@ def real_profit(as_of, source):
     loans = pd.read_csv(source / "inbox" / "loans.csv.gz", dtype={"loan_id": str})
     loans = loans.merge(scores, left_on="loan_id", right_on="application_id")
     loans = loans[pd.to_datetime(loans["vintage"]) >= pd.Timestamp(table["first_vintage"].iloc[0])]
-    earned = loans["interest_received"] - loans["net_loss"].fillna(0)
+    lent, earned = loans["funded_amnt"], loans["interest_received"] - loans["net_loss"].fillna(0)
     for share in (0.1, 0.25, 0.5, 0.75, 1):
         row = table.loc[(table["approval_rate"] - share).abs().idxmin()]
         taken = loans["points"] >= row["cutoff"]
@@ -176,6 +183,8 @@ def real_profit(as_of, source):
             "95% range": f"{row['profit_low']:,.0f} to {row['profit_high']:,.0f}",
             "earned": f"{earned[taken].sum():,.0f}",
             "error": f"{row['profit'] / earned[taken].sum() - 1:+.0%}",
+            "error over lent": (row["profit"] - earned[taken].sum()) / lent[taken].sum(),
+            "held": bool(row["profit_low"] <= earned[taken].sum() <= row["profit_high"]),
         }
 
 
@@ -210,9 +219,14 @@ if __name__ == "__main__":
     if options.only in (None, "simulated"):
         simulated(30_000, 2 if options.quick else options.lenders, options.seed)
     if options.only in (None, "profit") and options.lifetime.is_dir():
-        months = ["2011-12"] if options.quick else ["2009-12", "2010-12", "2011-12"]
+        months = PROFIT_MONTHS[-1:] if options.quick else PROFIT_MONTHS
         results = [row for month in months for row in real_profit(month, options.lifetime)]
         print_table("Expected profit against what the loans earned", results)
+        found = pd.DataFrame(results)
+        print(
+            f"The range held in {found['held'].sum()} of {len(found)}. The mean absolute error is "
+            f"{found['error over lent'].abs().mean():.1%} of the amount lent."
+        )
     if options.only in (None, "fairness"):
         sizes = [5_000] if options.quick else [5_000, 1_000_000]
         print_table("Fairness against fairlearn", [against_fairlearn(rows) for rows in sizes])
