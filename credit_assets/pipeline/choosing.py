@@ -78,7 +78,7 @@ def cutoff_outlook(book: ScoredBook, forecast: pd.DataFrame, lgd: float | None) 
     has_rejects, cutoff = bool(recent["rejected"].any()), settings.strategy.cutoff
     marks["yours"] = cutoff and math.ceil(cutoff)  # points are whole
     if has_rejects:
-        marks["today's approval rate"] = outlook.matching_cutoff
+        marks["as many as were approved"] = outlook.matching_cutoff
     if has_rejects or cutoff is not None:
         at = outlook.matching_cutoff if cutoff is None else cutoff
         groups = records(outlook.swap_set(at, profits))

@@ -91,9 +91,10 @@ class Watch:
     def _labels(self) -> dict[str, Signal]:
         """On mature vintages only. Files of finished loans alone make late ones look mature."""
         options, labels, found = self.labelling.settings.labels, self.labelling.labels, {}
-        as_of, age = month_number(self.labelling.as_of), self._of_booked(labels["age"])
+        as_of = month_number(self.labelling.as_of)
+        age = labels["age"].to_numpy()[self.labelling.booked]
         through = month_number(options.mature_through) if options.mature_through else None
-        collapsed, stage = month_numbers(self.collapsed), np.zeros(len(age), np.intp)
+        collapsed, stage = list(map(month_number, self.collapsed)), np.zeros(len(age), np.intp)
         for name, mob, _ in options.all:
             known = self._of_booked(labels[name])
             mature = mature_months(self._vintage, age, known, mob, as_of, through)

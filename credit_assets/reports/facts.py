@@ -109,9 +109,9 @@ class Facts:
         return self.alerts.loc[self.alerts["rule"].isin(rules), "message"].tolist()
 
     def attention(self) -> list[str]:
-        """The alerts, then what the stages warned of."""
-        found = self.raised(*RULES)
-        found += self._sentences("warnings")
+        """A failed webhook, which only the summary can tell of; the alerts; other warnings."""
+        undelivered = self.notes("notifications").get("warnings", [])
+        found = [*undelivered, *self.raised(*RULES), *self._sentences("warnings")]
         if challenger := self.registry.challenger():
             found.append(f"Challenger {challenger.id} has been trained, but is not in force.")
         return list(dict.fromkeys(found))
@@ -131,11 +131,7 @@ class Facts:
         return name in self.tables and self.tables[name].footer().num_rows > 0
 
     def _sentences(self, kind: str) -> Iterator[str]:
-        notes = [
-            self.notes("inbox_files"),
-            self.notes("label_coverage"),
-            self.notes("notifications"),
-        ]
+        notes = [self.notes("inbox_files"), self.notes("label_coverage")]
         if self.model_id:
             notes += [*self.training_notes.values(), self.evaluation.notes]
             notes.append(self.notes("vintage_forecast"))

@@ -40,8 +40,11 @@ def test_notices_that_overflow_the_screen_are_counted(trained):
     warnings = [f"Warning {number}." for number in range(50)]
     said = {"warnings": warnings, "messages": ["b.csv supersedes a.csv."]}
     files.write(Staged(files.frame(), files.notes() | said))
+    sent = warehouse_of(trained)["notifications"]
+    sent.write(Staged(sent.frame(), {"warnings": ["The webhook failed."]}))
     text = summary_text(warehouse_of(trained))
     assert_one_screen(text)
+    assert "Attention  The webhook failed." in text
     assert "Warning 0." in text
     assert text.count("b.csv supersedes a.csv.") == 1
     assert "more, at the top of the report" in text

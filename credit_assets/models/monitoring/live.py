@@ -177,7 +177,7 @@ class _Windows:
         """By stage and bin: the overdue table's rates, or else those of the reference loans."""
         if self.signal.bin_rates is not None:
             return self.signal.bin_rates[None, : self.bins]
-        everyone, each_age = np.zeros(len(self.score), np.int8), np.eye(self.stages)[None]
+        everyone, each_age = np.zeros(len(self.score), np.intp), np.eye(self.stages)[None]
         by_onset = self._by_onset(self.reference, everyone, 1, self.reference.bin, self.bins)
         tally = _at_ages(by_onset, each_age)[0, :, 0]
         overall = ratio(tally[1].sum(-1), tally.sum((0, -1)))[:, None]

@@ -64,7 +64,7 @@ def _outlook(table: pd.DataFrame, notes: dict[str, Any]) -> Blocks:
     if notes["forecast"]:
         rate, low, high = map(PERCENT.text, notes["forecast"])
         level = (
-            f"The level is today's: those approved are put at {rate} bad ({low} to {high}), which "
+            f"In these months the approved are put at {rate} bad ({low} to {high}), which "
             f"is {notes['odds_today']:.2f} times the odds of those loans at the same score."
         )
     yield (

@@ -67,7 +67,7 @@ def losses(facts: Facts) -> Blocks:
         "discounted, and for a loan in stage 1 counts only the defaults of the next 12 months."
     ) + (" It weighs all scenarios; the other figures are of `base`." if scenarios else "")
     yield Charts([_by_vintage(vintages[vintages["scenario"] == "base"].tail(_CHARTED))])
-    yield table("Lifetime loss by scenario", book, "Undiscounted, and with what is lost already.")
+    yield table("Lifetime loss", book, "Undiscounted, and with what is lost already.")
     yield table("Expected loss by stage", stages, _STAGES)
     if len(change := facts.frame("loss_change")):
         since = change["since"].iloc[0]
@@ -110,7 +110,7 @@ def _by_vintage(rows: pd.DataFrame) -> Chart:
     share = rows[["lost_so_far", "forecast", "lower", "upper"]].div(rows["lent"], axis=0)
     ends = share["lower"], share["upper"]
     series = [
-        Series("Lost so far", share["lost_so_far"], "dots"),
+        Series("Lost so far", share["lost_so_far"], "bars", charts.PALE),
         Series("Lifetime, with 90% interval", share["forecast"], "dots", charts.ORANGE, *ends),
     ]
     drawing = charts.plot(months(rows["vintage"]), series, height=240)
