@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-BENCHMARKS ?= pipeline intake sources scorecard inference sampling overdue forecast losses alerts segments metrics strategy
+BENCHMARKS ?= pipeline wide intake sources scorecard inference sampling overdue forecast losses alerts segments metrics strategy
 
 .PHONY: run ui test lint bench install
 
