@@ -190,6 +190,18 @@ def test_a_large_lenders_fairness_is_of_its_latest_vintages(project, scored, mon
     assert found.rows["loans"].tolist() == latest["status"].agg(lambda s: (s != "").sum()).tolist()
 
 
+def test_vintages_of_early_finishers_test_no_grade(project, tmp_path):
+    rows = applicants()
+    ended_early = (rows["status"] == "default") & (rows.index % 3 == 0)
+    rows = rows[(rows["day"] < "2024-10") | ended_early]
+    folder = write_lender(shutil.copytree(project, tmp_path / "finished"), rows, **OPTIONS)
+    assert cli("refresh", folder) == 0
+    # It was fitted on the months up to April.
+    sound = rows[rows["day"].between("2024-05", "2024-10") & (rows["status"] != "")]
+    tested = table(folder, "grades")[["loans", "bads"]].sum().tolist()
+    assert tested == [len(sound), (sound["status"] == "default").sum()]
+
+
 def test_a_released_models_document_says_what_was_not_kept(tmp_path):
     with tarfile.open(Path(__file__).parent / "released" / "0.1.0" / "project.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")

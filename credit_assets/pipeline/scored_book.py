@@ -64,14 +64,16 @@ class ScoredBook:
 
     @cached_property
     def mature(self) -> list[str]:
-        return self._among(mature_vintages(self.labelling.labels, self.settings, self.as_of))
+        """Without any that only seem so, unless the settings vouch for them."""
+        mature = self._among(mature_vintages(self.labelling.labels, self.settings, self.as_of))
+        if self.settings.labels.mob or self.settings.labels.mature_through:
+            return mature
+        return [month for month in mature if month not in self._collapsed] or mature
 
     @cached_property
     def recent(self) -> list[str]:
-        """Vintages that hold only the loans that ended early show neither approvals nor risk."""
-        collapsed = self._among(collapsed_vintages(self.labelling.labels, self.settings))
-        sound = [month for month in self.vintages if month not in collapsed]
-        return self.latest(sound, RECENT_VINTAGES) or self.latest(collapsed, RECENT_VINTAGES)
+        sound = [month for month in self.vintages if month not in self._collapsed]
+        return self.latest(sound, RECENT_VINTAGES) or self.latest(self._collapsed, RECENT_VINTAGES)
 
     def latest(
         self, months: Sequence[str], vintages: float = np.inf, applications: float = np.inf
@@ -150,6 +152,11 @@ class ScoredBook:
     def _among(self, months: Iterable[date]) -> list[str]:
         named = {f"{month:%Y-%m}" for month in months}
         return [month for month in self.vintages if month in named]
+
+    @cached_property
+    def _collapsed(self) -> list[str]:
+        """Vintages that hold only the loans that ended early show neither approvals nor risk."""
+        return self._among(collapsed_vintages(self.labelling.labels, self.settings))
 
     @cached_property
     def _trained_with(self) -> dict[str, Any]:

@@ -51,9 +51,10 @@ def test_only_changed_vintages_are_added_up_again(project, loans):
         asked.extend(some.partitions())
         return some.frame().groupby("vintage", as_index=False).sum()
 
-    def totals(version=1):
+    def totals(version=1, **by_month):
         asked.clear()
-        return kept_sums(project, "amounts", [loans], version, add_up)["amount"].tolist(), asked
+        sums = kept_sums(project, "amounts", [loans], version, add_up, by_month)
+        return sums["amount"].tolist(), asked
 
     assert totals() == ([3, 10], [JAN, FEB])
     assert totals() == ([3, 10], [])
@@ -65,6 +66,7 @@ def test_only_changed_vintages_are_added_up_again(project, loans):
     assert totals(version=2) == ([7, 100], [JAN, MAR])
     (project.state / "sums" / "amounts" / "all.parquet").write_bytes(b"damaged")
     assert totals(version=2) == ([7, 100], [JAN, MAR])
+    assert totals(version=2, **{MAR: "relabelled"}) == ([7, 100], [MAR])
 
 
 def run_model(project, sql, tables, as_of=date(2024, 6, 1)):
