@@ -173,24 +173,17 @@ class Chain:
 
     def _effects(self, passages: int) -> dict[str, Effect]:
         vintages, months = len(self.vintages), len(self._months)
-        tilt = Effect.fading(vintages, 0.2, memory=0.9)
-        cycle = Effect.fading(months, 0.2, memory=0.95)
-        if self._lifelong:
-            reported = self.book.start + self.book.mobs[self.steps_taken - 1]
-            coming = reported[self.cohorts].max() + 1 - self._months[0]
-            tilt = Effect.random_walk(self.vintages, 0.1)
-            cycle = Effect.fading(months, 0.2, memory=0.99, restart=coming)
         age = Effect.random_walk(self.clock, 0.3)
         loading = Effect(np.linalg.inv(_LOADING_COVARIANCE), 1)
         if self.book.states.top == 1:
-            # With one kind of slip, a loading and the level's scale can't be told apart.
-            loading = Effect.independent(len(_KINDS), 1e-4)
             # Write-offs alone go from none to their full rate within the first months. Were that
             # leap to set how rough the whole curve is, age would take up the calendar's changes.
             ticks = np.diff(self.clock, prepend=0)
             ticks[2 : _ONSET_MONTHS + 1] *= 100
             age = Effect.random_walk(ticks.cumsum(), 0.1)
-        return {
+            # With one kind of slip, a loading and the level's scale can't be told apart.
+            loading = Effect.independent(len(_KINDS), 1e-4)
+        effects = {
             "passage": Effect.independent(passages, 2),
             "history": Effect.independent(len(self.kind), 0.5),
             **{f"age {kind}": age for kind in range(self.kind.max() + 1)},
@@ -198,13 +191,20 @@ class Chain:
             "trend": Effect.trend(vintages, 0.01, memory=0.9),
             "noise": Effect.independent(vintages, 0.02, learned=True),
             "rolls": Effect.random_walk(self.vintages, 0.02),
-            "tilt": tilt,
+            "tilt": Effect.fading(vintages, 0.2, memory=0.9),
             "mix": Effect.independent(1, 0.3),
-            "economy": Effect.fading(months, 0.03, memory=0.4),
-            "cycle": cycle,
+            "economy": Effect.fading(months, 0.06, memory=0.2),
+            "cycle": Effect.fading(months, 0.2, memory=0.95),
             "ageing": Effect.independent(len(_KINDS), 0.3),  # a trend that outlasts the ages seen
             "loading": loading,
         }
+        if self._lifelong:
+            reported = self.book.start + self.book.mobs[self.steps_taken - 1]
+            coming = reported[self.cohorts].max() + 1 - self._months[0]
+            effects["tilt"] = Effect.random_walk(self.vintages, 0.1)
+            effects["economy"] = Effect.fading(months, 0.03, memory=0.4)
+            effects["cycle"] = Effect.fading(months, 0.2, memory=0.99, restart=coming)
+        return effects
 
     def design(
         self, step: Codes, cohort: Codes, slip: Codes, at_booking: bool = False
