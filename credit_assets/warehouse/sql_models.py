@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from importlib.util import find_spec
@@ -21,13 +21,19 @@ from credit_assets.project.columns import ID, VINTAGE
 from credit_assets.project.database import connect
 from credit_assets.project.folder import Project
 from credit_assets.warehouse.keys import matched
-from credit_assets.warehouse.table import Table, write_rows
+from credit_assets.warehouse.table import Staged, Table, write_rows
 from credit_assets.warehouse.vintages import update_vintages, vintage_stamps
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 FOLDER = "dbt_like_sql"
+# The types that Arrow stores as DuckDB itself would.
+_KEEPABLE = re.compile(r"boolean|u?(tiny|small|big)int|u?integer|float|double|decimal|varchar|date")
+
+
+class _NotKeepableError(Exception):
+    """Rows kept by vintage would not equal the whole query's, so the model is built whole."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +63,23 @@ class SqlModel:
 
         def rows_of(months: list[str]) -> pa.Table:
             with self._query(tables, as_of, project, months) as rows:
-                made = rows.to_arrow_table()
+                made = _keepable(rows).to_arrow_table()
             if VINTAGE not in made.column_names or made[VINTAGE].null_count:
                 raise InputError(f"{self.path} says by_vintage(), so each row needs a {VINTAGE}.")
+            if not set(map(str, made[VINTAGE].unique().to_pylist())) <= set(months):
+                raise _NotKeepableError
             return made
 
-        def write(target: Path) -> None:
+        def changed_only() -> Staged | None:
             if self.by_vintage and any(map(vintage_stamps, tables.values())):
                 dated = self.supplied_columns or "getvariable" in self.sql.lower()
                 version = (self.sql, dated and as_of)
-                staged = update_vintages(previous, list(tables.values()), version, rows_of)
+                with suppress(_NotKeepableError):
+                    return update_vintages(previous, list(tables.values()), version, rows_of)
+            return None
+
+        def write(target: Path) -> None:
+            if staged := changed_only():
                 write_rows(staged.rows, staged.notes, target)
             else:
                 with self._query(tables, as_of, project) as rows:
@@ -121,6 +134,17 @@ class SqlModel:
         if self.one_row_per:
             with pq.ParquetFile(written) as file:
                 matched(file.read([ID]), tables[self.one_row_per].arrow([ID])[ID], self.name)
+
+
+def _keepable(rows: "DuckDBPyRelation") -> "DuckDBPyRelation":
+    """With a sum of integers as a double, which is how DuckDB writes it to Parquet."""
+    kinds = {name: kind.id for name, kind in zip(rows.columns, rows.types, strict=True)}
+    sums = [identifier(name) for name, kind in kinds.items() if kind == "hugeint"]
+    repeated = len(set(map(str.lower, kinds))) < len(rows.columns)
+    if repeated or not all(map(_KEEPABLE.fullmatch, set(kinds.values()) - {"hugeint"})):
+        raise _NotKeepableError
+    casts = ", ".join(f"{name}::double as {name}" for name in sums)
+    return rows.select(f"* replace ({casts})") if sums else rows
 
 
 def sql_models(project: Project) -> dict[str, SqlModel]:

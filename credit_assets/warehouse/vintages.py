@@ -63,7 +63,10 @@ def update_vintages(
         if current := [month for month in wanted if stored.get(month) == wanted[month]]:
             parts = split_by_vintage(previous.arrow(), current)
     if changed := [month for month in wanted if month not in parts]:
-        parts |= split_by_vintage(make(changed), changed)
+        made = make(changed)
+        if any(part.column_names != made.column_names for part in parts.values()):  # as in a pivot
+            made = make(changed := list(wanted))
+        parts |= split_by_vintage(made, changed)
     rows = pa.concat_tables([parts[month] for month in wanted], promote_options="permissive")
     return Staged(rows, {_STAMPS: wanted})
 

@@ -69,16 +69,16 @@ def test_only_changed_vintages_are_added_up_again(project, loans):
     assert totals(version=2, **{MAR: "relabelled"}) == ([7, 100], [MAR])
 
 
-def run_model(project, sql, tables, as_of=date(2024, 6, 1)):
+def run_model(project, sql, tables, as_of=date(2024, 6, 1), promise="{{ by_vintage() }}"):
     (project.root / "dbt_like_sql").mkdir(exist_ok=True)
-    (project.root / "dbt_like_sql" / "own.sql").write_text("{{ by_vintage() }}" + sql)
+    (project.root / "dbt_like_sql" / "own.sql").write_text(promise + sql)
     own = Table(project.warehouse / "own")
     own.write(sql_models(project)["own"].run({t.name: t for t in tables}, own, as_of, project))
     return own.frame()
 
 
 def test_a_model_by_vintage_keeps_the_rows_of_unchanged_vintages(project, loans):
-    sql = "select vintage, sum(amount)::int as total, random() as mark from loans group by all"
+    sql = "select vintage, sum(amount) as total, random() as mark from loans group by all"
     first = run_model(project, sql, [loans])
     store(loans, FEB, 10, 20)
     second = run_model(project, sql, [loans])
@@ -93,6 +93,25 @@ def test_a_whole_table_and_the_date_reach_every_vintage(project, loans):
         factor.write(pd.DataFrame({"times": [times]}))
         rows = run_model(project, sql, [loans, factor], date(2024, month, 1))
         assert sorted(rows["x"]) == [amount * times * month for amount in (1, 2, 10)]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select vintage, sum(amount) from loans group by all",
+        "select last_day(vintage) as vintage, amount from loans",
+        "select strftime(vintage, '%Y-%m') as vintage, amount from loans",
+        "select vintage, amount, amount from loans",
+        "select vintage, 'a'::enum('a', 'b'), to_days(amount::int) from loans",
+        "pivot loans on amount using count(*)",
+    ],
+)
+def test_by_vintage_changes_no_result(project, loans, sql):
+    sql += " order by all"
+    run_model(project, sql, [loans])
+    store(loans, FEB, 20)
+    kept = run_model(project, sql, [loans])
+    pd.testing.assert_frame_equal(kept, run_model(project, sql, [loans], promise=""))
 
 
 def test_a_total_over_vintages_is_refused_rather_than_lost(project, loans):
