@@ -11,6 +11,7 @@ from pathlib import Path
 from credit_assets import __version__
 from credit_assets.errors import InputError
 from credit_assets.faults import machine_fault
+from credit_assets.progress import Display
 
 
 def entry_point() -> None:
@@ -30,6 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
     from credit_assets import commands
 
+    say = Display()  # which first wipes a bar that the work left
     try:
         status = getattr(commands, command)(**options) or 0
         sys.stdout.flush()
@@ -40,15 +42,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
         return 141  # as a shell reports SIGPIPE
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}\n")
         return 2
     except Exception as error:
         if (fault := machine_fault(error)) is None:
             raise
-        print(f"error: {fault}", file=sys.stderr)
+        say(f"error: {fault}\n")
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. Run the command again to finish the work.", file=sys.stderr)
+        say("Interrupted. Run the command again to finish the work.\n")
         return 130
 
 

@@ -52,9 +52,10 @@ class Display:
 
     def _on_terminal(self, message: str) -> str:
         if message.endswith("\n"):
-            return f"\033[2K{message}"
+            return f"\r\033[2K{message}"  # an echoed ^C has moved the cursor
         width = max(shutil.get_terminal_size().columns - 1, 1)
         if isinstance(message, Counted):
             filled = _BAR * (message.number - 1) // message.total
-            message = f"[{'#' * filled:-<{_BAR}}] {message}"
+            text, _, count = f"[{'#' * filled:-<{_BAR}}] {message}".rpartition(" (")
+            message = f"{text[: max(width - len(count) - 2, 0)]} ({count}"
         return f"\033[2K{message[:width]}\r"
