@@ -71,12 +71,12 @@ class Ahead:
                     draft.temporary.unlink(missing_ok=True)
 
     def _start_ready(self) -> None:
+        freshness = Freshness(self._run)
         for name, order in self._orders.items():
             stage = self._run.stages[name]
             waits = name not in self._unstored or self._unstored & {*stage.inputs, *stage.after}
             if name in self._started or waits or stage.resumable:
                 continue
-            freshness = Freshness(self._run)
             if not freshness.obsolete(name) and all(
                 freshness.can_build(name, k) for k in order.keys
             ):

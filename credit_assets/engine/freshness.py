@@ -20,9 +20,9 @@ class Freshness:
 
     def __init__(self, run: Run) -> None:
         self.run, self.stages, self.warehouse = run, run.stages, run.warehouse
-        self.wanted = cache(self._wanted)
+        self.wanted, self.is_current = cache(self._wanted), cache(self._is_current)
 
-    def is_current(self, name: str, key: Key = None) -> bool:
+    def _is_current(self, name: str, key: Key = None) -> bool:
         stamp, intact = self.warehouse[name].stamp(key), self.stages[name].intact
         if stamp is None or stamp != self.wanted(name, key):
             return False

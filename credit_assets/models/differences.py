@@ -63,7 +63,8 @@ def differences(trained: Mapping[str, Any], other: Mapping[str, Any]) -> list[st
     found += [f"drops {name}" for name in theirs if name not in ours]
     shared = [name for name in ours if name in theirs]
     new, old = (
-        flattened({**each, "features": {name: each["features"][name] for name in shared}})
+        {"scorecard.fit": "woe"}  # the first release had no other, and did not name it
+        | flattened({**each, "features": {name: each["features"][name] for name in shared}})
         for each in (trained, other)
     )
     sections = trained.keys() & other.keys()  # an earlier release had fewer

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from credit_assets.methods.hashing import hash_keys
 from credit_assets.methods.metrics import auc
@@ -32,6 +31,8 @@ def measure_yardstick(
             codes = common.get_indexer(rows[name].astype(object))
             columns[name] = pd.Series(codes, rows.index, dtype="category")
         return pd.DataFrame(columns)[[name for name in features if ins[name].notna().any()]]
+
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow, and only `compare` needs it
 
     boosted = HistGradientBoostingClassifier(
         learning_rate=0.05,

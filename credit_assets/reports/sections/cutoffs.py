@@ -185,7 +185,12 @@ def _plan(plan: dict[str, Any], band: dict[str, Any]) -> Blocks:
     yield ReportTable(
         "Random approvals",
         table,
-        "Draw them by lot within each band, with no underwriter's say.",
+        "Draw them by lot within each band, with no underwriter's say. Where the files hold a "
+        "sample of the rejects, they count by their weight.",
         formats=_MONEY | {"rejects": COUNT, "expected_bads": COUNT},
-        headings={"min_points": "From points", "max_points": "To points"},
+        headings={
+            "min_points": "From points",
+            "max_points": "To points",
+            "rejects": "Rejects, weighted",
+        },
     )
