@@ -160,7 +160,7 @@ def test_a_scan_resumes_and_never_mixes_in_stale_seeds(trained, capsys):
     (trained / "warehouse" / "seed_scan" / "3001.parquet").unlink()
     capsys.readouterr()
     assert cli("scan", trained) == 0
-    assert "seed 3001 (1 of 1)" in capsys.readouterr().err
+    assert "seeds: 3001 (1 of 1)" in capsys.readouterr().err
     assert table(trained, "seed_scan").set_index(["seed", "sample"]).equals(scan)
 
     write_settings(trained, split={"ins_share": 0.5}, seed_scan={"count": 2})
