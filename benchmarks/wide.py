@@ -42,7 +42,7 @@ def widen(folder: Path, features: int) -> None:
 
 
 def write_project(folder: Path, rows: int, features: int) -> None:
-    simulate(folder, rows)
+    simulate(folder, rows, losses=False)
     with ProcessPoolExecutor(1, get_context("spawn")) as process:  # keeps our own memory small
         process.submit(widen, folder, features).result()
 
