@@ -178,7 +178,8 @@ def test_an_analyst_at_work_while_a_feature_comes_and_goes(trained, finished):
 
         ask("CREATE TABLE mine AS SELECT 42 AS answer")
         features = SETTINGS["features"] | {"customer": "number"}
-        write_settings(trained, features=features)
+        # A column that a saved model reads would stay, so the model must leave this noise out.
+        write_settings(trained, features=features, scorecard={"max_p_value": 1e-4})
         assert cli("run", trained) == 0
         assert ask("SELECT count(*) FROM scores") == "[(3000,)]"
         ask("CREATE TABLE later AS SELECT 1 AS one")
