@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from importlib import import_module
 # Other people's modules only: two threads importing ours could meet in an import cycle.
 _SLOW_IMPORTS = ("dagster", "dagster._core.storage.sqlite_storage", "pandera.pandas")
 _FOR_TRAINING = ("sklearn.base", "matplotlib.figure")
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def tune_interpreter() -> None:
@@ -25,6 +26,9 @@ def tune_interpreter() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_TRIM_THRESHOLD, 200_000_000)
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        # With one heap, what one thread or library frees is there for the next.
+        mallopt(_M_ARENA_MAX, 1)
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Where this test library is installed, pandera loads it, for nothing that we use.
     sys.modules.setdefault("hypothesis", None)  # type: ignore[arg-type]
 

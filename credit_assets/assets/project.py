@@ -22,7 +22,7 @@ def project_definitions(folder: str | Path | Project, alone: bool = False) -> dg
     """
     project = folder if isinstance(folder, Project) else Project.load(folder)
     stages = graph_of(STAGES, sql_models(project))
-    assets = [define_asset(stage, project.settings) for stage in stages.values()]
+    assets = [define_asset(each, project.settings, -at) for at, each in enumerate(stages.values())]
     executor = dg.in_process_executor  # a step costs seconds in a process of its own
     if cluster := cluster_of(project.root):
         from credit_assets.assets import workers

@@ -27,7 +27,7 @@ from credit_assets.project.settings import Settings, short_hash
 from credit_assets.warehouse.table import Table
 
 
-def define_asset(stage: Stage, settings: Settings) -> dg.AssetsDefinition:
+def define_asset(stage: Stage, settings: Settings, priority: int) -> dg.AssetsDefinition:
     # A seed is built from every month.
     mapping = dg.AllPartitionMapping() if stage.partitioned_by == "seed" else None
     output = dg.AssetOut(
@@ -50,6 +50,7 @@ def define_asset(stage: Stage, settings: Settings) -> dg.AssetsDefinition:
         check_specs=[check.spec(stage.name) for check in CHECKS.get(stage.name, [])],
         required_resource_keys={PROJECT},
         can_subset=True,
+        op_tags={"dagster/priority": priority},
     )(step_of(stage))
 
 

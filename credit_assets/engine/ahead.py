@@ -42,7 +42,7 @@ class Ahead:
 
     def drafts(self, name: str, order: Order, freshness: Freshness) -> list[Draft] | None:
         """Those that were made ahead, if they are the ones wanted now."""
-        self._start_ready()
+        self._start_ready(freshness)
         if name in self._started:
             drafts = self._started[name].result()
             wanted = {freshness.wanted(name, key) for key in order.keys}
@@ -52,7 +52,7 @@ class Ahead:
 
     def stored(self, name: str) -> None:
         self._unstored.discard(name)
-        self._start_ready()
+        self._start_ready(Freshness(self._run))
         working = [self._run.stages[each] for each in self._started.keys() & self._unstored]
         needed = {source for stage in working for source in stage.inputs}
         for unread in self._tables.keys() - needed:
@@ -70,8 +70,9 @@ class Ahead:
                 for draft in future.result():
                     draft.temporary.unlink(missing_ok=True)
 
-    def _start_ready(self) -> None:
-        freshness = Freshness(self._run)
+    def _start_ready(self, freshness: Freshness) -> None:
+        # Work that is still queued queues again, behind any more urgent that has become ready.
+        self._started = {name: work for name, work in self._started.items() if not work.cancel()}
         for name, order in self._orders.items():
             stage = self._run.stages[name]
             waits = name not in self._unstored or self._unstored & {*stage.inputs, *stage.after}

@@ -23,7 +23,7 @@ class Freshness:
         self.wanted, self.is_current = cache(self._wanted), cache(self._is_current)
 
     def _is_current(self, name: str, key: Key = None) -> bool:
-        stamp, intact = self.warehouse[name].stamp(key), self.stages[name].intact
+        stamp, intact = self._stored(name, key), self.stages[name].intact
         if stamp is None or stamp != self.wanted(name, key):
             return False
         return intact is None or self.run.call(intact)
@@ -76,6 +76,9 @@ class Freshness:
             self.wanted(name, first) and self.obsolete(name)
         )
 
+    def _stored(self, name: str, key: Key) -> str | None:
+        return self.warehouse[name].stamp(key)
+
     def _must_be_current(self, name: str, source: str) -> bool:
         """A refresh can't train, so it takes a training table as it stands."""
         return self.stages[source].refreshed or not self.stages[name].refreshed
@@ -85,10 +88,8 @@ class Freshness:
         stage = self.stages[name]
         sources: list[object] = [self.run.versions[name]]
         for source, keys in self.inputs(name, key).items():
-            current, table = self._must_be_current(name, source), self.warehouse[source]
-            sources += [self.wanted(source, k) if current else table.stamp(k) for k in keys] or [
-                None
-            ]
+            stamp = self.wanted if self._must_be_current(name, source) else self._stored
+            sources += [stamp(source, each) for each in keys] or [None]
         if stage.source:
             sources.append(self.run.call(stage.source, partition=key))
         if stage.takes("as_of"):

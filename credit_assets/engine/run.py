@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from inspect import signature
 from typing import Any
 
@@ -41,7 +42,12 @@ class Run:
         """Call a stage's function with those arguments that it names."""
         offered = {"inbox": self.inbox, "as_of": self.inbox.as_of, "registry": self.registry}
         offered |= {"project": self.project, "progress": self.progress} | given
-        return function(**{name: offered[name] for name in signature(function).parameters})
+        return function(**{name: offered[name] for name in _parameters(function)})
+
+
+@lru_cache(256)
+def _parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(signature(function).parameters)
 
 
 def adopt_tables(project: Project, declared: Iterable[Stage]) -> None:

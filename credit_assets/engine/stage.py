@@ -72,7 +72,7 @@ def stage(group: Group, **options: Any) -> Callable[[Callable[..., Any]], Stage]
 
 
 def graph_of(declared: Iterable[Stage], sql_models: Mapping[str, SqlModel]) -> dict[str, Stage]:
-    """Every stage by name, each after those that it is built from."""
+    """Every stage by name, each after those that it is built from, and the most urgent first."""
     stages = {each.name: each for each in declared}
     for name, model in sql_models.items():
         # DuckDB takes names that differ in case for one.
@@ -87,8 +87,21 @@ def graph_of(declared: Iterable[Stage], sql_models: Mapping[str, SqlModel]) -> d
                 known = suggestion(ref, stages)
                 raise InputError(f"{model.path}: ref('{ref}') is not a table. {known}")
     try:
-        order = TopologicalSorter({n: (*each.inputs, *each.after) for n, each in stages.items()})
-        return {name: stages[name] for name in order.static_order()}
+        return _most_urgent_first(stages)
     except CycleError as error:
         circle = " → ".join(error.args[1])
         raise InputError(f"The SQL models refer to each other in a circle: {circle}.") from None
+
+
+def _most_urgent_first(stages: dict[str, Stage]) -> dict[str, Stage]:
+    """By the longest chain that waits for each, so that other work is done beside that chain.
+
+    Intake comes before all, since its tables explain whatever then stops a run.
+    """
+    sources = {name: (*each.inputs, *each.after) for name, each in stages.items()}
+    order = list(TopologicalSorter(sources).static_order())
+    urgency = {name: len(stages) * (stages[name].group == "intake") for name in order}
+    for name in reversed(order):
+        for source in sources[name]:
+            urgency[source] = max(urgency[source], urgency[name] + 1)
+    return {name: stages[name] for name in sorted(order, key=urgency.__getitem__, reverse=True)}

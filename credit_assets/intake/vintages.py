@@ -97,7 +97,7 @@ class Vintages:
         pq.write_table(
             take(rows, pc.sort_indices(ids).to_numpy().astype(np.intp)),
             path,
-            use_dictionary=[c.VINTAGE, c.DECISION, c.OUTCOME, *self._categories],
+            use_dictionary=[name for name in rows.column_names if name not in c.IDENTIFIERS],
             write_statistics=[c.VINTAGE],
             store_schema=False,
         )

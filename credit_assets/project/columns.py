@@ -28,6 +28,9 @@ RATE = "_rate"  # per cent a year
 LOSS = "_loss"  # null while the loan is open
 LOAN_ID = "_loan_id"  # the key in performance files, where it is not the application's id
 
+# These hardly repeat. Parquet stores every other column with a dictionary.
+IDENTIFIERS = (ID, SPLIT_KEY, CUSTOMER, LOAN_ID)
+
 # Added on the way to training.
 SAMPLE = "sample"  # ins, oos, oot, recent or excluded
 BAD = "bad"

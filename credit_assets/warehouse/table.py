@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from credit_assets.errors import InputError
+from credit_assets.project.columns import IDENTIFIERS, VINTAGE
 from credit_assets.project.folder import put_in_place, temporary_path, write_text
 from credit_assets.warehouse.keys import in_order
 
@@ -216,13 +217,12 @@ def to_frame(rows: pa.Table) -> pd.DataFrame:
 
 
 def write_rows(rows: pa.Table, notes: dict[str, Any], path: Path) -> None:
-    # A dictionary pays for text with few values; for ids and measurements it only costs time.
-    repetitive = [c.name for c in rows.schema if not pa.types.is_floating(c.type)]
     with pq.ParquetWriter(
         path,
         rows.schema,
-        use_dictionary=[name for name in repetitive if name != "application_id"],
-        write_statistics=["vintage"],
+        use_dictionary=[name for name in rows.column_names if name not in IDENTIFIERS],
+        dictionary_pagesize_limit=2**18,  # values that never repeat give up on theirs early
+        write_statistics=[VINTAGE],
         store_schema=False,
     ) as writer:
         writer.write_table(rows, row_group_size=250_000)
