@@ -3,16 +3,17 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 import sqlalchemy
 import yaml
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorageTable, SqliteEventLogStorage
 from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
 from filelock import FileLock
 
@@ -56,6 +57,7 @@ def command_line_instance(project: Project) -> Iterator[dg.DagsterInstance]:
         }
     }
     if not {"storage", "event_log_storage"} & config.keys():
+        os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "1000")
         overrides["event_log_storage"] = {
             "module": __name__,
             "class": KeptOpenEventLog.__name__,
@@ -113,6 +115,23 @@ class KeptOpenEventLog(SqliteEventLogStorage):
                 self._engines[shard] = engine
             with self._engines[shard].begin() as connection:
                 yield connection
+
+    def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
+        """Of an asset's partitions, only the last needs to update the asset's own record."""
+        insert, key = SqlEventLogStorageTable.insert(), SqlEventLogStorageTable.c.id
+        for asset, alike in groupby(events, lambda event: event.get_dagster_event().asset_key):
+            singly = list(alike)
+            if asset and (earlier := singly[:-1]):
+                rows, singly = [self._event_to_row(event) for event in earlier], singly[-1:]
+                with self.run_connection(earlier[0].run_id) as connection:
+                    connection.execute(insert, rows)
+                with self.index_connection() as connection:
+                    connection.execute(insert, rows)
+                    last = connection.scalar(sqlalchemy.func.max(key))  # nobody else can write now
+                    ids = range(last - len(rows) + 1, last + 1)
+                    self._store_asset_event_tags(connection, earlier, ids)
+            for event in singly:
+                self.store_event(event)
 
     def has_table(self, table_name: str) -> bool:
         return self._stays(table_name, partial(super().has_table, table_name))

@@ -72,16 +72,17 @@ class Ahead:
 
     def _start_ready(self, freshness: Freshness) -> None:
         # Work that is still queued queues again, behind any more urgent that has become ready.
-        self._started = {name: work for name, work in self._started.items() if not work.cancel()}
+        queued = {name for name, work in self._started.items() if work.cancel()}
         for name, order in self._orders.items():
-            stage = self._run.stages[name]
-            waits = name not in self._unstored or self._unstored & {*stage.inputs, *stage.after}
-            if name in self._started or waits or stage.resumable:
-                continue
-            if not freshness.obsolete(name) and all(
-                freshness.can_build(name, k) for k in order.keys
-            ):
+            if name in queued or (name not in self._started and self._is_ready(name, freshness)):
                 self._started[name] = self._pool.submit(self._work, name, order, freshness)
+
+    def _is_ready(self, name: str, freshness: Freshness) -> bool:
+        stage = self._run.stages[name]
+        waits = name not in self._unstored or self._unstored & {*stage.inputs, *stage.after}
+        if waits or stage.resumable or freshness.obsolete(name):
+            return False
+        return all(freshness.can_build(name, key) for key in self._orders[name].keys)
 
     def _work(self, name: str, order: Order, freshness: Freshness) -> list[Draft]:
         stage, (keys, keep_current, options) = self._run.stages[name], order
