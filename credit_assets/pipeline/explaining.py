@@ -29,17 +29,21 @@ def explanation(warehouse: Warehouse, application_id: str) -> str:
         )
     latest = (today or given)[-1][1]
     lines = [f"Application {application_id}: {latest[c.DECISION]}, of {latest[c.VINTAGE]:%Y-%m}"]
+    last: list[str] = []
     for place, (month, row) in enumerate(given):
         columns = input_columns(history, month).get(row["model_id"], {})
         inputs = pd.DataFrame({name: [row[column]] for name, column in columns.items()})
         how = "live" if row["live"] else "back-filled at training"
         when = f"{'Corrected' if place else 'Given'} {row['scored_at']:%Y-%m-%d %H:%M} UTC, {how}"
-        lines += ["", *_score(when, row, inputs, registry)]
+        last = list(_score(row, inputs, registry))
+        lines += ["", f"{when}, by model {registry.title(row['model_id'])}", *last]
     for month, row in today:
         model = registry.load(row["model_id"])
         table = warehouse[f"{row[c.DECISION]}_applications"].only(month)
         inputs = rows_for(model, [table], [], list(model.needed_features))
-        lines += ["", *_score("Today", row, inputs[inputs[c.ID] == application_id], registry)]
+        now = list(_score(row, inputs[inputs[c.ID] == application_id], registry))
+        heading = f"Today, by model {registry.title(model.id)}"
+        lines += ["", heading, *(["  The same."] if now == last else now)]
     if not today:
         lines += ["", "Today it has no score: it is no longer among the project's applications."]
     return "\n".join(lines)
@@ -55,9 +59,8 @@ def _rows_of(table: Table, application_id: str) -> Iterator[tuple[str, pd.Series
             )
 
 
-def _score(when: str, row: pd.Series, inputs: pd.DataFrame, registry: Registry) -> Iterator[str]:
+def _score(row: pd.Series, inputs: pd.DataFrame, registry: Registry) -> Iterator[str]:
     """The score and the reasons are as stored. Only each feature's points are worked out again."""
-    yield f"{when}, by model {registry.title(row['model_id'])}"
     yield f"  {row['points']} points, pd {row['pd']:.2%}"
     reasons = ", ".join(one_line(row[name]) for name in REASONS if pd.notna(row[name]))
     yield f"  Reasons: {reasons or 'none, as no feature is below its mean points'}"

@@ -33,7 +33,7 @@ class Contracts:
         return self.amount[rows] * share_owed(paid, self.term[rows], self.rate[rows])
 
 
-def share_owed(paid: Codes, term: Codes, rate: Floats) -> Floats:
+def share_owed(paid: Codes | Floats, term: Codes, rate: Floats) -> Floats:
     """A loan that is still on the book owes at least its last instalment."""
     return balance(np.clip(paid, 0, term - 1), term, rate)
 

@@ -1,11 +1,13 @@
 """One cohort's open loans, run through the chain to their ends."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from credit_assets.methods.division import ratio
 from credit_assets.methods.forecast.loans import Codes
 from credit_assets.methods.inputs import Floats
 from credit_assets.methods.loss.hazards import NODES, Hazards
@@ -79,6 +81,28 @@ class RunOff:
             )
         )
 
+    def missed_at_write_off(self) -> Floats:
+        """By kind and step, the mean payments that a loan written off then has missed.
+
+        One that goes bankrupt while up to date owes less than one that has slid for months.
+        """
+        shape = (NODES, len(self.terms), len(self.starts), len(self.lost))
+        sums = np.zeros((len(self.steps), NODES, shape[1] * shape[2], 2))
+        if not self.hidden:
+            held, missed = np.eye(shape[-1])[self.starts], self.hazards.book.states.latest + 1
+            falls = (self._base_moves @ self.lost)[..., None] * np.c_[missed, 0 * missed + 1]
+            staying = (1 - self.repay[..., None, None] * self.current) * ~self.lost
+            held = np.broadcast_to(held, shape).reshape(NODES, -1, shape[-1])
+            for step, move in enumerate(self._base_moves):
+                sums[step] = held @ falls[step]
+                held = ((held @ move).reshape(shape) * staying[step]).reshape(held.shape)
+        mean = ratio(sums[..., 0], sums[..., 1], empty=self.hidden or 1)
+        return mean.reshape(len(self.steps), -1).T
+
+    @cached_property
+    def _base_moves(self) -> Floats:
+        return self.hazards.moves(self.steps, expit(self.slips.log_odds))
+
     def default_expected_at_booking(self) -> Floats:
         """By node and term: the chance of a default in the months now left, as it seemed then."""
         hazards, steps = self.hazards, np.arange(1, self.steps[-1] + 1)
@@ -114,7 +138,7 @@ class RunOff:
         """
         hazards, chain = self.hazards, self.hazards.chain
         chance = expit(self.slips.log_odds)
-        moves, staying = hazards.moves(self.steps, chance), 1 - self.repay[..., None] * self.current
+        moves, staying = self._base_moves, 1 - self.repay[..., None] * self.current
         held = money.reshape(NODES, len(self.terms), -1) @ np.eye(len(self.lost))[self.starts]
         before, worth = np.zeros((2, len(moves), *held.shape))
         for step, move in enumerate(moves):

@@ -48,12 +48,6 @@ def lag_from_losses(contracts: Contracts) -> int:
     return int(lags[belief.argmin()])
 
 
-def lag_from_arrears(lives: Lives) -> int:
-    """The payments that a loan has usually missed by the month of its write-off."""
-    behind = lives.behind[lives.written_off]
-    return int(np.median(behind)) + 1 if len(behind) >= LEAST_LOSSES else lives.states.top
-
-
 def measure_severity(
     contracts: Contracts, lives: Lives, lag: int, stated: float | None
 ) -> Severity:

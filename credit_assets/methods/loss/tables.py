@@ -69,7 +69,7 @@ def forecast_losses(
         lives = lives_from_closings(contracts, as_of, lag)
     else:
         lives = lives_from_panel(contracts, reports, as_of)
-        lag = severities.lag_from_arrears(lives)
+        lag = 0  # the arrears tell each loan's own
     severity = severities.measure_severity(contracts, lives, lag, lgd)
 
     divisions = {str(name): _codes(column) for name, column in segments.items()}

@@ -35,7 +35,7 @@ class ModelLoans(NamedTuple):
     rate: Floats
     paid: Codes  # instalments so far
 
-    def owed(self, paid: Codes) -> Floats:
+    def owed(self, paid: Codes | Floats) -> Floats:
         """By model loan, after each number of instalments."""
         term, rate = self.term[:, None], self.rate[:, None]
         return share_owed(paid, term, rate) / share_owed(self.paid[:, None], term, rate)
@@ -86,7 +86,6 @@ class Valuation:
         book, lives, is_open = hazards.book, self.lives, self.lives.is_open
         models = hazards.chain.model, hazards.repayment
         gradients = [np.zeros((len(book.start), model.size)) for model in models]
-        hidden = 0 if lives.has_arrears else self.lag
         for cohort, members in enumerate(book.members):
             if not (rows := members[is_open[members]]).size:
                 continue
@@ -97,7 +96,7 @@ class Valuation:
             )
             term, terms = pd.factorize(self.contracts.term[rows], sort=True)
             start, starts = pd.factorize(state, sort=True)
-            run_off = RunOff(hazards, cohort, terms, starts, as_of, hidden)
+            run_off = RunOff(hazards, cohort, terms, starts, as_of, self.lag)
             loans = _model_loans(
                 run_off, hazards.position[rows], self.contracts.rate[rows], term, start
             )
@@ -120,7 +119,7 @@ class Valuation:
         by_loan = loans.mix @ np.column_stack(defaults)[loans.kind]
         self.pd_lifetime[rows], self.pd_12m[rows], self._pd_at_booking[rows] = by_loan.T
 
-        at_risk = self._owed(loans, run_off.steps - self.lag)
+        at_risk = self._owed(loans, run_off.steps - run_off.missed_at_write_off()[loans.kind])
         self._price(rows, loans, curves, at_risk, run_off.ahead)
         owing = self.contracts.loans.weight[rows] * self.balance[rows]
         groups = self.outlook.shape[2]
@@ -132,7 +131,7 @@ class Valuation:
         exposure = at_risk.T @ of_term / (of_term.sum(axis=0) + 1e-300)
         return run_off.sensitivity(sums(loans.kind, money, curves.default.shape[1]), exposure)
 
-    def _owed(self, loans: ModelLoans, paid: Codes) -> Floats:
+    def _owed(self, loans: ModelLoans, paid: Codes | Floats) -> Floats:
         """Instalments that are known to be paid stay paid."""
         return loans.owed(np.maximum(paid, loans.paid[:, None]) if self.lives.has_arrears else paid)
 

@@ -54,6 +54,16 @@ def test_a_loans_expected_loss_by_hand():
     assert forecaster.book_loss_["lost_so_far"][0] == pytest.approx(500 * 0.6 * owed)
 
 
+def test_a_bankrupt_who_was_up_to_date_owes_less_than_one_who_slid():
+    # Of 1,200 over twelve months, one has made five payments by month 6, and the other one.
+    bankrupt, sliding = [*[0] * 6, np.inf], [0, 0, 15, 45, 75, 105, np.inf]
+    paths = [[0] * 13] * 750 + [bankrupt] * 100 + [sliding] * 150
+    loans, rows = from_paths(dict.fromkeys(months(18), paths))
+    forecaster = LossForecaster(1).fit(loans.assign(amount=1200, term=12), rows, "2021-06")
+    newest = forecaster.expected_losses_.iloc[-1]
+    assert newest["loss_remaining"] == pytest.approx(0.1 * 700 + 0.15 * 1100, rel=0.04)
+
+
 def test_loans_add_up_to_vintages_and_segments_and_those_to_the_book(fitted):
     vintages = fitted.loss_forecast_.query("scenario == 'base'").set_index("vintage")
     by_loan = fitted.expected_losses_.groupby("vintage")["loss_remaining"].sum()
