@@ -38,11 +38,13 @@ def fit_approval(
     return ApprovalModel(basis, fit.coefficients)
 
 
-def fit_policy(design: Floats, sample: Applicants, penalty: Floats) -> Floats:
+def fit_policy(
+    design: Floats, sample: Applicants, penalty: Floats, start: Floats | None = None
+) -> Floats:
     """A probit of the policy's verdict, which was no for the random approvals.
 
     Knock-outs stay out: a rule decided them, whatever the index.
     """
     passed = (sample.approved & ~sample.random_approval).astype(np.float64)
     weights = sample.weight * ~sample.knock_out
-    return fit_ridge(design, passed, weights, penalty, probit).coefficients
+    return fit_ridge(design, passed, weights, penalty, probit, start).coefficients

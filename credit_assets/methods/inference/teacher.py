@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.linalg.blas import dtrmm
 from scipy.special import expit, logit
 
-from credit_assets.methods.inference.additive import PENALTY, fit_policy
+from credit_assets.methods.inference.additive import PENALTY, PLAIN_ROWS, fit_policy
 from credit_assets.methods.inference.applicants import (
     OLD_SCORE,
     Applicants,
@@ -29,6 +29,7 @@ from credit_assets.methods.ridge import (
 
 # A penalty is one over the prior variance of a coefficient, in log-odds.
 _FEATURE_PENALTY = {**PENALTY, "linear": 50, "level": 25, "code": 1, "hinge": 200, "step": 100}
+_POLICY_PENALTY = {**PENALTY, "hinge": 25, "step": 25}
 _JUMP_PENALTY = 10
 _OLD_SCORE_PENALTY = {"linear": 1, "rank": 10, "hinge": 100, "mass": 50, "code": 1}
 # The terms that the past decisions add. They are the design's last rows, in this order.
@@ -43,9 +44,10 @@ _DECISION_PENALTY = {
 _INDEX, _EXPLAINED, _REFUSED, _KNOCKED_OUT, _SLOPE, _PRIVATE = range(-len(_DECISION_PENALTY), 0)
 
 # The prior that decisions knew something unrecorded, and how much it then matters.
-_PRIVATE_CHANCE, _PRIVATE_MEAN, _PRIVATE_SPREAD = 0.3, 0.7, 0.3
+_PRIVATE_CHANCE, _PRIVATE_MEAN, _PRIVATE_SPREAD = 0.15, 0.7, 0.3
 # The model's own variance leaves out that its form may be wrong.
-_VARIANCE_FACTOR = 2
+_VARIANCE_FACTOR = 4
+_UNDAMPED_SHARE = 0.95  # of the approved
 
 
 class Teacher:
@@ -53,13 +55,14 @@ class Teacher:
 
     1. A probit of the policy's verdict gives an index z. The lender's own view of risk enters the
        logit as z, as the old score, and as the part of the old score that the features explain.
+       Without an old score the probit has bends, or what it missed would pass for insight in 3.
     2. Each feature enters through the terms of a `Basis`. Their penalties are re-estimated by kind
        and then by feature, so the data decide between straight, bent and stepped risk.
        Where risk clearly jumps, a step is put at that very place.
     3. What the verdict knew beyond z enters as its expected residual, the inverse Mills ratio. Its
        coefficient is the posterior mean under a prior with most of its mass at zero.
     4. Random approvals add a shift for the refused, one for knock-outs, and a change of slope.
-    5. Log-odds beyond the approved's 99th percentile are damped, the more so if risk is stepped.
+    5. Log-odds beyond the approved's 95th percentile are damped, the more so if risk is stepped.
        The result is averaged over the coefficients' uncertainty: σ(μ / √(1 + π·s²/4)).
     """
 
@@ -85,7 +88,7 @@ class Teacher:
             self._complete(design, np.ones(design.shape[1], bool), rejected.knock_out[rows])
             design[_SLOPE] = design[_REFUSED] * (self._first_fit @ design - self._refused_risk)
             log_odds = self._coefficients @ design
-            log_odds -= self._damping * (log_odds - self._riskiest_approved).clip(0)
+            log_odds -= self._damping * (log_odds - self._knee).clip(0)
             spread = dtrmm(1.0, self._covariance_root, design.T, side=1, lower=1, overwrite_b=1)
             variance = _VARIANCE_FACTOR * np.einsum("ij,ij->i", spread, spread)
             p_bad[rows] = expit(log_odds / np.sqrt(1 + np.pi / 8 * variance))
@@ -114,7 +117,15 @@ class Teacher:
             self._fill_old_score(straight)
 
         self._policy = fit_policy(straight, sample, self._straight_penalty)
-        index = self._policy @ straight
+        if self._has_old_score:
+            index = self._policy @ straight
+        else:
+            # Every verdict is known, so a part of the sample shows the policy's shape well enough.
+            sample = sample.take(np.arange(0, len(sample), -(-len(sample) // PLAIN_ROWS)))
+            design = self._basis.design(sample.features)
+            start = np.pad(self._policy, (0, len(design) - len(straight)))
+            self._policy = fit_policy(design, sample, self._basis.per_term(_POLICY_PENALTY), start)
+            index = self._policy @ design
         self._index_mean = np.average(index, weights=sample.weight)
         self._index_variance = np.average((index - self._index_mean) ** 2, weights=sample.weight)
 
@@ -194,7 +205,7 @@ class Teacher:
 
         risk = self._coefficients @ design
         order = np.argsort(risk)
-        self._riskiest_approved = weighted_quantiles(risk[order], loans.weight[order], 0.99)
+        self._knee = weighted_quantiles(risk[order], loans.weight[order], _UNDAMPED_SHARE)
 
     def _private_effect(self, fit: Fit, variance: float) -> float:
         """The posterior mean, under a spike at zero and a slab of positive values."""

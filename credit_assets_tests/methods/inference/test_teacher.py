@@ -122,3 +122,20 @@ def test_a_jump_in_risk_is_put_where_it_is_and_is_not_taken_for_a_trend():
     rejected = pd.DataFrame({"x": [0.5, 0.82, 0.86, 1.3, *rng.random(5000)]})
     inferred = p_bad(approved, rejected, features=["x"])[:4]
     assert inferred == pytest.approx([0.05, 0.05, 0.25, 0.25], abs=0.025)
+
+
+def stepped_lender(seed):
+    """Risk steps up in four features. The policy saw the same steps, and nothing else but noise."""
+    rng = np.random.default_rng(seed)
+    everyone = pd.DataFrame(rng.lognormal(0, 0.7, (6000, 4)), columns=list("abcd"))
+    steps = (everyone > [0.7, 1, 1.3, 1.7]).sum(axis=1)
+    everyone["truth"] = expit(0.8 * steps - 3)
+    everyone["bad"] = rng.random(6000) < everyone["truth"]
+    passed = steps + rng.normal(0, 0.5, 6000) < 2
+    return everyone[passed], everyone[~passed].drop(columns="bad")
+
+
+def test_without_an_old_score_the_decisions_show_where_risk_steps():
+    errors = [error(*stepped_lender(seed), features=list("abcd")) for seed in range(16)]
+    half_a_step = (expit(0.8 * 3 - 3) - expit(0.8 * 2 - 3)) / 2  # most rejects have two or three
+    assert np.mean(errors) < half_a_step
