@@ -55,7 +55,7 @@ class Teacher:
 
     1. A probit of the policy's verdict gives an index z. The lender's own view of risk enters the
        logit as z, as the old score, and as the part of the old score that the features explain.
-       Without an old score the probit has bends, or what it missed would pass for insight in 3.
+       Without an old score the probit has bends, as only the verdicts then show that view's shape.
     2. Each feature enters through the terms of a `Basis`. Their penalties are re-estimated by kind
        and then by feature, so the data decide between straight, bent and stepped risk.
        Where risk clearly jumps, a step is put at that very place.
