@@ -12,7 +12,7 @@ from importlib import import_module
 
 # Other people's modules only: two threads importing ours could meet in an import cycle.
 _SLOW_IMPORTS = ("dagster", "dagster._core.storage.sqlite_storage", "pandera.pandas")
-_FOR_TRAINING = ("sklearn.base", "matplotlib.figure")
+_FOR_TRAINING = ("sklearn.base",)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 

@@ -72,14 +72,18 @@ def fit_ridge(
     penalty: Floats,
     link: Link = logit,
     start: Floats | None = None,
+    information: Floats | None = None,
 ) -> Fit:
-    """Maximise Σ weight · log-likelihood − ½ Σ penalty · coefficient²."""
+    """Maximise Σ weight · log-likelihood − ½ Σ penalty · coefficient².
+
+    From a `start` near the top, its `information` serves every step, which spares most of the work.
+    """
 
     def assess(at: Floats) -> tuple[float, Callable[[], tuple[Floats, Floats]]]:
         likelihood, slope, curvature = link(at @ design, outcome)
         return float(weights @ likelihood), lambda: (
             design @ (weights * slope),
-            gram(design, weights * curvature),
+            gram(design, weights * curvature) if information is None else information,
         )
 
     # Within a fraction of a standard error, one last step lands far closer than matters.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -12,7 +12,7 @@ from credit_assets.errors import InputError
 from credit_assets.methods.adaptation.sides import Populations
 from credit_assets.methods.inputs import Flags, Floats, Positions
 from credit_assets.methods.metrics import auc
-from credit_assets.methods.ridge import fit_ridge
+from credit_assets.methods.ridge import fit_ridge, gram
 
 FOLDS = 5
 _RIDGE = 1.0
@@ -58,11 +58,13 @@ def _logistic(populations: Populations, folds: list[Flags]) -> tuple[list[Floats
     design = np.vstack([np.ones(len(points)), points.T, points.T[squared] ** 2])
     penalty = np.append(0, np.full(len(design) - 1, _RIDGE))
     overall = fit_ridge(design, outcome, populations.weights, penalty).coefficients
-    held_out = []
-    for fold in folds:
-        weights = populations.weights * ~fold
-        coefficients = fit_ridge(design, outcome, weights, penalty, start=overall).coefficients
-        held_out.append((coefficients @ design)[fold] - _log_size_ratio(populations, weights))
+    chance = expit(overall @ design)
+    curvature = populations.weights * chance * (1 - chance)
+    held_out, by_fold = [], [gram(design[:, fold], curvature[fold]) for fold in folds]
+    for fold, own in zip(folds, by_fold, strict=True):
+        weights, others = populations.weights * ~fold, sum(by_fold) - own
+        fit = fit_ridge(design, outcome, weights, penalty, start=overall, information=others)
+        held_out.append((fit.coefficients @ design)[fold] - _log_size_ratio(populations, weights))
     level = overall[0] - _log_size_ratio(populations, populations.weights)
     slopes, bends = np.split(overall[1:], [points.shape[1]])
     return held_out, lambda at: level + at @ slopes + at[:, squared] ** 2 @ bends
