@@ -154,7 +154,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a small run")
     quick = parser.parse_args().quick
-    simulated_table(range(5000, 5001 if quick else 5060))
+    simulated_table(range(5000, 5001 if quick else 5200))
     cost_table(1 if quick else 23)
     if not LENDING_CLUB.exists():
         print(f"\nSkipped: {LENDING_CLUB} is not there.")

@@ -18,6 +18,8 @@ from benchmarks.harness import PEER_PYTHON, ROOT, print_table
 
 COMMAND = Path(sys.executable).with_name("credit-assets")
 
+ROUNDS = 1 if "--quick" in sys.argv else 3  # of which the median is shown
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -49,14 +51,22 @@ def simulate(folder: Path, rows: int, losses: bool) -> None:
     measure(sys.executable, "-c", script, folder)
 
 
+def one_round(folder: Path, with_script: bool) -> tuple[Cost | None, Cost, Cost]:
+    """The script, `run` from an empty warehouse, and the refresh that takes in one more month."""
+    for made in ("warehouse", "models", "reports", ".state"):
+        shutil.rmtree(folder / made, ignore_errors=True)
+    for path in (folder / "held_back").iterdir():
+        (folder / "inbox" / path.name).unlink(missing_ok=True)
+    peer = (PEER_PYTHON, "-m", "benchmarks.peers.pipeline", folder)
+    script, run = measure(*peer) if with_script else None, measure(COMMAND, "run", folder)
+    shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
+    return script, run, measure(COMMAND, "refresh", folder)
+
+
 def whole_chain(folder: Path, rows: int, losses: bool, with_script: bool) -> dict[str, object]:
     simulate(folder, rows, losses)
-    script = (
-        measure(PEER_PYTHON, "-m", "benchmarks.peers.pipeline", folder) if with_script else None
-    )
-    run = measure(COMMAND, "run", folder)
-    shutil.copytree(folder / "held_back", folder / "inbox", dirs_exist_ok=True)
-    new_vintage = measure(COMMAND, "refresh", folder)
+    rounds = [one_round(folder, with_script) for _ in range(ROUNDS if with_script else 1)]
+    script, run, new_vintage = (sorted(each)[len(each) // 2] for each in zip(*rounds, strict=True))
     return {
         "applications": f"{rows:,}{', with losses' * losses}",
         "script, s": script.seconds if script else "",

@@ -12,12 +12,16 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from credit_assets.engine.build import build
 from credit_assets.engine.freshness import Freshness, Key
 from credit_assets.engine.run import Run
 from credit_assets.warehouse.table import Draft
 
 _BUILDERS = 2  # each holds its stage's tables in memory
+# With more applications than this, as stored, memory is worth more than the time to fill it again.
+_LARGE_BYTES = 60_000_000
 
 
 class Order(NamedTuple):
@@ -35,6 +39,8 @@ class Ahead:
         self._pool = ThreadPoolExecutor(_BUILDERS)
         self._started: dict[str, Future[list[Draft]]] = {}
         self._busy: set[int] = set()
+        files = map(run.inbox.applications, run.inbox.vintage_digests)
+        self._is_large = sum(path.stat().st_size for path in files) > _LARGE_BYTES
 
     def place(self) -> tuple[int, int]:
         """The number of the stage that is due, and how many there are."""
@@ -53,10 +59,13 @@ class Ahead:
     def stored(self, name: str) -> None:
         self._unstored.discard(name)
         self._start_ready(Freshness(self._run))
-        working = [self._run.stages[each] for each in self._started.keys() & self._unstored]
-        needed = {source for stage in working for source in stage.inputs}
+        working = [each for each, work in self._started.items() if not work.done()]
+        readers = working if self._is_large else self._unstored
+        needed = {source for each in readers for source in self._run.stages[each].inputs}
         for unread in self._tables.keys() - needed:
             self._tables[unread].shared.clear()
+        if self._is_large:
+            pa.default_memory_pool().release_unused()
 
     def stop(self) -> None:
         """End the work that nobody will ask for, as Ctrl+C would end it on the main thread."""

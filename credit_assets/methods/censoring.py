@@ -27,6 +27,9 @@ class StandIns(NamedTuple):
     void: Flags  # the loans of cohorts that so have no rate
 
     def take(self, rows: Flags) -> "StandIns":
+        if not self.stranded.any() and (self.factor == 1).all():  # as where nothing was sold
+            count = np.count_nonzero(rows)
+            return StandIns(self.factor[:count], self.stranded[:count], self.void[:count])
         return StandIns(self.factor[rows], self.stranded[rows], self.void[rows])
 
 

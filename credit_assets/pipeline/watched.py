@@ -26,6 +26,8 @@ from credit_assets.project import columns as c
 from credit_assets.project.settings import Settings
 from credit_assets.warehouse.table import Table
 
+_AT_ONCE, _NEVER = np.float32(0), np.float32(np.inf)  # half the memory, and months stay exact
+
 
 @dataclass(frozen=True)
 class Watch:
@@ -99,8 +101,10 @@ class Watch:
             known = self._of_booked(labels[name])
             mature = mature_months(self._vintage, age, known, mob, as_of, through)
             sure = np.isin(self._vintage, np.setdiff1d(mature, collapsed), kind="table")
-            onset = np.where(sure & ~np.isnan(known), np.where(known == 1, 0, np.inf), np.nan)
-            weight = self._weight * self._of_booked(labels[c.stand_in(name)])
+            onset = np.where(known == 1, _AT_ONCE, _NEVER)
+            onset[~sure | np.isnan(known)] = np.nan
+            factor = labels[c.stand_in(name)].to_numpy()
+            weight = self._weight if (factor == 1).all() else self._weight * self._of_booked(factor)
             found[name] = Signal(onset, stage, weight, self._bin_rates(name))
         return found
 
@@ -119,14 +123,13 @@ class Watch:
         stage = histories.age.clip(0, longest)
         left_early = labelling.departures.leaves & (histories.last_mob < stage)
         silent = np.isnan(histories.first_mob) | histories.starts_late | left_early | (stage == 0)
-        return {
-            name + SO_FAR: Signal(
-                self._of_booked(np.where(silent, np.nan, np.where(onset >= 0, onset, np.inf))),
-                stage[labelling.booked].astype(np.intp),
-                self._weight,
-            )
-            for name, onset in onsets.items()
-        }
+        booked, found = labelling.booked, {}
+        stage, silent = stage[booked].astype(np.intp), silent[booked]
+        for name, months in onsets.items():
+            onset = np.where(months >= 0, months.astype(np.float32), _NEVER)[booked]
+            onset[silent] = np.nan
+            found[name + SO_FAR] = Signal(onset, stage, self._weight)
+        return found
 
     def _of_booked(self, values: pd.Series | np.ndarray) -> Floats:
         return np.asarray(values, float)[self.labelling.booked]

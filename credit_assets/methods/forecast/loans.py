@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csr_array
 
 from credit_assets.methods.division import ratio
 from credit_assets.methods.inputs import Floats
@@ -48,17 +48,17 @@ class BookedLoans:
         return {"count": self.weight, "amount": self.weight * np.fmax(self.amount, 0)}
 
     @cached_property
-    def _summing(self) -> csr_array:
-        loans, bases = len(self.weight), len(self.bases)
-        rows = self.vintage[:, None] + len(self.months) * np.arange(bases)
-        weights = np.column_stack(list(self.bases.values()))
-        starts = np.arange(0, loans * bases + 1, bases)
-        shape = (bases * len(self.months), loans)
-        return csc_array((weights.ravel(), rows.ravel(), starts), shape).tocsr()
+    def _summing(self) -> list[csr_array]:
+        """A matrix for each basis. Loans mostly come by vintage, and then no weight is copied."""
+        loans = np.argsort(self.vintage, kind="stable")
+        starts = np.append(0, np.bincount(self.vintage, minlength=len(self.months)).cumsum())
+        order = loans if (np.diff(self.vintage) < 0).any() else slice(None)
+        shape = (len(self.months), len(loans))
+        return [csr_array((each[order], loans, starts), shape) for each in self.bases.values()]
 
     def totals(self, values: Floats | Flags) -> Floats:
         """Weighted sums, by basis and vintage."""
-        return (self._summing @ values).reshape(len(self.bases), len(self.months))
+        return np.array([matrix @ values for matrix in self._summing])
 
     def by_bin(self, group: Codes, groups: int, weight: Floats) -> Floats:
         return sums(group * self.bins + self.bin, weight, groups * self.bins).reshape(
