@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install .venv-peers/installed ## About 20 minutes; BENCHMARKS=name picks one, ARGS=--quick shortens
+bench: install .venv-peers/installed ## About an hour; BENCHMARKS=name picks one, ARGS=--quick shortens
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
 install: $(VENV)/installed
