@@ -60,9 +60,10 @@ def _logistic(populations: Populations, folds: list[Flags]) -> tuple[list[Floats
     overall = fit_ridge(design, outcome, populations.weights, penalty).coefficients
     chance = expit(overall @ design)
     curvature = populations.weights * chance * (1 - chance)
-    held_out, by_fold = [], [gram(design[:, fold], curvature[fold]) for fold in folds]
+    by_fold = [gram(design[:, fold], curvature[fold]) for fold in folds]
+    held_out, whole = [], sum(by_fold)
     for fold, own in zip(folds, by_fold, strict=True):
-        weights, others = populations.weights * ~fold, sum(by_fold) - own
+        weights, others = populations.weights * ~fold, whole - own
         fit = fit_ridge(design, outcome, weights, penalty, start=overall, information=others)
         held_out.append((fit.coefficients @ design)[fold] - _log_size_ratio(populations, weights))
     level = overall[0] - _log_size_ratio(populations, populations.weights)

@@ -87,16 +87,15 @@ class RunOff:
         One that goes bankrupt while up to date owes less than one that has slid for months.
         """
         shape = (NODES, len(self.terms), len(self.starts), len(self.lost))
-        sums = np.zeros((len(self.steps), NODES, shape[1] * shape[2], 2))
-        if not self.hidden:
-            held, missed = np.eye(shape[-1])[self.starts], self.hazards.book.states.latest + 1
-            falls = (self._base_moves @ self.lost)[..., None] * np.c_[missed, 0 * missed + 1]
-            staying = (1 - self.repay[..., None, None] * self.current) * ~self.lost
-            held = np.broadcast_to(held, shape).reshape(NODES, -1, shape[-1])
-            for step, move in enumerate(self._base_moves):
-                sums[step] = held @ falls[step]
-                held = ((held @ move).reshape(shape) * staying[step]).reshape(held.shape)
-        mean = ratio(sums[..., 0], sums[..., 1], empty=self.hidden or 1)
+        missed = self.hazards.book.states.latest + 1
+        falls = (self._base_moves @ self.lost)[..., None] * np.c_[missed, np.ones(len(missed))]
+        staying = (1 - self.repay[..., None, None] * self.current) * ~self.lost
+        held = np.broadcast_to(np.eye(shape[-1])[self.starts], shape).reshape(NODES, -1, shape[-1])
+        sums = np.zeros((len(self.steps), *held.shape[:2], 2))
+        for step, move in enumerate(self._base_moves):
+            sums[step] = held @ falls[step]
+            held = ((held @ move).reshape(shape) * staying[step]).reshape(held.shape)
+        mean = ratio(sums[..., 0], sums[..., 1], empty=1)
         return mean.reshape(len(self.steps), -1).T
 
     @cached_property

@@ -119,7 +119,8 @@ class Valuation:
         by_loan = loans.mix @ np.column_stack(defaults)[loans.kind]
         self.pd_lifetime[rows], self.pd_12m[rows], self._pd_at_booking[rows] = by_loan.T
 
-        at_risk = self._owed(loans, run_off.steps - run_off.missed_at_write_off()[loans.kind])
+        missed = run_off.missed_at_write_off()[loans.kind] if self.lives.has_arrears else self.lag
+        at_risk = self._owed(loans, run_off.steps - missed)
         self._price(rows, loans, curves, at_risk, run_off.ahead)
         owing = self.contracts.loans.weight[rows] * self.balance[rows]
         groups = self.outlook.shape[2]
